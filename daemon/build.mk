@@ -1,0 +1,15 @@
+BUILD_PACKAGES += libbpf-dev libcap-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
+	liblz4-dev libmicrohttpd-dev libseccomp-dev libsystemd-dev libunistring-dev libzstd-dev \
+	uthash-dev
+
+DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c) $(NATIVE_SOURCES)
+DAEMON_LIBS := -lbpf -lcap -lelf -liberty -linih -ljson-c -llz4 -lmicrohttpd -lseccomp -lsystemd \
+	-lunistring -lzstd
+
+TESTED_SOURCES += $(filter-out daemon/main.c,$(DAEMON_SOURCES))
+TESTED_LIBS += $(DAEMON_LIBS)
+
+all: $(BUILD)/perfd
+
+$(BUILD)/perfd: $(call objects,release,$(DAEMON_SOURCES))
+	$(LINK) $^ $(DAEMON_LIBS) -o $@

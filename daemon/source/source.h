@@ -1,0 +1,89 @@
+/*
+ * Where samples come from: the CPU's branch stack, the interpreter, or a perf.data file.
+ *
+ * Functions that fail here log the cause and the remedy themselves.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "source/sink.h"
+#include "util.h"
+
+enum source_kind {
+	SOURCE_AUTO,
+	SOURCE_HARDWARE,
+	SOURCE_SOFTWARE,
+	SOURCE_REPLAY,
+};
+
+struct source_settings {
+	enum source_kind kind;
+	unsigned int frequency_hz;
+	unsigned int window_instructions;
+	bool kernel_branches; /* Hardware only. */
+	bool isolated_cpus;   /* Also sample nohz_full and isolated CPUs. */
+};
+
+#define WINDOW_ENDS_MAX 32
+
+/* Counters are cumulative, and cover always-on sampling only. */
+struct source_status {
+	enum source_kind kind; /* Never SOURCE_AUTO. */
+	const char *reason;
+	const char *architecture;	     /* Of the data, as uname(2) says it. */
+	unsigned int frequency_hz;	     /* As asked for; 0 if a replay does not say. */
+	unsigned int effective_frequency_hz; /* After throttling and the kernel's limit. */
+	bool throttled;
+	unsigned int n_cpus; /* That are being sampled; 0 if a replay does not say. */
+	uint64_t n_lost_samples;
+	uint64_t n_lost_records; /* Of any kind, samples included. */
+	uint64_t n_foreign_samples; /* Of tasks outside perfd's pid namespace. */
+
+	/* Software only. */
+	unsigned int window_instructions;
+	uint64_t n_windows;
+	uint64_t n_instructions;
+	size_t n_ends;
+	const char *end_names[WINDOW_ENDS_MAX];
+	uint64_t ends[WINDOW_ENDS_MAX];
+
+	/* Replay only. */
+	bool truncated;
+};
+
+struct source;
+
+/* Starts sampling, and delivers a batch to @sink every 100 ms from @event. */
+int source_new_live(sd_event *event, const struct source_settings *settings,
+		    const struct sink *sink, struct source **ret);
+
+/* Delivers all of the perf.data at @path, or on standard input for "-", before it returns. */
+int source_new_replay(const char *path, const struct sink *sink, struct source **ret);
+
+void source_free(struct source *source);
+DEFINE_CLEANUP(struct source *, source_free)
+
+/* Applies new settings to a live source. On failure the old ones stay in force. */
+int source_configure(struct source *source, const struct source_settings *settings);
+
+/* Delivers what is waiting now, without regard to the timer. */
+void source_flush(struct source *source);
+
+/* The strings are valid until @source is next used. */
+void source_get_status(struct source *source, struct source_status *ret);
+
+/* Sampling of one target through events of its own, whose samples carry @id and feed no other. */
+struct tap_settings {
+	uint32_t id;
+	unsigned int frequency_hz;
+	pid_t pid;     /* With all of its threads, and the children that it makes from now on; */
+	int cgroup_fd; /* or, if `pid` is 0, everything in this cgroup and below. */
+};
+
+struct tap;
+
+/* Logs nothing. Returns -EOPNOTSUPP for a replay, -ESRCH if the process is gone. */
+int tap_new(struct source *source, const struct tap_settings *settings, struct tap **ret);
+void tap_free(struct tap *tap);
+uint64_t tap_lost_samples(const struct tap *tap);

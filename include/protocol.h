@@ -1,0 +1,36 @@
+/* The names that the daemon and its clients share. docs/api.md describes them. */
+#pragma once
+
+#define PERFD_DEFAULT_SOCKET "/run/perfd/perfd.sock"
+#define PERFD_GROUP "perfd"
+
+/* A star stands for a pid or an id. */
+#define PERFD_PATH_STATUS "/v1/status"
+#define PERFD_PATH_HISTORY "/v1/history"
+#define PERFD_PATH_GROUPS "/v1/groups"
+#define PERFD_PATH_PROCESSES "/v1/processes"
+#define PERFD_PATH_PROCESS "/v1/processes/*"
+#define PERFD_PATH_PROCESS_HISTORY "/v1/processes/*/history"
+#define PERFD_PATH_FUNCTIONS "/v1/processes/*/functions"
+#define PERFD_PATH_BRANCHES "/v1/processes/*/branches"
+#define PERFD_PATH_CALLS "/v1/processes/*/calls"
+#define PERFD_PATH_CODE "/v1/processes/*/code"
+#define PERFD_PATH_FINDINGS "/v1/processes/*/findings"
+#define PERFD_PATH_MAPS "/v1/processes/*/maps"
+#define PERFD_PATH_REGIONS "/v1/processes/*/regions"
+#define PERFD_PATH_METRICS "/metrics"
+
+#define PERFD_LIMIT_MAX 10000
+#define PERFD_WINDOW_MAX_S 3600
+#define PERFD_UPLOAD_MAX_BYTES (256 << 20)
+
+#define PERFD_ERROR_BAD_REQUEST "bad_request"
+#define PERFD_ERROR_BUSY "busy"
+#define PERFD_ERROR_FORBIDDEN "forbidden"
+#define PERFD_ERROR_INTERNAL "internal"
+#define PERFD_ERROR_METHOD "method_not_allowed"
+#define PERFD_ERROR_NO_FUNCTION "no_such_function"
+#define PERFD_ERROR_NO_MAP "no_such_map"
+#define PERFD_ERROR_NO_PROCESS "no_such_process"
+#define PERFD_ERROR_NOT_FOUND "not_found"
+#define PERFD_ERROR_TOO_LARGE "too_large"

@@ -1,0 +1,83 @@
+/* What the BPF programs write into the rings. Both sides include this file. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The numbers of the first 15 are perf's PERF_BR_*. */
+enum branch_type {
+	BRANCH_UNKNOWN,
+	BRANCH_COND,
+	BRANCH_UNCOND,
+	BRANCH_IND,
+	BRANCH_CALL,
+	BRANCH_IND_CALL,
+	BRANCH_RET,
+	BRANCH_SYSCALL,
+	BRANCH_SYSRET,
+	BRANCH_COND_CALL,
+	BRANCH_COND_RET,
+	BRANCH_ERET,
+	BRANCH_IRQ,
+	BRANCH_SERROR,
+	BRANCH_NO_TX,
+	BRANCH_EXTENDED, /* The type is this plus the entry's extended type. */
+};
+
+#define N_EXTENDED_BRANCH_TYPES 8
+#define N_BRANCH_TYPES (BRANCH_EXTENDED + N_EXTENDED_BRANCH_TYPES)
+
+/* One branch, laid out as the kernel's struct perf_branch_entry is on a little-endian machine. */
+struct branch {
+	__u64 from;
+	__u64 to;
+	__u64 flags;
+};
+
+#define BRANCH_MISPREDICTED (1ULL << 0)
+#define BRANCH_PREDICTED (1ULL << 1)
+#define BRANCH_CYCLES(flags) (((flags) >> 4) & 0xffff)
+#define BRANCH_TYPE_SHIFT 20
+#define BRANCH_TYPE(flags) (((flags) >> BRANCH_TYPE_SHIFT) & 0xf)
+#define BRANCH_SPECULATION(flags) (((flags) >> 24) & 0x3)
+#define BRANCH_EXTENDED_TYPE(flags) (((flags) >> 26) & 0xf)
+
+/* A conditional branch that fell through. Its `to` is the next instruction. */
+#define BRANCH_NOT_TAKEN (1ULL << 33)
+
+#define WINDOW_INSTRUCTIONS_MIN 16
+#define WINDOW_INSTRUCTIONS_DEFAULT 256
+#define WINDOW_INSTRUCTIONS_MAX 1024
+
+#define STAMP_HAS_MEMORY (1U << 0) /* Not a kernel thread, nor one that is exiting. */
+#define STAMP_DUMPABLE (1U << 1)
+
+/* What /proc may no longer know about the sampled thread when the daemon gets to it. */
+struct task_stamp {
+	__u64 start_time_ns; /* Of the process, on CLOCK_BOOTTIME. */
+	__u64 cgroup_id;     /* In the unified hierarchy. */
+	__u32 uid;
+	__u32 euid;
+	__u32 suid;
+	__u32 inner_pid;       /* The process's pid in its own pid namespace. */
+	__u32 mount_namespace; /* The inode of /proc/PID/ns/mnt, or 0 if it has none. */
+	__u32 flags;
+	char comm[16]; /* Of the thread group's leader. */
+};
+
+#define RECORD_KERNEL (1U << 0) /* The sample interrupted the kernel. */
+
+/* Followed by its branches. Pid, tid and time come from the perf record around it. */
+struct sample_record {
+	struct task_stamp stamp;
+	__u64 ip;
+	__u64 period;	 /* In the sampling event's unit. */
+	__u32 recording; /* 0 for always-on sampling. */
+	__u16 n_branches;
+	__u16 n_instructions; /* Software: how many the window ran. */
+	__u16 window_end;     /* Software: why it ended. */
+	__u16 flags;
+	__u32 busy_ns; /* Software: how long the window took. */
+};
+
+_Static_assert(sizeof(struct branch) == 24, "must match struct perf_branch_entry");
+_Static_assert(sizeof(struct sample_record) == 88, "has implicit padding");
