@@ -1,0 +1,44 @@
+/* Calls perfd's API over its Unix socket, on one connection that is kept and remade as needed. */
+#pragma once
+
+#include "perfctl/field.h"
+
+#define CALL_PARAMETERS_MAX 12
+
+struct client;
+
+struct call {
+	const char *method; /* GET by default. */
+	const char *path;   /* A PERFD_PATH_. Its star is replaced by @id. */
+	const char *id;
+	struct call_parameter {
+		const char *name;
+		const char *value; /* NULL leaves the parameter out. */
+	} query[CALL_PARAMETERS_MAX];
+	FILE *upload;	    /* Sent as the body, to its end. */
+	FILE *download;	    /* Takes the body of a successful reply as it arrives. */
+	unsigned timeout_s; /* For the whole call. By default 30, or none if a file is given. */
+};
+
+/* The outcome of a call. Its strings are never NULL, and last until the next call. */
+struct response {
+	long status; /* 0 if perfd did not answer. */
+	const char *content_type;
+	const char *body;
+	size_t size;
+	const char *code;  /* A PERFD_ERROR_, if perfd refused. */
+	const char *error; /* What went wrong and what to do about it. Not yet terminal-safe. */
+};
+
+/* @socket must outlive the client. */
+int client_new(const char *socket, struct client **ret);
+void client_free(struct client *client);
+DEFINE_CLEANUP(struct client *, client_free)
+
+/*
+ * Returns 0 for a 2xx reply, parsed into @ret unless that is NULL. Else it returns -EREMOTEIO if
+ * perfd refused, or another errno, and client_response() says why. It prints nothing.
+ */
+int client_call(struct client *client, const struct call *call, json_object **ret);
+
+const struct response *client_response(const struct client *client);

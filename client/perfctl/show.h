@@ -1,0 +1,31 @@
+/* Turns numbers and untrusted names into text for a terminal. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "util.h"
+
+/* Returned by value, so that `show_count(n).text` can be passed straight to a function. */
+struct shown {
+	char text[32];
+};
+
+/* Each of these shows NAN, a value that was not measured, as a dash. */
+struct shown show_number(double value);		      /* 1234567 */
+struct shown show_count(double count);		      /* 99999, 123k, 1.23M */
+struct shown show_percent(double part, double whole); /* 12.3%, or a dash if @whole is 0 */
+struct shown show_duration(double ns);		      /* 12ns, 1.23ms, 12.3s, 5m12s, 3d04h */
+struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
+
+/*
+ * Replaces with '?' whatever could steer a terminal or disguise a line: C0 and C1 controls,
+ * direction overrides and bytes that are not UTF-8. Works in place, and returns @text.
+ */
+char *safe_text(char *text);
+
+/* Like fprintf(), but the whole result is made safe, and a newline follows it. */
+void safe_print_line(FILE *file, const char *format, ...) PRINTF(2);
+void safe_vprint_line(FILE *file, const char *format, va_list arguments);
+
+/* Prints JSON text and ends the line. Unsafe characters become escapes, so values are unchanged. */
+void safe_print_json(FILE *file, const char *json);

@@ -1,0 +1,221 @@
+#include "perfctl/verb.h"
+
+#include <getopt.h>
+#include <limits.h>
+
+#include "perfctl/show.h"
+#include "protocol.h"
+
+/* getopt_long() returns this plus its index for an option that has no letter. */
+#define FIRST_LONG_OPTION 256
+
+static const struct verb_option common_options[] = {
+	{ "socket", "PATH", "Where perfd listens ($PERFD_SOCKET, " PERFD_DEFAULT_SOCKET ")", 0 },
+	{ "json", NULL, "Print the reply as JSON", 0 },
+	{ "help", NULL, "Show this help", 'h' },
+	{ "version", NULL, "Show perfctl's version", 0 },
+};
+
+#define OPTIONS_MAX (VERB_OPTIONS_MAX + ARRAY_SIZE(common_options))
+
+struct grammar {
+	struct option options[OPTIONS_MAX + 1];
+	char letters[2 * OPTIONS_MAX + 3];
+	size_t n_options, n_letters;
+};
+
+static void complain(const char *format, va_list arguments)
+{
+	fflush(stdout);
+	fputs("perfctl: ", stderr);
+	safe_vprint_line(stderr, format, arguments);
+}
+
+int cli_fail(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+	return EXIT_FAILURE;
+}
+
+void cli_note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+}
+
+int cli_usage(const struct invocation *invocation, const char *format, ...)
+{
+	const struct verb *verb = invocation->verb;
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "Try 'perfctl %s%s--help'.\n", verb ? verb->name : "", verb ? " " : "");
+	return EXIT_USAGE;
+}
+
+static void grammar_add(struct grammar *grammar, const struct verb_option *options, size_t n)
+{
+	for (const struct verb_option *o = options; o < options + n && o->name; o++) {
+		grammar->options[grammar->n_options] = (struct option){
+			.name = o->name,
+			.has_arg = o->argument ? required_argument : no_argument,
+			.val = o->letter ?: FIRST_LONG_OPTION + (int)grammar->n_options,
+		};
+		grammar->n_options++;
+		if (o->letter)
+			grammar->letters[grammar->n_letters++] = o->letter;
+		if (o->letter && o->argument)
+			grammar->letters[grammar->n_letters++] = ':';
+	}
+}
+
+static const char *grammar_name(const struct grammar *grammar, int code)
+{
+	for (size_t i = 0; i < grammar->n_options; i++)
+		if (grammar->options[i].val == code)
+			return grammar->options[i].name;
+	return NULL;
+}
+
+static int remember_option(struct invocation *invocation, const char *name, const char *value)
+{
+	struct given_option *options =
+		reallocarray(invocation->options, invocation->n_options + 1, sizeof(*options));
+
+	if (!options)
+		return cli_fail("out of memory");
+	options[invocation->n_options++] = (struct given_option){ name, value ?: "" };
+	invocation->options = options;
+	return 0;
+}
+
+static int refuse_option(const struct invocation *invocation, const struct grammar *grammar,
+			 int code, const char *word)
+{
+	const char *name = grammar_name(grammar, optopt);
+
+	if (name)
+		return cli_usage(invocation, "--%s %s value", name,
+				 code == ':' ? "needs a" : "takes no");
+	if (optopt)
+		return cli_usage(invocation, "unknown option -%c", optopt);
+	return cli_usage(invocation, "unknown option %s", word);
+}
+
+int invocation_parse(struct invocation *invocation, int argc, char **argv)
+{
+	const struct verb *verb = invocation->verb;
+	struct grammar grammar = { 0 };
+	int code;
+
+	if (!verb || verb->takes_command)
+		grammar.letters[grammar.n_letters++] = '+';
+	grammar.letters[grammar.n_letters++] = ':';
+	grammar_add(&grammar, common_options, ARRAY_SIZE(common_options));
+	if (verb)
+		grammar_add(&grammar, verb->options, VERB_OPTIONS_MAX);
+
+	optind = 0;
+	while ((code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1) {
+		const char *name = grammar_name(&grammar, code);
+
+		if (!name)
+			return refuse_option(invocation, &grammar, code, argv[optind - 1]);
+		if (remember_option(invocation, name, optarg))
+			return EXIT_FAILURE;
+	}
+
+	invocation->arguments = argv + optind;
+	invocation->n_arguments = argc - optind;
+	invocation->json = invocation_option(invocation, "json");
+	invocation->help = invocation_option(invocation, "help");
+	invocation->version = invocation_option(invocation, "version");
+	invocation->socket = invocation_option(invocation, "socket") ?: getenv("PERFD_SOCKET");
+	if (!invocation->socket || !*invocation->socket)
+		invocation->socket = PERFD_DEFAULT_SOCKET;
+	return 0;
+}
+
+void invocation_deinit(struct invocation *invocation)
+{
+	client_free(invocation->client);
+	free(invocation->options);
+}
+
+const char *invocation_option(const struct invocation *invocation, const char *name)
+{
+	for (size_t i = invocation->n_options; i-- > 0;)
+		if (streq(invocation->options[i].name, name))
+			return invocation->options[i].value;
+	return NULL;
+}
+
+int invocation_check_pid(const struct invocation *invocation, const char *text)
+{
+	uint64_t pid;
+
+	if (parse_number(text, 0, INT_MAX, &pid) < 0)
+		return cli_usage(invocation, "'%s' is not a pid; 'perfctl query' lists them", text);
+	return 0;
+}
+
+int invocation_call_failed(const struct invocation *invocation)
+{
+	const struct response *response = client_response(invocation->client);
+
+	if (invocation->json && response->status >= 400)
+		safe_print_json(stdout, response->body);
+	if (response->status == 400)
+		return cli_usage(invocation, "%s", response->error);
+	return cli_fail("%s", response->error);
+}
+
+int invocation_show(struct invocation *invocation, const struct call *call,
+		    int (*print)(struct invocation *invocation, json_object *reply))
+{
+	CLEANUP(json_object_putp) json_object *reply = NULL;
+
+	if (client_call(invocation->client, call, invocation->json ? NULL : &reply) < 0)
+		return invocation_call_failed(invocation);
+	if (!invocation->json)
+		return print(invocation, reply);
+	safe_print_json(stdout, client_response(invocation->client)->body);
+	return EXIT_SUCCESS;
+}
+
+static void print_options(const struct verb_option *options, size_t n)
+{
+	for (const struct verb_option *o = options; o < options + n && o->name; o++) {
+		int width = o->letter ? printf("  -%c, ", o->letter) : printf("      ");
+
+		width += printf("--%s %s", o->name, o->argument ?: "");
+		printf("%*s%s\n", MAX(1, 23 - width), "", o->help);
+	}
+}
+
+void verb_print_common_options(void)
+{
+	print_options(common_options, ARRAY_SIZE(common_options));
+}
+
+void verb_print_help(const struct verb *verb)
+{
+	printf("Usage: perfctl %s %s\n\n%s.\n", verb->name, verb->synopsis ?: "[OPTIONS]",
+	       verb->summary);
+	if (verb->description)
+		printf("\n%s", verb->description);
+	printf("\nOptions:\n");
+	print_options(verb->options, VERB_OPTIONS_MAX);
+	verb_print_common_options();
+	if (verb->examples)
+		printf("\nExamples:\n%s", verb->examples);
+}

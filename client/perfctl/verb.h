@@ -1,0 +1,75 @@
+/* What a perfctl command is: its description, its parsed command line, and how it reports. */
+#pragma once
+
+#include "perfctl/client.h"
+
+#define EXIT_USAGE 2
+#define VERB_OPTIONS_MAX 32
+
+struct verb_option {
+	const char *name;
+	const char *argument; /* What the help calls its value; NULL for a flag. */
+	const char *help;
+	char letter;
+};
+
+struct invocation;
+
+struct verb {
+	const char *name;
+	const char *synopsis; /* What follows the name in the usage line. */
+	const char *summary;
+	const char *description; /* Optional. Whole lines, as are the examples. */
+	const char *examples;
+	struct verb_option options[VERB_OPTIONS_MAX];
+	int min_arguments, max_arguments;
+	bool takes_command;			   /* Options end at the first argument. */
+	int (*run)(struct invocation *invocation); /* Returns the exit status. */
+};
+
+struct given_option {
+	const char *name;
+	const char *value; /* Empty for a flag. */
+};
+
+struct invocation {
+	const struct verb *verb;
+	struct client *client; /* Connects on first use. */
+	const char *socket;
+	bool json, help, version;
+	char **arguments; /* Ends with NULL. */
+	int n_arguments;
+	struct given_option *options; /* In the order given. */
+	size_t n_options;
+};
+
+/*
+ * Reads the options in @argv, whose first word is skipped. Without a verb in @invocation it reads
+ * the common options, up to the first other word. Returns an exit status.
+ */
+int invocation_parse(struct invocation *invocation, int argc, char **argv);
+void invocation_deinit(struct invocation *invocation);
+
+/* The last value given for an option, an empty string for a flag, or NULL if it was not given. */
+const char *invocation_option(const struct invocation *invocation, const char *name);
+
+/* Returns 0 if @text is a pid, and else complains and returns EXIT_USAGE. */
+int invocation_check_pid(const struct invocation *invocation, const char *text);
+
+/*
+ * Makes a call, then prints its reply: as it came under --json, and else with @print. Returns an
+ * exit status, as does @print.
+ */
+int invocation_show(struct invocation *invocation, const struct call *call,
+		    int (*print)(struct invocation *invocation, json_object *reply));
+
+/* Reports why the client's last call failed, and returns the exit status for that. */
+int invocation_call_failed(const struct invocation *invocation);
+
+void verb_print_help(const struct verb *verb);
+void verb_print_common_options(void);
+
+/* These print one terminal-safe line to stderr. They return EXIT_FAILURE, EXIT_USAGE or nothing. */
+int cli_fail(const char *format, ...) PRINTF(1);
+int cli_usage(const struct invocation *invocation, const char *format, ...) PRINTF(2);
+void cli_note(const char *format, ...) PRINTF(1);
