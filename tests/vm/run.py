@@ -1,0 +1,153 @@
+"""Boots each guest once, runs its family's tests in it, and counts the results.
+
+`make test-vm` has put in FOLDER the machines' pieces, and each family's files. A test counts as
+failed unless the guest reports otherwise, so a crash or a hang fails all that it cut off.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+from pathlib import Path
+
+GUEST_TIMEOUT_S = 1200
+GUESTS_AT_ONCE = 2
+QEMU_OPTIONS = "-accel tcg -m 2G -nodefaults -display none -serial stdio -no-reboot".split()
+KERNEL_OPTIONS = (
+    "loglevel=2 panic=-1 mitigations=off systemd.unit=tests.service systemd.show_status=0"
+)
+RESULT = re.compile(r"^(passed|failed|skipped) (\S+) \(")
+
+
+def x86_command(pieces, archive):
+    disk = archive.with_name("disk")
+    subprocess.run(["cp", "--sparse=always", pieces / "x86-root/disk", disk], check=True)
+    write = ["/sbin/debugfs", "-w", "-R", f"write {archive.name} {archive.name}", disk]
+    subprocess.run(write, check=True, cwd=archive.parent, capture_output=True)
+    return [
+        *"qemu-system-x86_64 -cpu max -smp 2 -device e1000,romfile=".split(),
+        *["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"],
+        *["-device", "nvme,drive=disk,serial=root"],
+        *[
+            "-append",
+            f"root=/dev/nvme0n1 rootwait rw console=ttyS0 no_timer_check {KERNEL_OPTIONS}",
+        ],
+    ]
+
+
+def power_command(pieces, archive):
+    initramfs = archive.with_name("initramfs")
+    shutil.copy(pieces / "power-root/initramfs", initramfs)
+    with open(initramfs, "ab") as output:
+        cpio = "cpio --quiet -o -H newc".split()
+        subprocess.run(
+            cpio, input=archive.name.encode(), stdout=output, cwd=archive.parent, check=True
+        )
+    qemu = pieces / "power-qemu/root/usr"
+    libraries = qemu / "lib/x86_64-linux-gnu"
+    return [
+        *[libraries / "ld-linux-x86-64.so.2", "--library-path", libraries],
+        *[qemu / "bin/qemu-system-ppc64", "-L", qemu / "share/qemu"],
+        *["-M", "pseries,x-vof=on,cap-cfpc=broken,cap-ibs=broken,cap-ccf-assist=off"],
+        # With time counted in instructions, the emulated PMU is steady whatever the host's load.
+        *"-cpu power10 -icount shift=0,sleep=off".split(),
+        *["-initrd", initramfs, "-append", f"console=hvc0 {KERNEL_OPTIONS}"],
+    ]
+
+
+COMMANDS = {"x86": x86_command, "power": power_command}
+
+
+class Guest:
+    def __init__(self, folder, name):
+        self.name = name
+        self.family = name.split("-")[0]
+        self.folder = folder
+
+    def tests(self, word):
+        """SCRIPT:FUNCTION for each test. last_*.sh may leave the guest unfit for any other."""
+        files = self.folder / self.family
+        names = [
+            f"{script.name}:{function}"
+            for script in sorted(files.glob("test_*.sh")) + sorted(files.glob("last_*.sh"))
+            for function in re.findall(r"^(test_\w+)\(\)", script.read_text(), re.MULTILINE)
+        ]
+        return [name for name in names if word in name]
+
+    def command(self, scratch, plan):
+        (scratch / "plan").write_text("".join(f"{test}\n" for test in plan))
+        with tarfile.open(scratch / "tests.tar", "w") as archive:
+            archive.add(self.folder / self.family, "tests")
+            archive.add(scratch / "plan", "tests/plan")
+        pieces = self.folder / "pieces"
+        command = COMMANDS[self.family](pieces, scratch / "tests.tar")
+        return [*command, *QEMU_OPTIONS, "-kernel", pieces / self.name / "kernel"]
+
+    def shell(self):
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            return subprocess.run(self.command(Path(scratch), [])).returncode
+
+    def console(self, plan):
+        """Boots, and yields the console's lines until the guest is off."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch, subprocess.Popen(
+            self.command(Path(scratch), plan),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as qemu:
+            deadline = threading.Timer(GUEST_TIMEOUT_S, qemu.kill)
+            deadline.start()
+            try:
+                for line in qemu.stdout:
+                    yield line.decode(errors="replace").rstrip()
+            finally:
+                deadline.cancel()
+                qemu.kill()
+
+    def say(self, line):
+        print(f"{self.name:11}{line}\n", end="", flush=True)
+
+    def run(self, word):
+        """Returns the outcome of each test."""
+        plan = self.tests(word)
+        outcomes = {}
+        for line in self.console(plan) if plan else []:
+            if line and "has no peer" not in line:
+                self.say(line)
+            if match := RESULT.match(line):
+                outcomes[match[2]] = match[1]
+        for test in plan:
+            if test not in outcomes:
+                self.say(f"failed {test} (the guest gave no result)")
+        return [outcomes.get(test, "failed") for test in plan]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=lambda path: Path(path).resolve())
+    parser.add_argument("guests", nargs="+")
+    parser.add_argument("--select", default="", help="run the tests with this word in their name")
+    parser.add_argument("--shell", action="store_true", help="open a shell and run no tests")
+    args = parser.parse_args()
+
+    guests = [Guest(args.folder, name) for name in args.guests]
+    if args.shell:
+        return guests[0].shell()
+
+    counts = collections.Counter()
+    with concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
+        for outcomes in pool.map(lambda guest: guest.run(args.select), guests):
+            counts.update(outcomes)
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    return 0 if counts["passed"] and not counts["failed"] else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
