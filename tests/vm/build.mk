@@ -12,6 +12,7 @@ VM_PIECE_x86-6.1 := kernel amd64 linux-image-cloud-amd64
 VM_PIECE_x86-6.12 := kernel amd64 linux-image-6.12-cloud-amd64
 VM_PIECE_power-6.12 := kernel ppc64el linux-image-6.12-powerpc64le
 VM_PIECE_power-qemu := power-qemu
+VM_PIECE_fresh-root := fresh-root
 VM_PIECE_x86-root := x86-root $(VM_TOOLS) dbus systemd-sysv libbpf1 libdw1 libinih1 libjson-c5 \
 	libmicrohttpd12 libncursesw6 libprotobuf-c1 libxxhash0 libzydis4.0
 VM_PIECE_power-root := power-root $(VM_TOOLS) base-files base-passwd libc6-dev libgcc-12-dev \
@@ -31,13 +32,23 @@ vm_program = $(VM_BIN)/$(basename $(notdir $(1)))
 VM_PROGRAMS := $(sort $(foreach source,$(VM_SOURCES),$(call vm_program,$(source))))
 $(foreach source,$(VM_SOURCES),$(eval $(call vm_program,$(source)): $(source)))
 
-.PHONY: test-vm vm-shell vm-ready vm-files vm-files-x86 vm-files-power vm-always
+.PHONY: test-vm test-fresh vm-shell vm-ready vm-files vm-files-x86 vm-files-power vm-always
 
 test-vm: vm-ready ## Test on Debian's kernels in QEMU; GUESTS=x86-6.1 and K=word select (needs root)
 	@$(PYTHON) -B tests/vm/run.py $(BUILD)/vm $(GUESTS) --select '$(K)'
 
 vm-shell: vm-ready ## Open a shell in the first of GUESTS
 	@$(PYTHON) -B tests/vm/run.py $(BUILD)/vm $(firstword $(GUESTS)) --shell
+
+# A FRESH_ROOT of your own is kept, with the packages that were installed in it.
+FRESH_ROOT ?= $(BUILD)/vm/fresh
+FRESH_TARGETS ?= run test
+
+test-fresh: ## Do `make run` and `make test` in a fresh Debian 12 root (needs root)
+	@tests/install-packages git mmdebstrap
+	@$(MAKE) -s $(BUILD)/vm/pieces/fresh-root
+	@rm -rf --one-file-system $(BUILD)/vm/fresh
+	@tests/vm/fresh $(BUILD)/vm/pieces/fresh-root/root $(FRESH_ROOT) $(FRESH_TARGETS)
 
 vm-ready:
 	@tests/install-packages $(BUILD_PACKAGES) $(DEB_PACKAGES) $(VM_PACKAGES)
