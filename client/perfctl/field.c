@@ -25,6 +25,11 @@ static json_object *field_of_type(json_object *object, const char *path, json_ty
 	return json_object_is_type(field, type) ? field : NULL;
 }
 
+json_object *field_object(json_object *object, const char *path)
+{
+	return field_of_type(object, path, json_type_object);
+}
+
 const char *field_string(json_object *object, const char *path)
 {
 	return json_object_get_string(field_of_type(object, path, json_type_string));

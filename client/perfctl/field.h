@@ -12,6 +12,7 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 
 /* NULL if it is missing or null. An empty path gives @object itself. */
 json_object *field_get(json_object *object, const char *path);
+json_object *field_object(json_object *object, const char *path);
 const char *field_string(json_object *object, const char *path);
 
 /* NAN if it is missing or null. That survives arithmetic, and is shown as a dash. */

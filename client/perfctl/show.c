@@ -1,7 +1,11 @@
 #include "perfctl/show.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
 #include <unistr.h>
+#include <wchar.h>
+
+#define PARAGRAPH_WIDTH 80
 
 PRINTF(2) static struct shown show(double value, const char *format, ...)
 {
@@ -67,6 +71,101 @@ struct shown show_bytes(double bytes)
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", NULL };
 
 	return show_scaled(bytes, 1024, units);
+}
+
+char *show_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int r;
+
+	va_start(arguments, format);
+	r = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return r < 0 ? NULL : text;
+}
+
+int show_terminal_width(void)
+{
+	struct winsize size;
+
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 ? 0 : size.ws_col;
+}
+
+/* Returns the length of the character at @text. Its width is -1 if the locale cannot show it. */
+static size_t next_character(const char *text, int *ret_width)
+{
+	mbstate_t state = { 0 };
+	wchar_t c;
+	size_t length = mbrtowc(&c, text, strnlen(text, MB_CUR_MAX), &state);
+
+	*ret_width = length <= MB_CUR_MAX ? wcwidth(c) : -1;
+	return *ret_width < 0 ? 1 : length;
+}
+
+int show_width(const char *text)
+{
+	int total = 0, width;
+
+	while (*text) {
+		text += next_character(text, &width);
+		total += abs(width);
+	}
+	return total;
+}
+
+char *show_fit(char *text, int width)
+{
+	int total = show_width(text), position = 0;
+	int tail = (width - 1) * 2 / 5, head = width - 1 - tail;
+	bool cut = width <= 0;
+	char *out = text;
+
+	for (const char *in = text; *in;) {
+		int columns;
+		size_t length = next_character(in, &columns);
+		bool in_tail = cut && position >= total - tail;
+
+		position += abs(columns);
+		if (total > width && position > head && !in_tail) {
+			if (!EXCHANGE(cut, true))
+				*out++ = '~';
+		} else if (columns < 0) {
+			*out++ = '?';
+		} else {
+			out = (char *)memmove(out, in, length) + length;
+		}
+		in += length;
+	}
+	*out = '\0';
+	return text;
+}
+
+void show_paragraph(const char *label, int indent, const char *format, ...)
+{
+	int limit = MIN(show_terminal_width() ?: PARAGRAPH_WIDTH, PARAGRAPH_WIDTH), column = indent;
+	char *text, *rest;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+
+	printf("%-*s", indent, label);
+	for (rest = text ? safe_text(text) : NULL; rest;) {
+		const char *word = strsep(&rest, " ");
+		int width = show_width(word);
+
+		if (column > indent && column + 1 + width > limit)
+			column = printf("\n%*s", indent, "") - 1;
+		else if (word != text)
+			column += printf(" ");
+		fputs(word, stdout);
+		column += width;
+	}
+	putchar('\n');
+	free(text);
 }
 
 static bool is_unsafe(ucs4_t c)

@@ -17,6 +17,24 @@ struct shown show_percent(double part, double whole); /* 12.3%, or a dash if @wh
 struct shown show_duration(double ns);		      /* 12ns, 1.23ms, 12.3s, 5m12s, 3d04h */
 struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
 
+/* Like asprintf(), but returns the text, or NULL. */
+char *show_text(const char *format, ...) PRINTF(1);
+
+/* The width of the terminal on stdout, or 0 if there is none. */
+int show_terminal_width(void);
+
+/* How many columns @text takes, with one for each byte that the locale cannot show. */
+int show_width(const char *text);
+
+/*
+ * Makes @text fit in @width columns, in place, by putting '~' for its middle: both ends of a name
+ * matter. What the locale cannot show becomes '?'.
+ */
+char *show_fit(char *text, int width);
+
+/* Prints safe text, in lines that fit a terminal, after a @label padded to @indent columns. */
+void show_paragraph(const char *label, int indent, const char *format, ...) PRINTF(3);
+
 /*
  * Replaces with '?' whatever could steer a terminal or disguise a line: C0 and C1 controls,
  * direction overrides and bytes that are not UTF-8. Works in place, and returns @text.

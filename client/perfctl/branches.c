@@ -1,0 +1,48 @@
+#include "perfctl/sheet.h"
+#include "perfctl/verbs.h"
+
+static int print_branches(struct invocation *invocation, json_object *reply)
+{
+	unsigned traits = invocation_option(invocation, "addresses") ? VIEW_ADDRESSES : 0;
+
+	return sheet_print(&view_branches, reply, traits, invocation_option(invocation, "sort"));
+}
+
+static int run_branches(struct invocation *invocation)
+{
+	struct call call = {
+		.path = view_branches.path,
+		.id = invocation->arguments[0],
+		.query = {
+			{ "function", invocation_option(invocation, "function") },
+			{ "type", invocation_option(invocation, "type") },
+			{ "sort", invocation_option(invocation, "sort") },
+			{ "limit", invocation_option(invocation, "limit") },
+		},
+	};
+
+	return invocation_check_pid(invocation, call.id)
+		       ?: invocation_show(invocation, &call, print_branches);
+}
+
+const struct verb verb_branches = {
+	.name = "branches",
+	.synopsis = "PID [OPTIONS]",
+	.summary = "List the hot branches of a process that you own",
+	.description = "TAKEN is how often a conditional branch was taken when it was reached. MISS is\n"
+		       "how often it was mispredicted, and CYCLES the mean time since the branch before\n"
+		       "it; both appear where the hardware measures them.\n",
+	.examples = "  perfctl branches 4242 --function longest_match\n"
+		    "  perfctl branches 4242 --type IND_CALL\n"
+		    "  perfctl branches 4242 --sort unpredictable\n",
+	.options = {
+		{ "function", "NAME", "Only branches that leave from this function", 'f' },
+		{ "type", "TYPE", "Only COND, UNCOND, IND, CALL, IND_CALL, RET...", 't' },
+		{ "sort", "KEY", "count, unpredictable, mispredicted, cycles or from", 's' },
+		{ "limit", "N", "Show at most N rows", 'n' },
+		{ "addresses", NULL, "Also show the addresses", 'a' },
+	},
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.run = run_branches,
+};

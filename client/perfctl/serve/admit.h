@@ -1,0 +1,18 @@
+/* Decides which requests from the network may pass. All input here is untrusted. */
+#pragma once
+
+#include "util.h"
+
+#define ADMIT_ID_SIZE 12
+
+/*
+ * Whether a Host header names this server: `localhost`, an IP address, or one of @names, which end
+ * with NULL. Any other name may be one that a web page has pointed at us (DNS rebinding).
+ */
+bool admit_host(const char *header, const char *const *names);
+
+/* Returns what follows "/TOKEN" in @path, or NULL. Its time does not tell how much matched. */
+const char *admit_token(const char *path, const char *token);
+
+/* Returns the one of @patterns, which end with NULL, that @path matches. A star matches a pid. */
+const char *admit_path(const char *path, const char *const *patterns, char ret_id[ADMIT_ID_SIZE]);

@@ -1,0 +1,2 @@
+BUILD_PACKAGES += libncurses-dev
+PERFCTL_LIBS += -lncursesw -ltinfo

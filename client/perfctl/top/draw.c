@@ -1,0 +1,301 @@
+#include <curses.h>
+
+#include "perfctl/mix.h"
+#include "perfctl/show.h"
+#include "perfctl/top/top.h"
+
+enum {
+	LINE_STATUS,
+	LINE_BAR,
+	LINE_LEGEND,
+	LINE_PLACE,
+	LINE_TITLES,
+	LINE_FIRST_ROW
+};
+
+/* The pairs from 1 belong to the classes of the mix. */
+enum {
+	PAIR_TITLES = N_MIX_CLASSES + 1,
+	PAIR_CURSOR
+};
+
+static const struct {
+	const char *name;
+	char symbol; /* Tells the classes apart without colour. */
+	short color;
+} classes[N_MIX_CLASSES] = {
+	[MIX_COND] = { "COND", '|', COLOR_GREEN },  [MIX_JUMP] = { "JUMP", '=', COLOR_CYAN },
+	[MIX_CALL] = { "CALL", '#', COLOR_YELLOW }, [MIX_IND] = { "IND", '*', COLOR_RED },
+	[MIX_RET] = { "RET", '<', COLOR_MAGENTA },  [MIX_OTHER] = { "other", '.', COLOR_BLUE },
+};
+
+static const char *const help[] = {
+	"Up Down j k     Move; also PgUp, PgDn, Home and End",
+	"Enter Right     Open: group, process, function, branches",
+	"Esc Left        Go back",
+	"/ F4            Filter by name or pid; Enter keeps the filter, Esc clears it",
+	"< > s F6        Change the sort order",
+	"w               Change the window of time, for processes and groups",
+	"g               Group by comm, uid, cgroup or unit",
+	"p Space         Pause",
+	"q F10           Quit",
+	"",
+	"CPU             Time on a CPU within the window; 100% is one CPU",
+	"SAMPLES         For a process, those in user code; KERNEL has the others",
+	"BRANCHES        Taken branches that the samples saw",
+	"MIX             Their kinds: conditional, direct jump, direct call,",
+	"                indirect jump or call, return",
+	"TAKEN           How often a conditional branch was taken when reached",
+	"MISS            Mispredicted, where the hardware measures it",
+	"-               Not measured",
+	"",
+	"Press any key to go back.",
+};
+
+void top_set_up_colors(void)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	if ((no_color && *no_color) || !has_colors() || start_color() == ERR)
+		return;
+	use_default_colors();
+	for (int i = 0; i < N_MIX_CLASSES; i++)
+		init_pair(i + 1, classes[i].color, -1);
+	init_pair(PAIR_TITLES, COLOR_BLACK, COLOR_GREEN);
+	init_pair(PAIR_CURSOR, COLOR_BLACK, COLOR_CYAN);
+}
+
+static attr_t color(int pair, attr_t otherwise)
+{
+	return COLOR_PAIRS > 0 ? COLOR_PAIR(pair) : otherwise;
+}
+
+size_t top_visible_rows(void)
+{
+	return MAX(1, LINES - LINE_FIRST_ROW - 1);
+}
+
+/* A place on a line. Text that would pass the screen's edge is shortened, and never wraps. */
+struct pen {
+	int y, x;
+};
+
+PRINTF(3) static void put(struct pen *pen, attr_t attributes, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int r;
+
+	va_start(arguments, format);
+	r = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (r < 0)
+		return;
+	attrset(attributes);
+	mvaddstr(pen->y, pen->x, show_fit(safe_text(text), COLS - pen->x));
+	attrset(A_NORMAL);
+	pen->x += show_width(text);
+	free(text);
+}
+
+static void put_cell(struct pen *pen, attr_t attributes, const struct sheet *sheet, size_t column,
+		     const char *text)
+{
+	int width = sheet->widths[column], end = pen->x + width;
+
+	if (sheet->columns[column]->style == LISTING_NUMBER)
+		pen->x = end - show_width(text);
+	put(pen, attributes, "%s", text);
+	pen->x = end + 1;
+}
+
+static void put_bar(struct pen pen, json_object *branches, int width, attr_t attributes)
+{
+	int cells[N_MIX_CLASSES];
+
+	mix_divide(branches, MAX(0, width), cells);
+	for (int i = 0; i < N_MIX_CLASSES; i++) {
+		mvhline(pen.y, pen.x, classes[i].symbol | (attributes ?: color(i + 1, A_NORMAL)),
+			cells[i]);
+		pen.x += cells[i];
+	}
+}
+
+static void draw_status(const struct top *top)
+{
+	json_object *status = top->status;
+	struct pen pen = { LINE_STATUS, 0 };
+
+	put(&pen, A_BOLD, "perfd ");
+	if (top->paused)
+		put(&pen, A_REVERSE, "PAUSED");
+	if (!status) {
+		put(&pen, A_BOLD, " not connected; trying again");
+		return;
+	}
+	put(&pen, A_NORMAL, " %s", field_string(status, "source") ?: "-");
+	if (!field_get(status, "replay"))
+		put(&pen, A_NORMAL, ", %s Hz on %s CPUs",
+		    show_count(field_number(status, "effective_frequency_hz")).text,
+		    show_count(field_number(status, "cpus")).text);
+	put(&pen, A_NORMAL, ", %s samples, %s lost",
+	    show_count(field_number(status, "samples")).text,
+	    show_count(field_number(status, "lost_samples")).text);
+	if (field_bool(status, "throttled"))
+		put(&pen, A_BOLD, ", throttled");
+}
+
+static void draw_mix(json_object *branches)
+{
+	struct pen bar = { LINE_BAR, 0 }, legend = { LINE_LEGEND, 7 };
+
+	put(&bar, A_NORMAL, "Mix   [");
+	put_bar(bar, branches, COLS - bar.x - 1, 0);
+	mvaddch(LINE_BAR, COLS - 1, ']');
+	for (int i = 0; i < N_MIX_CLASSES; i++) {
+		double count = mix_class_count(branches, i);
+
+		if (i == MIX_OTHER && count == 0)
+			continue;
+		put(&legend, color(i + 1, A_BOLD), "%c%s", classes[i].symbol, classes[i].name);
+		put(&legend, A_NORMAL, " %s ", show_percent(count, mix_typed(branches)).text);
+	}
+}
+
+static void draw_place(struct top *top)
+{
+	json_object *group = top_entered(top, &view_groups);
+	json_object *process = top_entered(top, &view_processes);
+	json_object *function = top_entered(top, &view_functions);
+	const struct top_page *page = top_page(top);
+	const char *window = process ? "all" : top->query.window;
+	CLEANUP(freep)
+	char *order = show_text("%s%s, by %s", streq(window, "all") ? "" : "last ",
+				streq(window, "all") ? "all time" : window, page->sort);
+	struct pen pen = { LINE_PLACE, 0 };
+	char place[1024];
+
+	if (function && field_string(function, "name"))
+		snprintf(place, sizeof(place), "Branches of %s", field_string(function, "name"));
+	else if (process)
+		snprintf(place, sizeof(place), "%s of %s (pid %s)",
+			 function ? "All branches" : "Functions",
+			 field_string(process, "comm") ?: "[unknown]",
+			 show_number(field_number(process, "pid")).text);
+	else if (group)
+		snprintf(place, sizeof(place), "Processes of %s %s", top->query.group_by,
+			 field_string(group, "name"));
+	else
+		snprintf(place, sizeof(place), "Processes%s%s", top->query.group_by ? " by " : "",
+			 top->query.group_by ?: "");
+
+	put(&pen, A_BOLD, "%s", show_fit(place, MAX(20, COLS - show_width(order ?: "") - 2)));
+	put(&pen, A_NORMAL, ", %s", order ?: "");
+}
+
+static void draw_titles(const struct sheet *sheet, const char *sort)
+{
+	attr_t plain = color(PAIR_TITLES, A_UNDERLINE);
+	struct pen pen = { LINE_TITLES, 0 };
+
+	mvhline(pen.y, 0, ' ' | plain, COLS);
+	for (size_t i = 0; i < sheet->n_columns; i++) {
+		const struct view_column *column = sheet->columns[i];
+		bool sorted = column->sort && streq(column->sort, sort);
+
+		put_cell(&pen, sorted ? color(PAIR_CURSOR, plain | A_BOLD) : plain, sheet, i,
+			 column->title);
+	}
+}
+
+static void draw_row(const struct sheet *sheet, const struct sheet_row *row, int y, bool selected)
+{
+	attr_t cursor = selected ? color(PAIR_CURSOR, A_REVERSE) : A_NORMAL;
+	struct pen pen = { y, 0 };
+
+	mvhline(y, 0, ' ' | cursor, COLS);
+	for (size_t i = 0; i < sheet->n_columns; i++) {
+		if (sheet->columns[i]->needs & VIEW_BAR)
+			put_bar(pen, field_get(row->object, "branches"), sheet->widths[i], cursor);
+		put_cell(&pen, cursor, sheet, i, row->cells[i]);
+	}
+}
+
+/* Wraps at spaces, so that a command that the message suggests can be read whole. */
+static void draw_message(char *text)
+{
+	struct pen pen = { LINE_FIRST_ROW + 1, 1 };
+
+	while (text) {
+		const char *word = strsep(&text, " ");
+
+		if (pen.x > 1 && pen.x + show_width(word) >= COLS)
+			pen = (struct pen){ pen.y + 1, 1 };
+		put(&pen, A_NORMAL, "%s ", word);
+	}
+}
+
+static void draw_rows(struct top *top)
+{
+	const struct top_page *page = top_page(top);
+	const struct sheet *sheet = &top->sheet;
+	char message[sizeof(top->error)];
+
+	for (size_t i = page->scroll; i < MIN(sheet->n_rows, page->scroll + top_visible_rows());
+	     i++)
+		draw_row(sheet, &sheet->rows[i], LINE_FIRST_ROW + (int)(i - page->scroll),
+			 i == page->cursor);
+	if (sheet->n_rows > 0)
+		return;
+	snprintf(message, sizeof(message), "%s",
+		 *top->error	 ? top->error
+		 : *page->filter ? "Nothing matches the filter."
+				 : "Nothing has been sampled here yet.");
+	draw_message(message);
+}
+
+static void draw_keys(struct top *top)
+{
+	static const char *const keys[][2] = {
+		{ "?", "Help" },   { "Enter", "Open" }, { "Esc", "Back" },
+		{ "/", "Filter" }, { "s", "Sort" },	{ "w", "Window" },
+		{ "g", "Group" },  { "p", "Pause" },	{ "q", "Quit" },
+	};
+	const char *filter = top_page(top)->filter;
+	struct pen pen = { LINES - 1, 0 };
+
+	move(pen.y, 0);
+	clrtoeol();
+	if (top->typing || *filter) {
+		put(&pen, A_BOLD, "Filter: %s%s", filter, top->typing ? "_" : "");
+		put(&pen, A_NORMAL, "  (%sEsc clears it)", top->typing ? "Enter keeps it, " : "");
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		put(&pen, A_BOLD, "%s", keys[i][0]);
+		put(&pen, color(PAIR_CURSOR, A_REVERSE), " %s", keys[i][1]);
+		pen.x++;
+	}
+}
+
+void top_draw(struct top *top)
+{
+	erase();
+	if (top->helping) {
+		put(&(struct pen){ 0, 0 }, A_BOLD, "perfctl top " PERFD_VERSION);
+		for (size_t i = 0; i < ARRAY_SIZE(help); i++)
+			put(&(struct pen){ (int)i + 2, 1 }, A_NORMAL, "%s", help[i]);
+	} else {
+		json_object *function = top_entered(top, &view_functions);
+
+		draw_status(top);
+		draw_mix(field_string(function, "name") && top->reply
+				 ? field_get(function, "branches")
+				 : field_get(top->reply, "total"));
+		draw_place(top);
+		draw_titles(&top->sheet, top_page(top)->sort);
+		draw_rows(top);
+		draw_keys(top);
+	}
+	refresh();
+}

@@ -1,0 +1,55 @@
+/*
+ * The state of `perfctl top`: a stack of pages, from groups down to one function's branches.
+ * top.c fetches, keys.c moves about, and draw.c only reads.
+ */
+#pragma once
+
+#include "perfctl/query.h"
+#include "perfctl/sheet.h"
+
+#define TOP_PAGES_MAX 4
+
+struct top_page {
+	const struct view *view;
+	const char *sort;
+	char filter[64];
+	json_object *selected; /* The row that the cursor follows; NULL until it is moved. */
+	size_t cursor, scroll;
+};
+
+struct top {
+	struct client *client;
+	struct query query;
+	struct top_page pages[TOP_PAGES_MAX];
+	size_t depth; /* The index of the page that is shown. */
+
+	json_object *status;
+	json_object *reply; /* NULL if the page could not be fetched, and then @error says why. */
+	char error[1024];
+	struct sheet sheet;
+
+	bool stale; /* Fetch at once, even if paused. */
+	bool paused, typing, helping, done;
+};
+
+static inline struct top_page *top_page(struct top *top)
+{
+	return &top->pages[top->depth];
+}
+
+/* The row of @view through which the shown page was entered, or NULL. */
+static inline json_object *top_entered(const struct top *top, const struct view *view)
+{
+	for (size_t i = 0; i < top->depth; i++)
+		if (top->pages[i].view == view)
+			return top->pages[i].selected;
+	return NULL;
+}
+
+/* Starts again from the list of groups or of processes, whichever the query asks for. */
+void top_start_over(struct top *top);
+void top_press(struct top *top, int key);
+
+void top_set_up_colors(void);
+size_t top_visible_rows(void);
+void top_draw(struct top *top);
