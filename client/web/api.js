@@ -48,8 +48,6 @@
  * @typedef {List & {regions: Region[]}} Regions
  */
 
-const TIMEOUT_MS = 15000;
-
 export class ApiError extends Error {
   /** @param {string} code @param {string} message */
   constructor(code, message) {
@@ -68,9 +66,7 @@ export async function get(path, parameters = {}) {
   for (const [name, value] of Object.entries(parameters)) {
     if (value !== null && value !== undefined) query.set(name, String(value));
   }
-  const response = await fetch(`v1/${path}?${query}`, {
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => {
+  const response = await fetch(`v1/${path}?${query}`).catch(() => {
     throw new ApiError("unavailable", "perfctl web has stopped. Run it again for a new address");
   });
   const reply = await response.json();

@@ -13,7 +13,11 @@ import { empty } from "./widgets.js";
 const POLL_MS = 2000;
 
 const [statusLine, alertLine, page, pauseButton, themeButton] = [
-  "status", "alert", "page", "pause", "theme",
+  "status",
+  "alert",
+  "page",
+  "pause",
+  "theme",
 ].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
 
 let paused = false;

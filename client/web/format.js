@@ -22,7 +22,13 @@ export function percent(share) {
 }
 
 /** @type {[string, number][]} */
-const TIME_UNITS = [["h", 3600e9], ["min", 60e9], ["s", 1e9], ["ms", 1e6], ["µs", 1e3]];
+const TIME_UNITS = [
+  ["h", 3600e9],
+  ["min", 60e9],
+  ["s", 1e9],
+  ["ms", 1e6],
+  ["µs", 1e3],
+];
 
 /** @param {Measure} ns */
 export function duration(ns) {

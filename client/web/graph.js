@@ -17,7 +17,10 @@ export function functionLabel(place) {
   return place.name ?? `[unnamed${place.module ? ` in ${place.module}` : ""}]`;
 }
 
-/** The settings that choose a function. @param {Place} place */
+/**
+ * The settings that choose a function.
+ * @param {Place} place
+ */
 export function choose(place) {
   return { function: place.name, module: place.module };
 }

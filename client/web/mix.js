@@ -20,7 +20,10 @@ function typed(branches) {
   return branches.total - branches.unknown;
 }
 
-/** The classes that occur, each with its share and where that starts. @param {Branches} branches */
+/**
+ * The classes that occur, each with its share and where that starts.
+ * @param {Branches} branches
+ */
 function slices(branches) {
   if (branches.total && !typed(branches)) {
     return [{ style: "untyped", label: "Type unknown", share: 1, start: 0 }];

@@ -16,7 +16,11 @@ const COUNT_SORTS = ["cpu_ns", "samples", "kernel_samples", "branches"];
 
 /** @type {[string | null, string][]} */
 const GROUPINGS = [
-  [null, "Process"], ["comm", "Command"], ["uid", "User"], ["cgroup", "Cgroup"], ["unit", "Unit"],
+  [null, "Process"],
+  ["comm", "Command"],
+  ["uid", "User"],
+  ["cgroup", "Cgroup"],
+  ["unit", "Unit"],
 ];
 
 /** @type {ui.Column<import("./api.js").Process>[]} */
@@ -87,7 +91,13 @@ function listCard(status, reply, by, sort) {
   const { groups = [], processes = [] } = reply;
   const body = by
     ? filteredTable(reply, groups, (row) => row.name ?? "", [...groupColumns(by), ...counts], sort)
-    : filteredTable(reply, processes, (row) => `${row.comm} ${row.pid}`, [...PROCESS_COLUMNS, ...counts], sort);
+    : filteredTable(
+        reply,
+        processes,
+        (row) => `${row.comm} ${row.pid}`,
+        [...PROCESS_COLUMNS, ...counts],
+        sort,
+      );
   const filter = html("input", {
     id: "filter",
     type: "search",
@@ -101,7 +111,10 @@ function listCard(status, reply, by, sort) {
 /** @param {Status} status @returns {Promise<import("./app.js").Page>} */
 export async function overviewPage(status) {
   const [by, only, is] = ["by", "only", "is"].map(setting);
-  const sort = ui.chosenSort(ID, [...COUNT_SORTS, ...(by ? ["name", "processes"] : ["comm", "pid"])]);
+  const sort = ui.chosenSort(ID, [
+    ...COUNT_SORTS,
+    ...(by ? ["name", "processes"] : ["comm", "pid"]),
+  ]);
   const limit = setting("filter") ? ui.LIMIT_MAX : ui.chosenLimit(ID, 25);
   const query = { window: chosenWindow(status), by, sort, limit, ...(only && { [only]: is }) };
 

@@ -10,7 +10,13 @@ import { choices, tile } from "./widgets.js";
 /** @typedef {import("./api.js").Status} Status */
 
 /** @type {[string, string][]} */
-const WINDOWS = [["10s", "10 s"], ["1m", "1 min"], ["10m", "10 min"], ["1h", "1 h"], ["all", "All"]];
+const WINDOWS = [
+  ["10s", "10 s"],
+  ["1m", "1 min"],
+  ["10m", "10 min"],
+  ["1h", "1 h"],
+  ["all", "All"],
+];
 
 /** @param {Status} status */
 export function chosenWindow(status) {
@@ -28,7 +34,10 @@ export async function getHistory(status, path) {
   return status.replay ? null : get(path, { window: window === "all" ? "1h" : window });
 }
 
-/** CPU use as a rate within a window, and else as a time. @param {Status} status @param {number} ns @param {number} windowMs */
+/**
+ * CPU use as a rate within a window, and else as a time.
+ * @param {Status} status @param {number} ns @param {number} windowMs
+ */
 export function cpuUse(status, ns, windowMs) {
   return chosenWindow(status) === "all" ? duration(ns) : percent(ratio(ns / 1e6, windowMs));
 }
@@ -45,7 +54,11 @@ export function tiles(status, counts, branches) {
     "div",
     { class: "tiles" },
     tile("CPU", cpuUse(status, counts.cpu_ns, counts.window_ms), meaning),
-    tile("Samples", count(samples), `${percent(ratio(counts.kernel_samples, samples))} in the kernel`),
+    tile(
+      "Samples",
+      count(samples),
+      `${percent(ratio(counts.kernel_samples, samples))} in the kernel`,
+    ),
     ...branchTiles(branches),
   );
 }

@@ -21,7 +21,13 @@ export function backLink() {
 /** @param {Process} process */
 function heading(process) {
   const { pid, uid, exe, unit, cgroup, exited } = process;
-  const facts = [`pid ${pid}`, exited && "exited", uid !== null && `uid ${uid}`, exe, unit ?? cgroup];
+  const facts = [
+    `pid ${pid}`,
+    exited && "exited",
+    uid !== null && `uid ${uid}`,
+    exe,
+    unit ?? cgroup,
+  ];
   return html(
     "div",
     {},
@@ -38,7 +44,12 @@ async function findingsCard(path) {
     html("li", {}, html("p", {}, text), html("p", { class: "muted" }, `Next: ${next}`)),
   );
   const list = html("ul", { class: "findings" }, ...items);
-  return ui.card("findings", "Findings", [], items.length ? list : ui.muted("Nothing stands out so far."));
+  return ui.card(
+    "findings",
+    "Findings",
+    [],
+    items.length ? list : ui.muted("Nothing stands out so far."),
+  );
 }
 
 /** @param {string} path @param {Process} process */
@@ -68,7 +79,10 @@ async function functionsCard(path, process) {
     ...branchColumns(process.branches),
   ];
   const rows = reply.functions;
-  const table = ui.table(id, columns, rows, { sort, isChosen: (row) => isSameFunction(row, chosenFunction()) });
+  const table = ui.table(id, columns, rows, {
+    sort,
+    isChosen: (row) => isSameFunction(row, chosenFunction()),
+  });
   return ui.card(
     id,
     "Hot functions",
@@ -79,7 +93,10 @@ async function functionsCard(path, process) {
   );
 }
 
-/** One end of an edge. The offset stays in sight when the name is cut. @param {Edge} edge @param {"from" | "to"} end */
+/**
+ * One end of an edge. The offset stays in sight when the name is cut.
+ * @param {Edge} edge @param {"from" | "to"} end
+ */
 function place(edge, end) {
   const base = edge[`${end}_function`] ?? edge[`${end}_module`];
   const offset = edge[`${end}_offset`];
@@ -115,14 +132,20 @@ function edgeColumns(total) {
 async function edgesCard(path, sort, title, note) {
   const within = chosenFunction()?.name;
   /** @type {import("./api.js").Edges} */
-  const reply = await get(`${path}/branches`, { sort, function: within, limit: ui.chosenLimit(sort, 8) });
+  const reply = await get(`${path}/branches`, {
+    sort,
+    function: within,
+    limit: ui.chosenLimit(sort, 8),
+  });
   const rows = reply.branches;
   const clear = link({ function: null, module: null }, { "data-key": sort }, "Show all");
   return ui.card(
     sort,
     title,
     [within && ui.muted("From the chosen function. ", clear)],
-    rows.length ? ui.table(sort, edgeColumns(reply.total), rows) : ui.empty("No branches were sampled."),
+    rows.length
+      ? ui.table(sort, edgeColumns(reply.total), rows)
+      : ui.empty("No branches were sampled."),
     ui.more(sort, rows.length, reply.matched),
     note && rows.length > 0 && ui.muted(note),
   );
@@ -130,7 +153,13 @@ async function edgesCard(path, sort, title, note) {
 
 /** @type {ui.Column<import("./api.js").Region>[]} */
 const REGION_COLUMNS = [
-  { title: "Region", style: "long", sort: "name", ascending: true, cell: (row) => ui.name(row.name) },
+  {
+    title: "Region",
+    style: "long",
+    sort: "name",
+    ascending: true,
+    cell: (row) => ui.name(row.name),
+  },
   { title: "Location", style: "long minor", cell: (row) => ui.name(row.location) },
   { title: "Passes", sort: "count", cell: (row) => count(row.count) },
   { title: "Total", sort: "total_ns", cell: (row) => duration(row.total_ns) },
@@ -145,7 +174,10 @@ async function regionsCard(path) {
   const id = "regions";
   const sort = ui.chosenSort(id, ["total_ns", "self_ns", "count", "max_ns", "name"]);
   /** @type {import("./api.js").Regions} */
-  const { regions, matched } = await get(`${path}/regions`, { sort, limit: ui.chosenLimit(id, 10) });
+  const { regions, matched } = await get(`${path}/regions`, {
+    sort,
+    limit: ui.chosenLimit(id, 10),
+  });
   return ui.card(
     id,
     "Regions",

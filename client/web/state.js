@@ -10,7 +10,10 @@ export function setting(name) {
   return new URLSearchParams(location.hash.slice(1)).get(name);
 }
 
-/** The address with some settings changed; null removes one. @param {Changes} changes */
+/**
+ * The address with some settings changed; null removes one.
+ * @param {Changes} changes
+ */
 export function address(changes) {
   const settings = new URLSearchParams(location.hash.slice(1));
   for (const [name, value] of Object.entries(changes)) {

@@ -22,7 +22,10 @@ export function empty(text) {
   return html("p", { class: "empty" }, text);
 }
 
-/** A name from another program, kept from reordering the text around it. @param {string} text */
+/**
+ * A name from another program, kept from reordering the text around it.
+ * @param {string} text
+ */
 export function name(text) {
   return html("span", { class: "name", title: text }, text);
 }
@@ -96,12 +99,18 @@ export function table(id, columns, rows, { sort, isChosen } = {}) {
 
 export const LIMIT_MAX = 10000;
 
-/** How many rows table `id` is to show. @param {string} id @param {number} usual */
+/**
+ * How many rows table `id` is to show.
+ * @param {string} id @param {number} usual
+ */
 export function chosenLimit(id, usual) {
   return Math.min(Number(setting(`${id}.rows`)) || usual, LIMIT_MAX);
 }
 
-/** Says that a table is cut short, and offers more. @param {string} id @param {number} shown @param {number} matched */
+/**
+ * Says that a table is cut short, and offers more.
+ * @param {string} id @param {number} shown @param {number} matched
+ */
 export function more(id, shown, matched) {
   const offer = link({ [`${id}.rows`]: 4 * shown }, { "data-key": `${id}.rows` }, "Show more");
   const note = `${count(shown)} of ${count(matched)}. `;
