@@ -1,0 +1,31 @@
+/* What perfd has measured in one binary of one process, by file offset. */
+#pragma once
+
+#include "perfctl/binary/binary.h"
+#include "perfctl/verb.h"
+
+struct site_counts {
+	uint64_t offset;
+	double samples;
+	double taken;
+	double not_taken; /* These two are NAN where the source does not measure them. */
+	double mispredicted;
+	const char *type; /* Of the branch here, or NULL. */
+};
+
+struct marked_profile {
+	json_object *reply;
+	double n_samples; /* Of the whole process, in user mode. */
+	struct site_counts none;
+	struct site_counts *sites;
+	size_t n_sites;
+};
+
+/* Reports a failure, and returns an exit status. Deinitialize @profile either way. */
+int marked_profile_load(struct marked_profile *profile, struct invocation *invocation,
+			const char *pid, const char *path, const struct binary *binary);
+void marked_profile_deinit(struct marked_profile *profile);
+
+const struct site_counts *marked_profile_at(const struct marked_profile *profile, uint64_t offset);
+
+void site_counts_add(struct site_counts *sum, const struct site_counts *more);
