@@ -88,10 +88,10 @@ static int append_line(enum perfd_map_mode mode, const char *line, size_t length
 	pid_t pid = getpid();
 	struct stat status;
 	ssize_t written;
-	char path[32];
+	char path[48];
 
-	snprintf(path, sizeof(path), "/tmp/%s-%d.map", mode == PERFD_MAP_SIDE ? "perfd" : "perf",
-		 pid);
+	snprintf(path, sizeof(path), "/tmp/perf-%d%s.map", pid,
+		 mode == PERFD_MAP_SIDE ? ".libperfd" : "");
 	fd = open(path, flags, 0600);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return errno == ENXIO ? -EPERM : -errno;

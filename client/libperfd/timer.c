@@ -113,7 +113,7 @@ __attribute__((destructor(101))) static void deinit(void)
 	perfd_arena_flush();
 }
 
-const struct perfd_label *perfd_label(const char *name, const char *location)
+const struct perfd_label *perfd_label_get(const char *name, const char *location)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	KEEP_ERRNO;

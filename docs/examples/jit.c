@@ -66,7 +66,7 @@ static int compile_all(struct program *programs)
 		memcpy(&programs[i].run, &at, sizeof(at));
 		at = compile(at, programs[i].source);
 		perfd_map_mark(&generator, at, programs[i].name);
-		programs[i].label = perfd_label(programs[i].name, programs[i].location);
+		programs[i].label = perfd_label_get(programs[i].name, programs[i].location);
 	}
 	return mprotect(code, CODE_SIZE, PROT_READ | PROT_EXEC);
 }

@@ -18,8 +18,7 @@ enum perfd_map_mode {
 	PERFD_MAP_OFF,
 	/* /tmp/perf-PID.map, which perfd and perf both read. */
 	PERFD_MAP_ON,
-	/* /tmp/perfd-PID.map, for when a runtime such as V8 overwrites the other. Only perfd reads
-	 * it. */
+	/* /tmp/perf-PID.libperfd.map, for when V8 overwrites the other. Only perfd reads it. */
 	PERFD_MAP_SIDE
 };
 

@@ -40,11 +40,11 @@
 #define PERFD_MARKER_TRAP_ ""
 #endif
 
-/* The flag "?" puts the entry in its code's group, so that the linker drops them together. */
+/* The flags tie the entry to its code, so that the linker keeps or drops them together. */
 #define PERFD_MARKER_(number, name) \
-	"\n7707:\n\t" \
-	".pushsection " PERFD_MARKER_SECTION ", \"?\", @progbits\n\t" \
-	".dc.a 7707b\n\t.ascii " #name "\n\t.byte 0\n\t" \
+	"\n.Lperfd_marker%=:\n\t" \
+	".pushsection " PERFD_MARKER_SECTION ", \"o?\", @progbits, .Lperfd_marker%=\n\t" \
+	".dc.a .Lperfd_marker%=\n\t.ascii " #name "\n\t.byte 0\n\t" \
 	".popsection\n\t" \
 	PERFD_MARKER_CODE_(number)
 

@@ -55,7 +55,7 @@ struct perfd_totals {
  * Returns the one label for this name and location, which it copies and cuts at 255 bytes each.
  * @location may be NULL. Returns NULL if memory is short; a timer on that records nothing.
  */
-const struct perfd_label *perfd_label(const char *name, const char *location);
+const struct perfd_label *perfd_label_get(const char *name, const char *location);
 
 void perfd_timer_start(struct perfd_timer *timer, const struct perfd_label *label);
 
@@ -86,7 +86,7 @@ void perfd_timer_flush(void);
 		const struct perfd_label *perfd_label_ = \
 			__atomic_load_n(&perfd_kept_, __ATOMIC_ACQUIRE); \
 		if (__builtin_expect(!perfd_label_, 0)) { \
-			perfd_label_ = perfd_label("" name, PERFD_HERE); \
+			perfd_label_ = perfd_label_get("" name, PERFD_HERE); \
 			__atomic_store_n(&perfd_kept_, perfd_label_, __ATOMIC_RELEASE); \
 		} \
 		perfd_label_; \
@@ -113,7 +113,7 @@ void perfd_timer_flush(void);
 		(type)(value); \
 	})
 
-#define perfd_label(name, location) PERFD_ALWAYS_(const struct perfd_label *, 0, name, location)
+#define perfd_label_get(name, location) PERFD_ALWAYS_(const struct perfd_label *, 0, name, location)
 #define perfd_timer_start(timer, label) (PERFD_IGNORE_(timer), PERFD_IGNORE_(label))
 #define perfd_timer_stop(timer) PERFD_IGNORE_(timer)
 #define perfd_counted_timer_start(timer, label, group) \
