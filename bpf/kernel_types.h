@@ -6,16 +6,91 @@
 
 #include <linux/types.h>
 
+#define PF_KTHREAD 0x00200000
+
+/* The value of the dumpable flag that lets a process's owner inspect it. */
+#define DUMPABLE_BY_OWNER 1
+#define MM_DUMPABLE_MASK 3
+
+enum task_dumpable {
+	TASK_DUMPABLE_OWNER = DUMPABLE_BY_OWNER,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct mm_struct {
 	void *pgd;
+	unsigned long flags;
+};
+
+/* From Linux 6.18 the flags are a bitmap. */
+struct mm_struct___bitmap {
+	struct {
+		unsigned long __mm_flags[1];
+	} flags;
+};
+
+/* In 7.x the dumpable flag moved here from the mm's flags. */
+struct task_exec_state {
+	enum task_dumpable dumpable;
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+	kuid_t euid;
+	kuid_t suid;
+};
+
+struct upid {
+	int nr;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct mnt_namespace {
+	struct ns_common ns;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
 };
 
 struct task_struct {
+	unsigned int flags;
+	int pid;
+	int tgid;
 	struct task_struct *group_leader;
 	struct mm_struct *mm;
+	struct task_exec_state *exec_state;
+	const struct cred *real_cred;
+	struct pid *thread_pid;
+	struct nsproxy *nsproxy;
 	__u64 start_boottime;
+	char comm[16];
+};
+
+struct perf_event_attr___kernel {
+	__u64 sig_data;
+};
+
+struct perf_event {
+	struct perf_event_attr___kernel attr;
+};
+
+/* What a program's context really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 };
 
 #pragma clang attribute pop

@@ -1,6 +1,7 @@
-/* What every sampling program does: stamp a record with its task, and write it to the CPU's ring. */
+/* What every sampling program does: stamp a record with its task, and write it to a ring. */
 #pragma once
 
+#include <stdbool.h>
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 #include <bpf/bpf_core_read.h>
@@ -9,29 +10,120 @@
 #include "kernel_types.h"
 #include "record.h"
 
-/* The daemon sizes these maps, and shares them between programs. */
+/* The daemon makes these two maps, and shares them between programs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__type(key, __u32);
 	__type(value, __u32);
 } rings SEC(".maps");
 
-/* Samples that found their ring full. */
+/* For each channel, the samples that found their ring full. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, N_CHANNELS);
 	__type(key, __u32);
 	__type(value, __u64);
 } lost_samples SEC(".maps");
+
+/* On a kernel that keeps the flag somewhere unknown, nothing is dumpable. */
+static __always_inline bool task_is_dumpable(struct task_struct *task, struct mm_struct *mm)
+{
+	struct mm_struct___bitmap *bitmap = (void *)mm;
+
+	if (bpf_core_field_exists(task->exec_state)) {
+		struct task_exec_state *state = task->exec_state;
+
+		return bpf_core_field_exists(state->dumpable) && state &&
+		       state->dumpable == TASK_DUMPABLE_OWNER;
+	}
+	if (bpf_core_type_exists(enum task_dumpable))
+		return false;
+	if (bpf_core_field_exists(bitmap->flags.__mm_flags))
+		return (bitmap->flags.__mm_flags[0] & MM_DUMPABLE_MASK) == DUMPABLE_BY_OWNER;
+	if (bpf_core_field_exists(mm->flags))
+		return (mm->flags & MM_DUMPABLE_MASK) == DUMPABLE_BY_OWNER;
+	return false;
+}
+
+static __always_inline __u32 task_inner_pid(struct task_struct *leader)
+{
+	struct pid *pid = leader->thread_pid;
+	__u64 level = pid ? pid->level : 0;
+	__u32 number = 0;
+
+	if (level == 0)
+		return leader->tgid;
+
+	/* The verifier allows no variable offset from a typed pointer, so make it a number. */
+	const char *address = (const char *)BPF_CORE_READ(leader, thread_pid);
+
+	address += __builtin_preserve_field_info(pid->numbers[0].nr, BPF_FIELD_BYTE_OFFSET);
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      address + level * bpf_core_type_size(struct upid));
+	return number;
+}
+
+static __always_inline void stamp_task(struct task_stamp *stamp, struct task_struct *task)
+{
+	struct task_struct *leader = task->group_leader;
+	const struct cred *cred = task->real_cred;
+	struct nsproxy *namespaces = task->nsproxy;
+	struct mm_struct *mm = task->mm;
+
+	stamp->cgroup_id = bpf_get_current_cgroup_id();
+	if (leader) {
+		stamp->start_time_ns = leader->start_boottime;
+		stamp->inner_pid = task_inner_pid(leader);
+		bpf_core_read_str(stamp->comm, sizeof(stamp->comm), &leader->comm);
+	}
+	if (cred) {
+		stamp->uid = cred->uid.val;
+		stamp->euid = cred->euid.val;
+		stamp->suid = cred->suid.val;
+	}
+	if (namespaces)
+		stamp->mount_namespace = namespaces->mnt_ns->ns.inum;
+	if (mm && !(task->flags & PF_KTHREAD))
+		stamp->flags = STAMP_HAS_MEMORY | (task_is_dumpable(task, mm) ? STAMP_DUMPABLE : 0);
+}
+
+/*
+ * A child inherits an event's program and attributes but not its BPF cookie (perf_event_alloc()),
+ * so the channel travels in `sig_data`, which the kernel ignores unless `sigtrap` is set.
+ */
+static __always_inline __u8 event_channel(struct bpf_perf_event_data *context)
+{
+	struct bpf_perf_event_data_kern *kernel_context = (void *)context;
+
+	/* Or the compiler would share this pointer's arithmetic with loads from the context. */
+	asm volatile("" : "+r"(kernel_context));
+	return BPF_CORE_READ(kernel_context, event, attr.sig_data);
+}
 
 /* Fills in all of @record but `ip`, and zeroes its counts and flags. */
 static __always_inline void sample_begin(struct bpf_perf_event_data *context,
 					 struct sample_record *record)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	*record = (struct sample_record){ .period = context->sample_period };
-	record->stamp.start_time_ns = task->group_leader->start_boottime;
+	record->channel = event_channel(context);
+	stamp_task(&record->stamp, bpf_get_current_task_btf());
+}
+
+/* Writes @record and the @payload_size bytes that follow it in memory. */
+static __always_inline void sample_write(struct bpf_perf_event_data *context,
+					 struct sample_record *record, __u64 payload_size)
+{
+	__u32 channel = record->channel;
+	__u64 ring = RING_INDEX(bpf_get_smp_processor_id(), channel != 0);
+	__u64 size = sizeof(*record) - sizeof(record->size) + payload_size;
+	__u64 *lost;
+
+	if (bpf_perf_event_output(context, &rings, ring, &record->size + 1, size) == 0)
+		return;
+
+	lost = bpf_map_lookup_elem(&lost_samples, &channel);
+	if (lost)
+		__sync_fetch_and_add(lost, 1);
 }
 
 /* Writes @record and the branches that follow it in memory, where there is room for @max. */
@@ -39,17 +131,9 @@ static __always_inline void sample_submit(struct bpf_perf_event_data *context,
 					  struct sample_record *record, const __u64 max)
 {
 	__u64 n = record->n_branches;
-	__u32 zero = 0;
-	__u64 *lost;
 
 	asm volatile("" : "+r"(n));
 	if (n > max)
 		n = max;
-	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, record,
-				  sizeof(*record) + n * sizeof(struct branch)) == 0)
-		return;
-
-	lost = bpf_map_lookup_elem(&lost_samples, &zero);
-	if (lost)
-		++*lost;
+	sample_write(context, record, n * sizeof(struct branch));
 }

@@ -64,19 +64,41 @@ struct task_stamp {
 	char comm[16]; /* Of the thread group's leader. */
 };
 
-#define RECORD_KERNEL (1U << 0) /* The sample interrupted the kernel. */
+#define RECORD_KERNEL (1U << 0)	  /* The sample interrupted the kernel. */
+#define RECORD_HARDWARE (1U << 1) /* Its branches are the CPU's, newest first. */
+#define RECORD_CODE (1U << 2)	  /* A struct branch_code for each follows the branches. */
+
+/* Each tap has a channel. Channel 0 is always-on sampling. */
+#define N_CHANNELS 256
+
+/* Each CPU has a ring for channel 0 and the side-band records, and one for all taps. */
+#define RINGS_PER_CPU 2
+#define RING_INDEX(cpu, for_taps) (RINGS_PER_CPU * (cpu) + (for_taps))
+
+#define HARDWARE_BRANCHES_MAX 64
+
+/* The bytes at a branch's source, for hardware that does not say what kind of branch it was. */
+struct branch_code {
+	__u8 bytes[15];
+	__u8 size;
+};
 
 /* Followed by its branches. Pid, tid and time come from the perf record around it. */
 struct sample_record {
+	/*
+	 * Not sent. In the ring perf's own 32-bit length of the raw data takes its place, so the
+	 * rest is aligned, and can be read where it lies.
+	 */
+	__u32 size;
+	__u32 busy_ns; /* Software: how long the window took. */
 	struct task_stamp stamp;
 	__u64 ip;
-	__u64 period;	 /* In the sampling event's unit. */
-	__u32 recording; /* 0 for always-on sampling. */
+	__u64 period; /* In the sampling event's unit. */
 	__u16 n_branches;
 	__u16 n_instructions; /* Software: how many the window ran. */
 	__u16 window_end;     /* Software: why it ended. */
-	__u16 flags;
-	__u32 busy_ns; /* Software: how long the window took. */
+	__u8 flags;
+	__u8 channel;
 };
 
 _Static_assert(sizeof(struct branch) == 24, "must match struct perf_branch_entry");

@@ -1,0 +1,119 @@
+/* The hardware source: copies the CPU's branch stack at each sample. */
+#include "sample.h"
+
+#if defined(PERFD_ARCH_x86_64)
+#define CONTEXT_IP(context) ((context)->regs.rip)
+#define IN_KERNEL(context) ((WHOLE_WORD((context)->regs.cs) & 3) == 0)
+#elif defined(PERFD_ARCH_aarch64)
+#define CONTEXT_IP(context) ((context)->regs.pc)
+#define IN_KERNEL(context) ((WHOLE_WORD((context)->regs.pstate) & PSR_MODE_MASK) != PSR_MODE_EL0t)
+#elif defined(PERFD_ARCH_powerpc64le)
+#define MSR_PROBLEM_STATE (1 << 14)
+#define CONTEXT_IP(context) ((context)->regs.nip)
+#define IN_KERNEL(context) (!(WHOLE_WORD((context)->regs.msr) & MSR_PROBLEM_STATE))
+#else
+/* The daemon knows no branch hardware here, and never loads the program. */
+#define CONTEXT_IP(context) 0
+#define IN_KERNEL(context) true
+#endif
+
+/* The verifier refuses the narrow loads from the context that the compiler would prefer. */
+#define WHOLE_WORD(field) (*(volatile __u64 *)&(field))
+
+#define SMALLEST_PAGE 4096
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Whether the PMU leaves the entries untyped, and whether it records the kernel's branches. */
+const volatile bool copy_code;
+const volatile bool kernel_branches;
+
+struct buffer {
+	struct sample_record record;
+	struct branch branches[HARDWARE_BRANCHES_MAX];
+	struct branch_code room_for_code[HARDWARE_BRANCHES_MAX];
+};
+
+/* One for each CPU is enough: the kernel runs no sampling program inside another. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct buffer);
+} buffers SEC(".maps");
+
+/* Stays inside the page that the CPU has just run: the next one could be a device's. */
+static __always_inline void read_code(struct branch_code *code, __u64 address, bool in_kernel)
+{
+	__u64 size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+	long r = -1;
+
+	asm volatile("" : "+r"(size));
+	if (size > sizeof(code->bytes))
+		size = sizeof(code->bytes);
+
+	/* Linux 5.19 to 6.3 can deadlock on a user read that interrupts the kernel. */
+	if ((__s64)address < 0)
+		r = bpf_probe_read_kernel(code->bytes, size, (void *)address);
+	else if (address && !in_kernel)
+		r = bpf_probe_read_user(code->bytes, size, (void *)address);
+	code->size = r == 0 ? size : 0;
+}
+
+struct code_loop {
+	struct buffer *buffer;
+	__u64 n_branches;
+};
+
+static long read_code_of_branch(__u32 index, struct code_loop *loop)
+{
+	struct buffer *buffer = loop->buffer;
+	__u64 i = index, n = loop->n_branches;
+
+	asm volatile("" : "+r"(i), "+r"(n));
+	if (i >= HARDWARE_BRANCHES_MAX || n > HARDWARE_BRANCHES_MAX)
+		return 1;
+	read_code((struct branch_code *)&buffer->branches[n] + i, buffer->branches[i].from,
+		  buffer->record.flags & RECORD_KERNEL);
+	return 0;
+}
+
+SEC("perf_event")
+int sample_hardware(struct bpf_perf_event_data *context)
+{
+	__u64 n = 0, entry_size = sizeof(struct branch);
+	bool in_kernel = IN_KERNEL(context);
+	struct buffer *buffer;
+	__u32 zero = 0;
+
+	/* Most PMUs cannot exclude the idle task themselves. */
+	buffer = bpf_map_lookup_elem(&buffers, &zero);
+	if (!buffer || bpf_get_current_pid_tgid() == 0)
+		return 0;
+
+	sample_begin(context, &buffer->record);
+	buffer->record.ip = CONTEXT_IP(context);
+	buffer->record.flags = RECORD_HARDWARE | (in_kernel ? RECORD_KERNEL : 0);
+
+	/* A user-only stack stands still during a system call, and would be counted repeatedly. */
+	if (kernel_branches || !in_kernel) {
+		long size = bpf_read_branch_records(context, buffer->branches,
+						    sizeof(buffer->branches), 0);
+
+		n = size > 0 ? (__u64)size / sizeof(struct branch) : 0;
+	}
+	buffer->record.n_branches = n;
+
+	if (copy_code) {
+		struct code_loop loop = { buffer, n };
+
+		bpf_loop(n, read_code_of_branch, &loop, 0);
+		buffer->record.flags |= RECORD_CODE;
+		entry_size += sizeof(struct branch_code);
+	}
+
+	asm volatile("" : "+r"(n));
+	if (n <= HARDWARE_BRANCHES_MAX)
+		sample_write(context, &buffer->record, n * entry_size);
+	return 0;
+}
