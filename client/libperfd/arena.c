@@ -4,12 +4,16 @@
 #include <search.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "beacon.h"
 #include "ticks.h"
 
 /* perfd finds an image in a tenth of a second. This leaves room for a very busy machine. */
 #define YOUNG_NS (10 * NS_PER_S)
+
+/* The kernel's PROC_USER_INIT_INO. Only there does a uid mean to perfd what it means to us. */
+#define FIRST_USER_NAMESPACE 0xeffffffdU
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *labels; /* A tsearch(3) tree. */
@@ -84,10 +88,13 @@ const struct perfd_label *perfd_arena_label(const char *name, const char *locati
 static uint32_t find_owner(void)
 {
 	uid_t real, effective, saved;
+	struct stat namespace;
 
 	if (getresuid(&real, &effective, &saved) < 0 || real != effective || real != saved ||
 	    prctl(PR_GET_DUMPABLE) != 1)
 		return IMAGE_NO_OWNER;
+	if (stat("/proc/self/ns/user", &namespace) < 0 || namespace.st_ino != FIRST_USER_NAMESPACE)
+		return IMAGE_INNER_OWNER;
 	return real;
 }
 

@@ -56,7 +56,7 @@ size_t perfd_beacon_spell(char name[BEACON_NAME_SIZE], uint64_t id, const uint64
 	while (at < n_words && length + item_size <= BEACON_NAME_SIZE) {
 		size_t n_zeros = 0;
 
-		for (; at < n_words && words[at] == 0; at++)
+		for (; at < n_words && words[at] == 0 && n_zeros < BEACON_MAX_ZEROS; at++)
 			n_zeros++;
 		if (n_zeros)
 			length += sprintf(name + length, "%zxz", n_zeros);

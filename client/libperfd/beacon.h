@@ -25,6 +25,7 @@
 
 /* memfd_create(2) takes names of up to 249 bytes. */
 #define BEACON_NAME_SIZE 250
+#define BEACON_MAX_ZEROS 32
 
 /* What is spelled out is cut at these, to spare the rings that carry it. */
 #define BEACON_MAX_NAMES 256

@@ -19,7 +19,10 @@
 #define IMAGE_MAX_BYTES (16 << 20)
 #define IMAGE_LINE_BYTES 64
 #define IMAGE_TEXT_MAX 255
+
+/* In place of a uid: the process is root's alone; or it is one user's, in a user namespace. */
 #define IMAGE_NO_OWNER UINT32_MAX
+#define IMAGE_INNER_OWNER (UINT32_MAX - 1)
 
 /* Durations are counted in 16 steps for each power of two. Octave 0 holds 0 to 15 ticks. */
 #define OCTAVE_STEP_BITS 4
@@ -29,7 +32,7 @@
 struct image_header {
 	uint64_t magic;
 	uint32_t size;	   /* Of the header and the records that are complete. */
-	uint32_t owner;	   /* The uid that the process takes to own it, or IMAGE_NO_OWNER. */
+	uint32_t owner;	   /* The uid that the process takes to own it. */
 	uint64_t ticks_hz; /* 0 for this machine's time-stamp counter. */
 	uint64_t dropped;  /* Passes that there was no room to record. */
 	uint32_t incomplete;

@@ -169,6 +169,15 @@ static bool repeats_previous(const struct merge *merge, size_t index)
 	       compare_entries(&merge->entries[index - 1], &merge->entries[index]) == 0;
 }
 
+/* As an image that is already merged is, so that checking one takes linear time. */
+static bool is_sorted(const struct merge *merge)
+{
+	for (size_t i = 1; i < merge->n_entries; i++)
+		if (compare_entries(&merge->entries[i - 1], &merge->entries[i]) > 0)
+			return false;
+	return true;
+}
+
 static struct image_header *write_merged(const struct merge *merge)
 {
 	size_t size = sizeof(struct image_header);
@@ -211,7 +220,7 @@ struct image_header *perfd_image_merge(const struct image_bytes *images, size_t 
 		merge.header.incomplete |= r < 0;
 	}
 	merge.header.magic = IMAGE_MAGIC;
-	if (merge.entries)
+	if (!is_sorted(&merge))
 		qsort(merge.entries, merge.n_entries, sizeof(*merge.entries), compare_entries);
 	return write_merged(&merge);
 }

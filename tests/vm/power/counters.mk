@@ -1,0 +1,1 @@
+$(VM_BIN)/count_loop: $(BUILD)/libperfd.a
