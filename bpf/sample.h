@@ -45,22 +45,21 @@ static __always_inline bool task_is_dumpable(struct task_struct *task, struct mm
 	return false;
 }
 
-static __always_inline __u32 task_inner_pid(struct task_struct *leader)
+static __always_inline void stamp_inner_pid(struct task_stamp *stamp, struct task_struct *leader)
 {
 	struct pid *pid = leader->thread_pid;
 	__u64 level = pid ? pid->level : 0;
-	__u32 number = 0;
 
+	stamp->inner_pid = leader->tgid;
 	if (level == 0)
-		return leader->tgid;
+		return;
 
 	/* The verifier allows no variable offset from a typed pointer, so make it a number. */
 	const char *address = (const char *)BPF_CORE_READ(leader, thread_pid);
 
 	address += __builtin_preserve_field_info(pid->numbers[0].nr, BPF_FIELD_BYTE_OFFSET);
-	bpf_probe_read_kernel(&number, sizeof(number),
+	bpf_probe_read_kernel(&stamp->inner_pid, sizeof(stamp->inner_pid),
 			      address + level * bpf_core_type_size(struct upid));
-	return number;
 }
 
 static __always_inline void stamp_task(struct task_stamp *stamp, struct task_struct *task)
@@ -73,7 +72,7 @@ static __always_inline void stamp_task(struct task_stamp *stamp, struct task_str
 	stamp->cgroup_id = bpf_get_current_cgroup_id();
 	if (leader) {
 		stamp->start_time_ns = leader->start_boottime;
-		stamp->inner_pid = task_inner_pid(leader);
+		stamp_inner_pid(stamp, leader);
 		bpf_core_read_str(stamp->comm, sizeof(stamp->comm), &leader->comm);
 	}
 	if (cred) {

@@ -87,3 +87,7 @@ struct tap;
 int tap_new(struct source *source, const struct tap_settings *settings, struct tap **ret);
 void tap_free(struct tap *tap);
 uint64_t tap_lost_samples(const struct tap *tap);
+
+/* The rate that it got, and whether the duty-cycle limit or the kernel's has ever held it back. */
+unsigned int tap_frequency_hz(const struct tap *tap);
+bool tap_throttled(const struct tap *tap);

@@ -1,0 +1,38 @@
+/* Opening perf events, and holding many of them. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "util.h"
+
+/* What an event watches. With PERF_FLAG_PID_CGROUP in `flags`, `pid` is a cgroup's descriptor. */
+struct event_target {
+	pid_t pid;
+	int cpu;
+	unsigned long flags;
+};
+
+#define TARGET_CPU(number) ((struct event_target){ .pid = -1, .cpu = (number) })
+#define TARGET_THREAD(tid) ((struct event_target){ .pid = (tid), .cpu = -1 })
+
+/* Returns a close-on-exec descriptor, or a negative errno. */
+int event_open(const struct perf_event_attr *attr, struct event_target target);
+
+/* A disabled event whose records carry the pid, the tid and a time on CLOCK_MONOTONIC. */
+struct perf_event_attr event_attr(uint32_t type, uint64_t config);
+
+struct event_set {
+	int *fds;
+	size_t n;
+	size_t capacity;
+};
+
+/* Takes @fd over, even on failure. */
+int event_set_add(struct event_set *set, int fd);
+
+/* Applies a PERF_EVENT_IOC_* request to all, and returns the first failure. */
+int event_set_control(const struct event_set *set, unsigned long request, int argument);
+
+/* Closes the events, and those that children inherited from them. The set can be used again. */
+void event_set_deinit(struct event_set *set);

@@ -1,0 +1,16 @@
+/* Plays a perf.data file into a sink. docs/replay.md says what it takes. */
+#pragma once
+
+#include "source/source.h"
+
+struct replay_summary {
+	char architecture[32];
+	unsigned int frequency_hz;
+	unsigned int n_cpus;
+	uint64_t n_lost_samples;
+	uint64_t n_lost_records;
+	bool truncated;
+};
+
+/* @fd may be a pipe if the data is in pipe mode. Logs the cause of a failure, naming it @name. */
+int replay(int fd, const char *name, const struct sink *sink, struct replay_summary *ret);

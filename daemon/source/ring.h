@@ -1,0 +1,48 @@
+/*
+ * The reader's side of a perf event's ring buffer, and the merge of many rings by time.
+ *
+ * Records are read where they lie. Only one that wraps around the ring's end is copied.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "util.h"
+
+#define RECORD_SIZE_MAX 65536
+
+struct ring {
+	struct perf_event_mmap_page *control; /* NULL while the ring is closed. */
+	const uint8_t *data;
+	size_t size;
+	int fd;
+	uint64_t head; /* As of ring_look(). */
+	uint64_t tail;
+	uint64_t next_time_ns; /* For the merge. */
+	void *owner;
+};
+
+/* Maps @size bytes, a power of two of at least a page. Takes @fd over, even on failure. */
+int ring_init(struct ring *ring, int fd, size_t size);
+void ring_deinit(struct ring *ring);
+
+/* Makes what the kernel has written so far readable, and returns how many bytes that is. */
+size_t ring_look(struct ring *ring);
+
+/* Returns the oldest readable record, or NULL. @spare has room for RECORD_SIZE_MAX bytes. */
+const struct perf_event_header *ring_peek(const struct ring *ring, void *spare);
+void ring_consume(struct ring *ring, const struct perf_event_header *record);
+
+typedef void ring_handler(struct ring *ring, const struct perf_event_header *record,
+			  uint64_t time_ns);
+
+/*
+ * Consumes the readable records up to @until_ns in time order, and reorders @rings. The events must
+ * be made from event_attr().
+ *
+ * Read the clock for @until_ns before looking at any ring. A fork or a mapping is in its ring
+ * before any code that depends on it runs, so it is then readable for every such sample up to that
+ * time, whichever ring was looked at first.
+ */
+void rings_merge(struct ring **rings, size_t n, uint64_t until_ns, void *spare,
+		 ring_handler *handle);

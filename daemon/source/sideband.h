@@ -1,0 +1,24 @@
+/* Decodes perf's records of mappings and tasks, from a ring or from a file. They are untrusted. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "source/sink.h"
+
+struct sideband {
+	enum {
+		SIDEBAND_NONE, /* Another kind of record, a thread's, or a mapping of data. */
+		SIDEBAND_MAPPING,
+		SIDEBAND_TASK,
+	} kind;
+	pid_t pid;
+	union {
+		struct mapping_event mapping;
+		struct task_event task;
+	};
+};
+
+/* Returns 0 or -EBADMSG. The strings in @ret point into @record, which must be 8-byte aligned. */
+int sideband_decode(const struct perf_event_header *record, uint64_t time_ns, struct sideband *ret);
+
+void sideband_deliver(const struct sideband *event, const struct sink *sink);
