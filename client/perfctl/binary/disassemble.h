@@ -3,6 +3,8 @@
 
 #include "util.h"
 
+#define INSTRUCTION_MAX_BYTES 15
+
 enum flow {
 	FLOW_NEXT,   /* Calls too. */
 	FLOW_BRANCH, /* To the target, or on. */

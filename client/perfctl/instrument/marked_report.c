@@ -58,14 +58,14 @@ static void add_measured(const struct marked_report *report, const struct marked
 static int add_predicted(const struct marked_report *report, const struct marked_region *region,
 			 size_t first, size_t end, json_object *predicted)
 {
-	CLEANUP(freep) uint8_t *code = NULL;
-	size_t size = 0, capacity = 0;
+	CLEANUP(freep) uint8_t *code = calloc(end - first, INSTRUCTION_MAX_BYTES);
+	size_t size = 0;
 
+	if (!code)
+		return cli_fail("out of memory");
 	for (size_t i = first; i < end; i++) {
 		size_t length = decode(report, region, i).size;
 
-		if (RESERVE(code, capacity, size + length) < 0)
-			return cli_fail("out of memory");
 		memcpy(code + size, region->code->bytes + region->places[i], length);
 		size += length;
 	}

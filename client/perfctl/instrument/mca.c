@@ -53,7 +53,7 @@ static int filter(char **argv, int *fd)
 	} };
 	char complaint[256] = "";
 	int status, r;
-	pid_t pid;
+	pid_t pid = -1;
 
 	lseek(streams.fds[0], 0, SEEK_SET);
 	r = spawn_newest(argv, &streams, &pid);
