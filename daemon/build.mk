@@ -1,9 +1,9 @@
-BUILD_PACKAGES += libbpf-dev libcap-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
+BUILD_PACKAGES += libbpf-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
 	liblz4-dev libmicrohttpd-dev libseccomp-dev libsystemd-dev libunistring-dev libzstd-dev \
-	uthash-dev
+	libxxhash-dev uthash-dev
 
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c) $(NATIVE_SOURCES)
-DAEMON_LIBS := -lbpf -lcap -lelf -liberty -linih -ljson-c -llz4 -lmicrohttpd -lseccomp -lsystemd \
+DAEMON_LIBS := -lbpf -lelf -liberty -linih -ljson-c -llz4 -lmicrohttpd -lseccomp -lsystemd \
 	-lunistring -lzstd
 
 TESTED_SOURCES += $(filter-out daemon/main.c,$(DAEMON_SOURCES))

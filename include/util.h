@@ -39,7 +39,12 @@
 	})
 
 /* Hands a resource on, so that its variable's cleanup does nothing. */
-#define TAKE(pointer) EXCHANGE(pointer, NULL)
+#define TAKE(pointer) \
+	({ \
+		__typeof__(pointer) taken_ = (pointer); \
+		(pointer) = NULL; \
+		taken_; \
+	})
 #define TAKE_FD(fd) EXCHANGE(fd, -1)
 
 static inline void freep(void *pointer)

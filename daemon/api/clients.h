@@ -1,0 +1,28 @@
+/* Accepts connections, within the limits on clients in all and for each user. */
+#pragma once
+
+#include <sys/socket.h>
+#include <systemd/sd-event.h>
+
+#include "cap.h"
+#include "hash.h"
+
+struct clients {
+	struct cap *caps;
+	void (*accepted)(void *context, int fd); /* Takes @fd, and calls clients_enter() for it. */
+	void *context;
+
+	sd_event_source *listener;
+	int spare_fd; /* Given up to accept and refuse a client when descriptors have run out. */
+	struct user *users;
+};
+
+/* The caller has filled in the first group of fields. @listen_fd stays the caller's. */
+int clients_init(struct clients *clients, sd_event *event, int listen_fd);
+void clients_deinit(struct clients *clients);
+
+/* Counts a connection of @uid. Returns 0 or -ENOMEM. */
+int clients_enter(struct clients *clients, uid_t uid);
+void clients_leave(struct clients *clients, uid_t uid);
+
+int socket_peer(int fd, struct ucred *ret);

@@ -1,0 +1,24 @@
+/* The listening socket: systemd's if it passed one, else perfd's own. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "util.h"
+
+struct listener {
+	int fd;
+	int lock_fd;
+	bool owns_file;
+	struct sockaddr_un address;
+};
+
+#define LISTENER_INIT ((struct listener){ .fd = -1, .lock_fd = -1 })
+
+/*
+ * Takes the path, or the default if it is NULL, and refuses if another perfd has it. Clients cannot
+ * connect before listener_open(). Both log their failures.
+ */
+int listener_claim(struct listener *listener, const char *path);
+int listener_open(struct listener *listener);
+
+void listener_deinit(struct listener *listener);

@@ -1,0 +1,63 @@
+#include "api/ranking.h"
+
+#include "protocol.h"
+
+#define LIMIT_DEFAULT 50
+#define SPARE_ROWS 16
+
+static size_t capacity(const struct ranking *ranking)
+{
+	return 2 * ranking->limit + SPARE_ROWS;
+}
+
+int ranking_init(struct ranking *ranking, struct request *request, const char *const *sorts,
+		 size_t n_sorts)
+{
+	uint64_t limit = LIMIT_DEFAULT;
+	int r = request_number(request, "limit", 0, PERFD_LIMIT_MAX, &limit)
+			?: request_choice(request, "sort", sorts, n_sorts, &ranking->sort);
+
+	if (r < 0)
+		return r;
+	ranking->limit = limit;
+	ranking->rows = reallocarray(NULL, capacity(ranking), sizeof(*ranking->rows));
+	return ranking->rows ? 0 : -ENOMEM;
+}
+
+void ranking_deinit(struct ranking *ranking)
+{
+	free(TAKE(ranking->rows));
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+	int by_name = a->name && b->name ? strcmp(a->name, b->name) : COMPARE(!a->name, !b->name);
+
+	return by_name ?: COMPARE(b->key, a->key) ?: COMPARE(a->tie, b->tie);
+}
+
+static void cut(struct ranking *ranking)
+{
+	qsort(ranking->rows, ranking->n_rows, sizeof(*ranking->rows), compare);
+	ranking->full = ranking->n_rows >= ranking->limit;
+	ranking->n_rows = MIN(ranking->n_rows, ranking->limit);
+}
+
+void ranking_add(struct ranking *ranking, struct ranked row)
+{
+	ranking->n_matched++;
+	if (ranking->limit == 0 ||
+	    (ranking->full && compare(&row, &ranking->rows[ranking->limit - 1]) >= 0))
+		return;
+	ranking->rows[ranking->n_rows++] = row;
+	if (ranking->n_rows == capacity(ranking))
+		cut(ranking);
+}
+
+void ranking_finish(struct ranking *ranking, struct reply *reply)
+{
+	cut(ranking);
+	reply_number(reply, "matched", ranking->n_matched);
+	reply_bool(reply, "truncated", ranking->n_matched > ranking->n_rows);
+}

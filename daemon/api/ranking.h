@@ -1,0 +1,31 @@
+/* Keeps the first `limit` rows of a list, without sorting all the others. */
+#pragma once
+
+#include "api/request.h"
+
+/* By name if it has one, then largest key first, then smallest `tie` first. */
+struct ranked {
+	const char *name;
+	uint64_t key;
+	uint64_t tie;
+	const void *item;
+};
+
+struct ranking {
+	struct ranked *rows;
+	size_t n_rows;
+	size_t limit;
+	size_t n_matched;
+	size_t sort; /* Which of the choices the request made. */
+	bool full;   /* rows[limit - 1] is the one to beat. */
+};
+
+/* Takes the request's `limit`, and its `sort` from @sorts, the first being the default. */
+int ranking_init(struct ranking *ranking, struct request *request, const char *const *sorts,
+		 size_t n_sorts);
+void ranking_deinit(struct ranking *ranking);
+
+void ranking_add(struct ranking *ranking, struct ranked row);
+
+/* Puts the rows in order, and writes the fields `matched` and `truncated`. */
+void ranking_finish(struct ranking *ranking, struct reply *reply);

@@ -1,0 +1,11 @@
+/* HTTP on the socket: libmicrohttpd, driven from the event loop. */
+#pragma once
+
+#include "pipeline.h"
+
+struct server;
+
+/* @listen_fd stays the caller's. */
+int server_new(struct pipeline *pipeline, int listen_fd, struct server **ret);
+void server_free(struct server *server);
+DEFINE_CLEANUP(struct server *, server_free)

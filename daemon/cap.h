@@ -1,0 +1,59 @@
+/* Limits on whatever other processes can make perfd hold. docs/limits.md gives each one's rule. */
+#pragma once
+
+#include "util.h"
+
+enum cap_id {
+	CAP_PROCESSES,
+	CAP_EXITED_PROCESSES,
+	CAP_MAPPINGS,
+	CAP_EDGES,
+	CAP_HISTORY_BUCKETS,
+	CAP_SYMBOL_BYTES,
+	CAP_MAP_BYTES,
+	CAP_MAPS_PER_PROCESS,
+	CAP_METRIC_COMMS,
+	CAP_READERS,
+	CAP_CLIENTS,
+	CAP_CLIENTS_PER_USER,
+	CAP_REQUEST_BYTES,
+	CAP_REPLY_BYTES,
+	CAP_OPEN_FILES,
+	N_CAPS,
+};
+
+struct cap {
+	uint64_t limit;
+	uint64_t used;	  /* For a limit on each of several holders: the most that one has used. */
+	uint64_t reached; /* How often something was refused or dropped for it. */
+};
+
+const char *cap_name(enum cap_id id);
+
+/* The limit on this machine, unless the configuration gives one. */
+uint64_t cap_default(enum cap_id id, bool replay);
+
+/* The least that the configuration may give, or 0 if the limit is fixed. */
+uint64_t cap_minimum(enum cap_id id);
+
+/* Takes @n from @cap if they fit, and counts the refusal if not. */
+static inline bool cap_take(struct cap *cap, uint64_t n)
+{
+	if (cap->used + n > cap->limit) {
+		cap->reached++;
+		return false;
+	}
+	cap->used += n;
+	return true;
+}
+
+/* For a limit on each of several holders: may one of them have @n? */
+static inline bool cap_allows(struct cap *cap, uint64_t n)
+{
+	if (n > cap->limit) {
+		cap->reached++;
+		return false;
+	}
+	cap->used = MAX(cap->used, n);
+	return true;
+}

@@ -1,0 +1,159 @@
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+
+#include "api/listener.h"
+#include "api/server.h"
+#include "log.h"
+
+#define EXIT_USAGE 2
+#define STATUS_INTERVAL_US (10 * 1000 * 1000)
+
+struct service {
+	struct options options;
+	struct pipeline *pipeline;
+};
+
+static void notify_status(const struct service *service)
+{
+	struct source_status source;
+
+	source_get_status(service->pipeline->source, &source);
+	sd_notifyf(false,
+		   "READY=1\nSTATUS=%s source at %u Hz on %u CPUs%s: %" PRIu64 " samples, %" PRIu64
+		   " lost",
+		   source_kind_name(source.kind), source.effective_frequency_hz, source.n_cpus,
+		   source.throttled ? " (throttled)" : "",
+		   counts_all_samples(&service->pipeline->stats.tally.total),
+		   source.n_lost_samples);
+}
+
+static int on_status_timer(sd_event_source *timer, uint64_t time_us, void *context)
+{
+	notify_status(context);
+	sd_event_source_set_time_relative(timer, STATUS_INTERVAL_US);
+	return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+	struct service *service = context;
+	struct settings settings;
+
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+		   now_ns(CLOCK_MONOTONIC) / NS_PER_US);
+	if (settings_load(&service->options, &settings) < 0 ||
+	    pipeline_configure(service->pipeline, &settings) < 0) {
+		log_error("the old configuration stays in force");
+	} else {
+		log_set_level(settings.log_level);
+		log_info("reloaded the configuration");
+	}
+	notify_status(service);
+	return 0;
+}
+
+/* Nothing needs saving, so a stop during a long start need not wait for the loop. */
+static void exit_at_once(int signal)
+{
+	_exit(EXIT_SUCCESS);
+}
+
+static int watch_events(struct service *service, sd_event *event)
+{
+	int r = sd_event_add_signal(event, NULL, SIGTERM | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
+
+	if (r >= 0)
+		r = sd_event_add_signal(event, NULL, SIGINT | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
+	if (r >= 0)
+		r = sd_event_add_signal(event, NULL, SIGHUP | SD_EVENT_SIGNAL_PROCMASK, on_reload,
+					service);
+	if (r >= 0 && getenv("NOTIFY_SOCKET"))
+		r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, STATUS_INTERVAL_US, 0,
+					       on_status_timer, service);
+	return r < 0 ? r : sd_event_set_watchdog(event, true);
+}
+
+static void prepare_process(void)
+{
+	struct rlimit files;
+	sigset_t hangup;
+
+	/* Each CPU takes descriptors, and so does each client. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+
+	/* A fixed threshold keeps large tables in mappings of their own, which free() returns. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGTERM, exit_at_once);
+	signal(SIGINT, exit_at_once);
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	sigprocmask(SIG_BLOCK, &hangup, NULL);
+}
+
+static int serve(struct service *service, const struct settings *settings)
+{
+	CLEANUP(listener_deinit) struct listener listener = LISTENER_INIT;
+	CLEANUP(sd_event_unrefp) sd_event *event = NULL;
+	CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
+	CLEANUP(server_freep) struct server *server = NULL;
+	const char *replay = service->options.replay;
+	struct source_status source;
+	int r;
+
+	r = sd_event_new(&event);
+	if (r < 0)
+		return log_failure(r, "cannot start: %s", strerror(-r));
+
+	r = listener_claim(&listener, service->options.socket)
+		    ?: pipeline_new(event, settings, !replay, &pipeline)
+		    ?: pipeline_start(pipeline, settings, replay);
+	if (r < 0)
+		return r;
+	service->pipeline = pipeline;
+
+	r = watch_events(service, event);
+	if (r >= 0 && listener_open(&listener) < 0)
+		return -EIO;
+	if (r >= 0)
+		r = server_new(pipeline, listener.fd, &server);
+	if (r < 0)
+		return log_failure(r, "cannot start: %s", strerror(-r));
+
+	source_get_status(pipeline->source, &source);
+	log_info("listening on %s, with the %s source: %s", listener.address.sun_path,
+		 source_kind_name(source.kind), source.reason);
+	notify_status(service);
+
+	r = sd_event_loop(event);
+	sd_notify(false, "STOPPING=1");
+	return r < 0 ? log_failure(r, "the event loop failed: %s", strerror(-r)) : 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct service service = {};
+	struct settings settings;
+	int r;
+
+	if (argc == 2 && streq(argv[1], READER_ARGUMENT))
+		return reader_serve(reader_tasks) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+
+	r = options_parse(argc, argv, &service.options);
+	if (r <= 0)
+		return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+	if (settings_load(&service.options, &settings) < 0)
+		return EXIT_FAILURE;
+	if (service.options.check_config)
+		return EXIT_SUCCESS;
+
+	log_set_level(settings.log_level);
+	prepare_process();
+	return serve(&service, &settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,37 @@
+/*
+ * A process's executable mappings, sorted and disjoint. NULL is the empty one. A forked child
+ * shares its parent's until either changes it. The kernel reports no unmapping, so a mapping stays
+ * until another replaces it.
+ */
+#pragma once
+
+#include "cap.h"
+#include "process/code.h"
+
+#define MAPPINGS_PER_PROCESS 16384
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	struct code *code;
+};
+
+struct address_space {
+	unsigned int n_refs;
+	bool has_jit_memory;
+	struct cap *cap;
+	struct mapping *mappings;
+	size_t n_mappings;
+	size_t capacity;
+};
+
+struct address_space *address_space_ref(struct address_space *space);
+void address_space_unref(struct address_space *space);
+
+/* Maps @code over whatever is there. Returns 0, -ENOMEM, or -ENOSPC at a limit. */
+int address_space_add(struct address_space **space, struct cap *cap, struct mapping mapping);
+
+/* The mapping is valid until @space changes. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end);

@@ -1,0 +1,249 @@
+#include "process/process.h"
+
+#include <stddef.h>
+
+#include "process/procfs.h"
+#include "process/table.h"
+
+#define RESCAN_INTERVAL_NS (10 * NS_PER_S)
+
+void process_unref(struct process *process)
+{
+	struct process_table *table;
+
+	if (!process || --process->n_refs > 0)
+		return;
+
+	table = process->table;
+	table->hooks->released(table->context, process);
+	address_space_unref(process->space);
+	cgroups_put(&table->cgroups, process->cgroup);
+	free(process->ancestors);
+	free(process->exe);
+	free(process);
+}
+
+void process_set_comm(struct process *process, const char *comm)
+{
+	*(char *)mempcpy(process->comm, comm, strnlen(comm, sizeof(process->comm) - 1)) = '\0';
+}
+
+void process_set_start(struct process *process, uint64_t boottime_ns)
+{
+	const struct process_table *table = process->table;
+
+	process->start_ns = boottime_ns;
+	if (process->start_time_ms == 0)
+		process->start_time_ms =
+			(boottime_ns - table->to_boottime_ns + table->to_realtime_ns) / NS_PER_MS;
+	if (process->image_ns == 0 && boottime_ns > table->to_boottime_ns)
+		process->image_ns = boottime_ns - table->to_boottime_ns;
+}
+
+static void observe_owner(struct process *process, const struct task_stamp *stamp)
+{
+	bool is_users = (stamp->flags & STAMP_DUMPABLE) && stamp->uid == stamp->euid &&
+			stamp->uid == stamp->suid;
+	uid_t owner = is_users ? stamp->uid : 0;
+
+	if (process->owner == UID_UNKNOWN) {
+		process->owner = owner;
+	} else if (process->owner != owner) {
+		/* A new image shares nothing with the old, so `su -c` gives a user their own. */
+		if (process->new_image && owner != 0)
+			process->table->hooks->disowned(process->table->context, process);
+		process->owner = process->new_image ? owner : 0;
+	}
+	process->new_image = false;
+}
+
+void process_observe(struct process *process, const struct task_stamp *stamp)
+{
+	struct cgroups *cgroups = &process->table->cgroups;
+
+	process->uid = stamp->uid;
+	process->euid = stamp->euid;
+	process->inner_pid = stamp->inner_pid ?: (uint32_t)process->inner_pid;
+	process->mount_namespace = stamp->mount_namespace ?: process->mount_namespace;
+	if (stamp->flags & STAMP_HAS_MEMORY)
+		observe_owner(process, stamp);
+	if (stamp->cgroup_id && (!process->cgroup || process->cgroup->id != stamp->cgroup_id))
+		cgroups_put(cgroups,
+			    EXCHANGE(process->cgroup, cgroups_get(cgroups, stamp->cgroup_id)));
+}
+
+void process_observe_now(struct process *process)
+{
+	struct procfs_status status;
+
+	if (process->table->live && !process->exited &&
+	    procfs_read_status(process_target(process).pid, &status) == 0 &&
+	    status.tgid == process->pid)
+		process_observe(process, &status.stamp);
+}
+
+struct target process_target(const struct process *process)
+{
+	pid_t thread =
+		process->leader_exited && process->last_tid ? process->last_tid : process->pid;
+
+	if (!process->table->live)
+		return (struct target){ .uid = geteuid() };
+	return (struct target){
+		.pid = process->exited ? 0 : thread,
+		.parent = process->parent,
+		.mount_namespace = process->mount_namespace,
+		.uid = process->euid,
+	};
+}
+
+struct job process_job(const struct process *process)
+{
+	/* A replay's jobs count as one process's, so that its files load one after another. */
+	return (struct job){
+		.pid = process->table->live ? process->pid : 0,
+		.uid = process->euid == UID_UNKNOWN ? 0 : process->euid,
+	};
+}
+
+void process_begin_image(struct process *process, uint64_t time_ns)
+{
+	process->image_ns = time_ns;
+	process->new_image = true;
+	process->stale = false;
+	process->leader_exited = false;
+	process->n_ancestors = 0;
+	free(TAKE(process->ancestors));
+	free(TAKE(process->exe));
+	process->table->hooks->executed(process->table->context, process);
+	address_space_unref(TAKE(process->space));
+}
+
+void process_invalidate(struct process *process)
+{
+	address_space_unref(TAKE(process->space));
+	process->stale = true;
+	process->next_scan_ns = 0;
+}
+
+void process_add_mapping(struct process *process, const struct mapping_event *event)
+{
+	struct process_table *table = process->table;
+	CLEANUP(code_unrefp) struct code *code = code_new(event);
+	struct mapping mapping = { event->start, event->end, code };
+	int r = -ENOMEM;
+
+	if (code) {
+		/* All anonymous memory is alike, so counts in it need not be kept apart. */
+		if (code->kind == CODE_ANONYMOUS)
+			mapping.code = table->anonymous_code;
+		r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], mapping);
+	}
+	if (r < 0) {
+		/* What is left would give this range a wrong name, and much of it may be unmapped.
+		 */
+		table->n_failed_allocations += r == -ENOMEM;
+		address_space_unref(TAKE(process->space));
+		process->stale = table->live;
+		return;
+	}
+
+	/* The kernel maps the program before its interpreter. */
+	if (!process->exe && !process->stale &&
+	    (code->kind == CODE_FILE || code->kind == CODE_MEMFD))
+		process->exe = strdup(code->path);
+	table->hooks->mapped(table->context, process, mapping.code);
+}
+
+static struct process *scanned_process(struct job *job)
+{
+	return (struct process *)((char *)job - offsetof(struct process, scan));
+}
+
+static size_t prepare_scan(struct job *job, void *request, int *ret_fd)
+{
+	struct process *process = scanned_process(job);
+	struct procfs_scan *scan = request;
+
+	if (process->exited)
+		return 0;
+	scan->pid = process->pid;
+	scan->tid = process_target(process).pid;
+	process->next_scan_ns = now_ns(CLOCK_MONOTONIC) + RESCAN_INTERVAL_NS;
+	return offsetof(struct procfs_scan, status);
+}
+
+/* Events that came while /proc was being read are newer, so it only fills the gaps. */
+static int take_mapping_line(char *line, void *context)
+{
+	struct process *process = context;
+	struct mapping_event event;
+
+	if (!procfs_parse_mapping(line, &event) || address_is_kernel(event.start) ||
+	    address_space_overlaps(process->space, event.start, event.end))
+		return 0;
+	event.pid = process->pid;
+	event.time_ns = process->next_scan_ns - RESCAN_INTERVAL_NS;
+	process_add_mapping(process, &event);
+	return process->stale;
+}
+
+static void apply_scan(struct process *process, const struct procfs_scan *scan, int maps)
+{
+	CLEANUP(code_unrefp)
+	struct code *exe = code_new(&(struct mapping_event){ .path = scan->exe });
+
+	if (!process->start_ns)
+		process_set_start(process, scan->start_time_ns);
+	if (!process->comm[0])
+		process_set_comm(process, scan->status.stamp.comm);
+	process->parent = scan->status.parent;
+
+	if (exe && exe->path[0]) {
+		/* The record of an exec was lost. */
+		if (process->exe && !streq(process->exe, exe->path))
+			process_begin_image(process, process->image_ns);
+		if (!process->exe)
+			process->exe = strdup(exe->path);
+	}
+	process_observe(process, &scan->status.stamp);
+
+	process->stale = false;
+	if (procfs_for_each_line(maps, take_mapping_line, process) < 0)
+		process->stale = true;
+}
+
+static void finish_scan(struct job *job, int result, const void *reply, int fd)
+{
+	CLEANUP(process_unrefp) struct process *process = scanned_process(job);
+	struct process_table *table = process->table;
+	const struct procfs_scan *scan = reply;
+
+	if (result == 0 && process_started_before(process, scan->start_time_ns))
+		result = -ESRCH;
+
+	if (result == -ESRCH)
+		process_table_mark_exited(table, process, now_ns(CLOCK_MONOTONIC));
+	else if (result == 0 && process->next_scan_ns > process->image_ns + RESCAN_INTERVAL_NS)
+		apply_scan(process, scan, fd);
+	table->hooks->scanned(table->context, process);
+}
+
+static const struct job_type scan_job = {
+	.task = READER_SCAN_PROCESS,
+	.timeout_s = 5,
+	.prepare = prepare_scan,
+	.finish = finish_scan,
+};
+
+void process_scan(struct process *process, uint64_t time_ns)
+{
+	struct process_table *table = process->table;
+
+	if (!table->live || process->exited || process->scan.active ||
+	    time_ns < process->next_scan_ns)
+		return;
+	process->scan = process_job(process);
+	process->scan.type = &scan_job;
+	reader_pool_submit(table->readers, &process_ref(process)->scan);
+}

@@ -1,0 +1,114 @@
+/*
+ * A process: a pid and a start time. It stays the same process across exec, with a new image.
+ *
+ * Its owner is the one user who matched its real, effective and saved uid, with it dumpable,
+ * whenever perfd looked at its current image. If there is no such user, it is root's alone.
+ */
+#pragma once
+
+#include "process/address_space.h"
+#include "process/cgroup.h"
+#include "reader/pool.h"
+#include "reader/target.h"
+
+#define UID_UNKNOWN ((uid_t)-1)
+#define ANCESTORS_MAX 3
+
+/* One whose memory this process began with a copy of. */
+struct ancestor {
+	pid_t pid;
+	pid_t inner_pid; /* Or 0 if unknown. */
+	uint64_t image_ns;
+};
+
+struct process {
+	/* Each is the business of a later stage, and NULL until that needs it. */
+	struct process_stats *stats;
+	struct process_maps *maps;
+	struct process_regions *regions;
+
+	struct process *prev, *next; /* Among all that the table lists. */
+	pid_t pid;
+	pid_t parent;
+	pid_t inner_pid; /* In its own pid namespace, or 0 if unknown. */
+	pid_t last_tid;	 /* The thread that was last sampled. */
+	uid_t uid;
+	uid_t euid;
+	uid_t owner; /* UID_UNKNOWN until it is first looked at. */
+	uint32_t mount_namespace;
+	char comm[16]; /* Empty if unknown. */
+	char *exe;
+	struct cgroup *cgroup;
+	struct address_space *space;
+
+	int64_t start_time_ms; /* Since 1970, or 0 if unknown. */
+	uint64_t start_ns;     /* On CLOCK_BOOTTIME, or 0 if unknown. */
+	uint64_t image_ns;     /* On CLOCK_MONOTONIC: its fork or its last exec. */
+	uint64_t exit_ns;
+	struct ancestor *ancestors; /* Nearest first, and up to ANCESTORS_MAX; or NULL. */
+	uint8_t n_ancestors;
+
+	bool exited;
+	bool leader_exited;
+	bool stale;	  /* Its mappings have to be read from /proc. */
+	bool start_exact; /* `start_ns` comes from a sample. */
+	bool new_image;	  /* `owner` is that of an earlier image. */
+	bool listed;
+
+	unsigned int n_refs;
+	struct process_table *table;
+	uint64_t next_scan_ns;
+	struct job scan;
+	struct process **queue; /* The table's list that it is on, if any. */
+	struct process *queue_prev, *queue_next;
+	UT_hash_handle hh;
+};
+
+static inline struct process *process_ref(struct process *process)
+{
+	process->n_refs++;
+	return process;
+}
+
+void process_unref(struct process *process);
+DEFINE_CLEANUP(struct process *, process_unref)
+
+static inline bool process_is_owned_by(const struct process *process, uid_t uid)
+{
+	return process->owner != UID_UNKNOWN && process->owner == uid;
+}
+
+/* Takes in what a sample, or /proc, says about who the process is. */
+void process_observe(struct process *process, const struct task_stamp *stamp);
+
+/* The same from /proc, now. It does not block, and does nothing after exit or in a replay. */
+void process_observe_now(struct process *process);
+
+/* How a reader finds the process's files. */
+struct target process_target(const struct process *process);
+
+/* A job, without its type, that touches the process's files. */
+struct job process_job(const struct process *process);
+
+void process_set_start(struct process *process, uint64_t boottime_ns);
+void process_set_comm(struct process *process, const char *comm);
+
+/* Forgets the old image's mappings. */
+void process_begin_image(struct process *process, uint64_t time_ns);
+
+void process_add_mapping(struct process *process, const struct mapping_event *event);
+
+/* Forgets the mappings, to read them from /proc when they are next needed. */
+void process_invalidate(struct process *process);
+
+/* Has /proc read for whatever is missing, unless that was done a moment ago. */
+void process_scan(struct process *process, uint64_t time_ns);
+
+/* Whether a process that started at @boottime_ns must be a later holder of the same pid. */
+static inline bool process_started_before(const struct process *process, uint64_t boottime_ns)
+{
+	/* Short of a sample, the start is known to a clock tick. */
+	uint64_t slack_ns = process->start_exact ? 0 : 10 * NS_PER_MS;
+
+	return process->start_ns && boottime_ns > process->start_ns + slack_ns;
+}

@@ -1,0 +1,296 @@
+#include "process/table.h"
+
+#include <dirent.h>
+
+#include "process/procfs.h"
+
+static void read_clocks(struct process_table *table)
+{
+	uint64_t monotonic = now_ns(CLOCK_MONOTONIC);
+
+	table->to_boottime_ns = now_ns(CLOCK_BOOTTIME) - monotonic;
+	table->to_realtime_ns = now_ns(CLOCK_REALTIME) - monotonic;
+}
+
+int process_table_init(struct process_table *table)
+{
+	cgroups_init(&table->cgroups);
+	read_clocks(table);
+	table->anonymous_code = code_new(&(struct mapping_event){ .path = "[jit]" });
+	table->kernel_code =
+		code_new(&(struct mapping_event){ .pid = PID_KERNEL, .path = "[kernel]" });
+	return table->anonymous_code && table->kernel_code ? 0 : -ENOMEM;
+}
+
+static void move_to_queue(struct process *process, struct process **queue)
+{
+	if (process->queue)
+		DL_DELETE2(*process->queue, process, queue_prev, queue_next);
+	process->queue = queue;
+	if (queue)
+		DL_APPEND2(*queue, process, queue_prev, queue_next);
+}
+
+static void forget(struct process_table *table, struct process *process)
+{
+	table->caps[process->queue == &table->exited ? CAP_EXITED_PROCESSES : CAP_PROCESSES].used--;
+	if (process_table_find(table, process->pid) == process)
+		HASH_DEL(table->by_pid, process);
+	move_to_queue(process, NULL);
+	DL_DELETE(table->all, process);
+	process->listed = false;
+	process_unref(process);
+}
+
+void process_table_deinit(struct process_table *table)
+{
+	while (table->all)
+		forget(table, table->all);
+	code_unref(table->anonymous_code);
+	code_unref(table->kernel_code);
+	cgroups_deinit(&table->cgroups);
+}
+
+struct process *process_table_find(const struct process_table *table, pid_t pid)
+{
+	struct process *process;
+
+	HASH_FIND_INT(table->by_pid, &pid, process);
+	return process;
+}
+
+void process_table_mark_exited(struct process_table *table, struct process *process,
+			       uint64_t time_ns)
+{
+	if (process->exited || !process->listed)
+		return;
+	process->exited = true;
+	process->exit_ns = time_ns;
+	move_to_queue(process, &table->leaving);
+}
+
+/* Any earlier holder of @pid must have exited. */
+static struct process *add(struct process_table *table, pid_t pid, uint64_t time_ns)
+{
+	struct process *earlier = process_table_find(table, pid), *process;
+
+	if (earlier) {
+		process_table_mark_exited(table, earlier, time_ns);
+		HASH_DEL(table->by_pid, earlier);
+	}
+	if (!cap_take(&table->caps[CAP_PROCESSES], 1))
+		return NULL;
+
+	process = malloc(sizeof(*process));
+	if (process) {
+		*process = (struct process){
+			.pid = pid,
+			.uid = UID_UNKNOWN,
+			.euid = UID_UNKNOWN,
+			.owner = UID_UNKNOWN,
+			.stale = table->live,
+			.listed = true,
+			.n_refs = 1,
+			.table = table,
+		};
+		HASH_ADD_INT(table->by_pid, pid, process);
+	}
+	if (!process || !HASH_ADDED(process)) {
+		table->caps[CAP_PROCESSES].used--;
+		table->n_failed_allocations++;
+		free(process);
+		return NULL;
+	}
+	DL_APPEND(table->all, process);
+	return process;
+}
+
+/* For a process whose fork was not seen. Its exit may have been missed as well. */
+static struct process *add_stranger(struct process_table *table, pid_t pid, uint64_t time_ns)
+{
+	struct process *process = add(table, pid, time_ns);
+
+	if (process && table->live)
+		move_to_queue(process, &table->leaving);
+	return process;
+}
+
+static struct process *find_running(struct process_table *table, pid_t pid, uint64_t time_ns)
+{
+	struct process *process = process_table_find(table, pid);
+
+	if (process && (!table->live || !process->exited || time_ns <= process->exit_ns))
+		return process;
+	return add_stranger(table, pid, time_ns);
+}
+
+int process_table_discover(struct process_table *table)
+{
+	CLEANUP(closedirp) DIR *proc = opendir("/proc");
+	const struct dirent *entry;
+
+	if (!proc)
+		return -errno;
+	while ((entry = readdir(proc))) {
+		struct process *process;
+		uint64_t pid;
+
+		if (parse_number(entry->d_name, 1, INT32_MAX, &pid) < 0)
+			continue;
+		process = find_running(table, pid, 0);
+		if (process && process->stale)
+			process_scan(process, 0);
+	}
+	return 0;
+}
+
+struct process *process_table_take_sample(struct process_table *table, const struct sample *sample)
+{
+	struct process *process = process_table_find(table, sample->pid);
+	const struct task_stamp *stamp = sample->stamp;
+
+	if (!process || (stamp && process_started_before(process, stamp->start_time_ns)))
+		process = add_stranger(table, sample->pid, sample->time_ns);
+	if (!process || !stamp)
+		return process;
+
+	/* The last moments of the pid's previous holder, on another CPU. */
+	if (process->start_exact && stamp->start_time_ns < process->start_ns)
+		return NULL;
+
+	if (!EXCHANGE(process->start_exact, true))
+		process_set_start(process, stamp->start_time_ns);
+	if (stamp->flags & STAMP_HAS_MEMORY)
+		process->last_tid = sample->tid;
+	memcpy(process->comm, stamp->comm, sizeof(process->comm) - 1);
+	process_observe(process, stamp);
+	return process;
+}
+
+static void inherit_ancestors(struct process *child, const struct process *parent)
+{
+	size_t n_older = MIN(parent->n_ancestors, ANCESTORS_MAX - 1);
+
+	child->ancestors = calloc(n_older + 1, sizeof(*child->ancestors));
+	if (!child->ancestors)
+		return;
+	child->n_ancestors = n_older + 1;
+	child->ancestors[0] = (struct ancestor){ parent->pid, parent->inner_pid, parent->image_ns };
+	for (size_t i = 0; i < n_older; i++)
+		child->ancestors[i + 1] = parent->ancestors[i];
+}
+
+static void take_fork(struct process_table *table, const struct task_event *event)
+{
+	struct process *child = add(table, event->pid, event->time_ns);
+	struct process *parent = process_table_find(table, event->parent);
+
+	if (!child)
+		return;
+	child->parent = event->parent;
+	child->image_ns = event->time_ns;
+	if (table->live)
+		process_set_start(child, event->time_ns + table->to_boottime_ns);
+	if (!parent || parent == child)
+		return;
+
+	process_set_comm(child, parent->comm);
+	child->uid = parent->uid;
+	child->euid = parent->euid;
+	child->exe = parent->exe ? strdup(parent->exe) : NULL;
+	child->space = address_space_ref(parent->space);
+	child->stale = parent->stale;
+	inherit_ancestors(child, parent);
+	table->hooks->forked(table->context, child, parent);
+}
+
+static void take_leader_exit(struct process_table *table, const struct task_event *event)
+{
+	struct process *process = process_table_find(table, event->pid);
+
+	if (!process || process->exited)
+		return;
+	process->leader_exited = true;
+	if (table->live)
+		move_to_queue(process, &table->leaving);
+	else
+		process_table_mark_exited(table, process, event->time_ns);
+}
+
+void process_table_take_task(struct process_table *table, const struct task_event *event)
+{
+	struct process *process;
+
+	if (event->kind == TASK_FORK) {
+		take_fork(table, event);
+	} else if (event->kind == TASK_LEADER_EXIT) {
+		take_leader_exit(table, event);
+	} else if ((process = find_running(table, event->pid, event->time_ns))) {
+		process_set_comm(process, event->comm);
+		if (event->kind == TASK_EXEC)
+			process_begin_image(process, event->time_ns);
+	}
+}
+
+void process_table_take_mapping(struct process_table *table, const struct mapping_event *event)
+{
+	struct process *process;
+
+	if (event->pid == PID_KERNEL)
+		return;
+	process = find_running(table, event->pid, event->time_ns);
+	if (process)
+		process_add_mapping(process, event);
+}
+
+void process_table_take_loss(struct process_table *table)
+{
+	struct process *process;
+
+	if (!table->live)
+		return;
+	DL_FOREACH (table->all, process) {
+		if (process->exited)
+			continue;
+		process_invalidate(process);
+		move_to_queue(process, &table->leaving);
+	}
+}
+
+static void retire(struct process_table *table, struct process *process)
+{
+	struct cap *cap = &table->caps[CAP_EXITED_PROCESSES];
+
+	/* A recording does not say when the last thread went, so there the mappings stay. */
+	if (!table->hooks->exited(table->context, process) && table->live) {
+		forget(table, process);
+		return;
+	}
+	if (table->live)
+		address_space_unref(TAKE(process->space));
+
+	while (!cap_take(cap, 1))
+		forget(table, table->exited);
+	table->caps[CAP_PROCESSES].used--;
+	move_to_queue(process, &table->exited);
+}
+
+void process_table_end_batch(struct process_table *table, uint64_t time_ns)
+{
+	struct process *process, *next;
+
+	read_clocks(table);
+	DL_FOREACH_SAFE2 (table->leaving, process, next, queue_next) {
+		if (process->exited) {
+			if (process->exit_ns <= time_ns)
+				retire(table, process);
+		} else if (procfs_has_exited(process->pid)) {
+			/* Its last events may still be in the rings, so it retires a batch later.
+			 */
+			process->exited = true;
+			process->exit_ns = now_ns(CLOCK_MONOTONIC);
+		} else if (!process->leader_exited) {
+			move_to_queue(process, NULL);
+		}
+	}
+}

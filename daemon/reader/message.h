@@ -1,0 +1,31 @@
+/* What passes between the daemon and a reader process: one packet each way for each task. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "util.h"
+
+#define READER_ARGUMENT "--reader"
+#define READER_SOCKET_FD 3
+#define READER_PAYLOAD_MAX 16384
+
+enum reader_task {
+	READER_SCAN_PROCESS,
+	READER_IDENTIFY_FILE,
+	READER_LOAD_FILE,
+	READER_LOAD_KERNEL,
+	READER_FOLLOW_MAPS,
+	READER_LOAD_MAP,
+	N_READER_TASKS,
+};
+
+struct reader_message {
+	int64_t code; /* To the reader: the task. From it: the result. */
+	uint64_t payload[READER_PAYLOAD_MAX / sizeof(uint64_t)];
+};
+
+/* Sends @size bytes of payload, and @fd unless it is -1. */
+int reader_message_send(int socket, const struct reader_message *message, size_t size, int fd);
+
+/* Returns the payload's size, or -EPIPE at the end. @ret_fd is -1 if none came. */
+ssize_t reader_message_receive(int socket, struct reader_message *message, int *ret_fd);

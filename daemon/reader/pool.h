@@ -1,0 +1,63 @@
+/*
+ * Runs jobs in reader processes, since other processes' files can hang or be hostile.
+ *
+ * One reader normally does everything. While it is stuck, others are started, so that a file system
+ * that hangs delays only the jobs that touch it. A reader that misses its deadline is killed.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "cap.h"
+#include "reader/message.h"
+
+struct job;
+
+struct job_type {
+	enum reader_task task;
+	unsigned int timeout_s;
+	bool urgent;
+
+	/*
+	 * Fills in @request when a reader is free, and returns its size, or 0 if the job is no
+	 * longer needed. @ret_fd, which stays the job's, goes with it if set.
+	 */
+	size_t (*prepare)(struct job *job, void *request, int *ret_fd);
+
+	/*
+	 * Called once for each submission, never from reader_pool_submit(). @result is the task's,
+	 * or -ETIMEDOUT, -EPIPE after a crash, or -ECANCELED if the job was not needed or the pool
+	 * is closing. @reply and @fd are only lent.
+	 */
+	void (*finish)(struct job *job, int result, const void *reply, int fd);
+};
+
+/* Embedded in its owner, which must live until it has finished. */
+struct job {
+	const struct job_type *type;
+	pid_t pid; /* Whose files it touches. A process has one job of a kind running at most, */
+	uid_t uid; /* and a user only some of the readers. */
+	bool active;
+	struct job *prev, *next;
+};
+
+struct reader_counts {
+	uint64_t n_requests;
+	uint64_t n_crashes;
+	uint64_t n_timeouts;
+};
+
+struct reader_pool;
+
+int reader_pool_new(sd_event *event, struct cap *cap, struct reader_pool **ret);
+
+/* Finishes every job with -ECANCELED. */
+void reader_pool_free(struct reader_pool *pool);
+
+void reader_pool_submit(struct reader_pool *pool, struct job *job);
+bool reader_pool_is_idle(const struct reader_pool *pool);
+
+/* Ends the readers that are no longer needed. Call it every few seconds. */
+void reader_pool_tidy(struct reader_pool *pool);
+
+const struct reader_counts *reader_pool_counts(const struct reader_pool *pool);

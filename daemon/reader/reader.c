@@ -1,0 +1,32 @@
+#include "reader/reader.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
+{
+	struct reader_message message;
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	prctl(PR_SET_NAME, "perfd-reader");
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	closefrom(READER_SOCKET_FD + 1);
+
+	for (;;) {
+		struct reader_call call = { .payload = message.payload, .reply_fd = -1 };
+		int r = reader_message_receive(READER_SOCKET_FD, &message, &call.request_fd);
+
+		if (r < 0)
+			return r == -EPIPE ? 0 : r;
+		if (message.code >= 0 && message.code < N_READER_TASKS)
+			message.code = tasks[message.code](&call);
+
+		r = reader_message_send(READER_SOCKET_FD, &message, call.reply_size, call.reply_fd);
+		closep(&call.request_fd);
+		closep(&call.reply_fd);
+		if (r < 0)
+			return r;
+	}
+}

@@ -1,0 +1,67 @@
+#include "symbols/name_store.h"
+
+#include <lz4.h>
+
+/* A block's cost beyond its bytes: its slot, and what malloc adds. */
+#define BLOCK_OVERHEAD (sizeof(struct name_slot) + 16)
+
+void name_store_deinit(struct name_store *store)
+{
+	free(TAKE(store->slots));
+}
+
+int name_store_add_block(struct name_store *store, char *packed, uint32_t size, uint32_t n_refs)
+{
+	CLEANUP(freep) char *bytes = packed;
+	uint32_t number = store->first_free ? store->first_free - 1 : store->n_slots;
+
+	if (RESERVE(store->slots, store->capacity, number + 1) < 0)
+		return -ENOMEM;
+	if (number >= NAME_BLOCKS_MAX || !cap_take(store->cap, size + BLOCK_OVERHEAD))
+		return -ENOSPC;
+
+	if (store->first_free)
+		store->first_free = store->slots[number].n_refs;
+	else
+		store->n_slots++;
+	store->slots[number] =
+		(struct name_slot){ TAKE(bytes), size, n_refs, ++store->last_serial };
+	return number;
+}
+
+void name_unref(struct name_store *store, uint32_t name)
+{
+	uint32_t number = name >> NAME_INDEX_BITS;
+	struct name_slot *slot = &store->slots[number];
+
+	if (--slot->n_refs > 0)
+		return;
+	store->cap->used -= slot->size + BLOCK_OVERHEAD;
+	free(TAKE(slot->packed));
+	slot->n_refs = EXCHANGE(store->first_free, number + 1);
+}
+
+static void open_block(struct name_store *store, const struct name_slot *slot)
+{
+	int size = LZ4_decompress_safe(slot->packed, store->open_text, slot->size,
+				       NAME_BLOCK_MAX_BYTES);
+	size_t end = MAX(size, 0), offset = 0;
+
+	store->open_text[end] = '\0';
+	for (size_t i = 0; i < NAMES_PER_BLOCK; i++) {
+		store->open_offsets[i] = offset;
+		if (offset < end)
+			offset += strlen(store->open_text + offset) + 1;
+		offset = MIN(offset, end);
+	}
+	store->open_serial = slot->serial;
+}
+
+const char *name_text(struct name_store *store, uint32_t name)
+{
+	const struct name_slot *slot = &store->slots[name >> NAME_INDEX_BITS];
+
+	if (store->open_serial != slot->serial)
+		open_block(store, slot);
+	return store->open_text + store->open_offsets[name % NAMES_PER_BLOCK];
+}

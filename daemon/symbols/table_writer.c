@@ -1,0 +1,221 @@
+#include "symbols/table_writer.h"
+
+#include <lz4.h>
+
+#define RADIX_BITS 11
+#define RADIX (1U << RADIX_BITS)
+#define LZ4_ACCELERATION 4
+#define OUTPUT_BYTES (128 << 10)
+
+struct table_writer {
+	int fd;
+	struct table_trailer trailer;
+	struct symbol *symbols; /* Their names' ids rise in the order of adding. */
+	size_t n_symbols, symbols_capacity;
+	uint32_t *block_sizes;
+	size_t blocks_capacity;
+	size_t n_names, text_size, output_size;
+	char text[NAME_BLOCK_MAX_BYTES];
+	char output[OUTPUT_BYTES];
+};
+
+struct table_writer *table_writer_new(int fd)
+{
+	struct table_writer *writer = calloc(1, sizeof(*writer));
+
+	if (writer)
+		writer->fd = fd;
+	return writer;
+}
+
+void table_writer_free(struct table_writer *writer)
+{
+	if (!writer)
+		return;
+	free(writer->symbols);
+	free(writer->block_sizes);
+	free(writer);
+}
+
+static int write_all(int fd, const void *data, size_t size)
+{
+	ssize_t written = size ? write(fd, data, size) : 0;
+
+	return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
+}
+
+/* Makes room for @size bytes of output. */
+static int make_room(struct table_writer *writer, size_t size)
+{
+	if (OUTPUT_BYTES - writer->output_size >= size)
+		return 0;
+	return write_all(writer->fd, writer->output, EXCHANGE(writer->output_size, 0));
+}
+
+static int end_block(struct table_writer *writer)
+{
+	struct table_trailer *trailer = &writer->trailer;
+	int bound = LZ4_compressBound(writer->text_size), size, r;
+
+	if (trailer->n_blocks + 1 >= NAME_BLOCKS_MAX)
+		return -ENOSPC;
+	r = RESERVE(writer->block_sizes, writer->blocks_capacity, trailer->n_blocks + 1)
+		    ?: make_room(writer, bound);
+	if (r < 0)
+		return r;
+
+	size = LZ4_compress_fast(writer->text, writer->output + writer->output_size,
+				 writer->text_size, bound, LZ4_ACCELERATION);
+	writer->output_size += size;
+	writer->block_sizes[trailer->n_blocks++] = size;
+	trailer->n_block_bytes += size;
+	writer->n_names = writer->text_size = 0;
+	return 0;
+}
+
+int table_writer_add(struct table_writer *writer, uint64_t start, uint32_t size, const char *name,
+		     size_t length)
+{
+	uint32_t id = writer->trailer.n_blocks << NAME_INDEX_BITS | writer->n_names;
+
+	if (RESERVE(writer->symbols, writer->symbols_capacity, writer->n_symbols + 1) < 0)
+		return -ENOMEM;
+	writer->symbols[writer->n_symbols++] = (struct symbol){ start, size, id };
+
+	length = MIN(length, NAME_MAX_BYTES);
+	*(char *)mempcpy(writer->text + writer->text_size, name, length) = '\0';
+	writer->text_size += length + 1;
+	if (++writer->n_names == NAMES_PER_BLOCK || writer->text_size >= NAME_BLOCK_TARGET_BYTES)
+		return end_block(writer);
+	return 0;
+}
+
+/* A radix sort over the bits that vary: qsort() would take longer than all the rest of a load. */
+static int sort_by_start(struct table_writer *writer)
+{
+	CLEANUP(freep) struct symbol *spare = NULL;
+	size_t n = writer->n_symbols;
+	uint64_t varying = 0;
+	bool sorted = true;
+
+	for (size_t i = 1; i < n; i++) {
+		varying |= writer->symbols[i].start ^ writer->symbols[0].start;
+		sorted &= writer->symbols[i].start >= writer->symbols[i - 1].start;
+	}
+	if (sorted)
+		return 0;
+	spare = reallocarray(NULL, n, sizeof(*spare));
+	if (!spare)
+		return -ENOMEM;
+
+	while (varying) {
+		unsigned int shift = __builtin_ctzll(varying);
+		uint32_t places[RADIX] = {}, sum = 0;
+
+		for (size_t i = 0; i < n; i++)
+			places[(writer->symbols[i].start >> shift) % RADIX]++;
+		for (size_t digit = 0; digit < RADIX; digit++)
+			sum += EXCHANGE(places[digit], sum);
+		for (size_t i = 0; i < n; i++)
+			spare[places[(writer->symbols[i].start >> shift) % RADIX]++] =
+				writer->symbols[i];
+		spare = EXCHANGE(writer->symbols, spare);
+		varying &= ~((uint64_t)(RADIX - 1) << shift);
+	}
+	return 0;
+}
+
+/* The symbols that have begun, the newest on top. Those that have ended leave when they surface. */
+struct heap {
+	struct symbol *items;
+	size_t n, capacity;
+};
+
+static int heap_push(struct heap *heap, struct symbol symbol)
+{
+	size_t i;
+
+	if (RESERVE(heap->items, heap->capacity, heap->n + 1) < 0)
+		return -ENOMEM;
+	for (i = heap->n++; i > 0 && heap->items[(i - 1) / 2].name < symbol.name; i = (i - 1) / 2)
+		heap->items[i] = heap->items[(i - 1) / 2];
+	heap->items[i] = symbol;
+	return 0;
+}
+
+static void heap_pop(struct heap *heap)
+{
+	struct symbol last = heap->items[--heap->n];
+	size_t i = 0;
+
+	for (size_t child = 1; child < heap->n; i = child, child = 2 * i + 1) {
+		child += child + 1 < heap->n &&
+			 heap->items[child + 1].name > heap->items[child].name;
+		if (heap->items[child].name < last.name)
+			break;
+		heap->items[i] = heap->items[child];
+	}
+	heap->items[i] = last;
+}
+
+static void heap_deinit(struct heap *heap)
+{
+	free(heap->items);
+}
+
+static int write_symbol(struct table_writer *writer, const struct symbol *symbol)
+{
+	int r = make_room(writer, sizeof(*symbol));
+
+	if (r < 0 || symbol->size == 0)
+		return r;
+	memcpy(writer->output + writer->output_size, symbol, sizeof(*symbol));
+	writer->output_size += sizeof(*symbol);
+	writer->trailer.n_symbols++;
+	return 0;
+}
+
+/* Sweeps upward, and writes each stretch under the newest symbol that covers it. */
+static int write_visible_symbols(struct table_writer *writer)
+{
+	const struct symbol *next = writer->symbols;
+	size_t n_left = writer->n_symbols;
+	CLEANUP(heap_deinit) struct heap begun = {};
+	struct symbol piece = {};
+	uint64_t at = 0;
+	int r = 0;
+
+	while (r == 0 && (n_left > 0 || begun.n > 0)) {
+		uint64_t end;
+
+		if (begun.n == 0)
+			at = next->start;
+		for (; n_left > 0 && next->start == at; next++, n_left--)
+			if (heap_push(&begun, *next) < 0)
+				return -ENOMEM;
+
+		end = MIN(symbol_end(&begun.items[0]), n_left > 0 ? next->start : UINT64_MAX);
+		if (piece.name != begun.items[0].name || symbol_end(&piece) != at) {
+			r = write_symbol(writer, &piece);
+			piece = (struct symbol){ .start = at, .name = begun.items[0].name };
+		}
+		piece.size = end - piece.start;
+
+		at = end;
+		while (begun.n > 0 && symbol_end(&begun.items[0]) <= at)
+			heap_pop(&begun);
+	}
+	return r ?: write_symbol(writer, &piece);
+}
+
+int table_writer_finish(struct table_writer *writer)
+{
+	const struct table_trailer *trailer = &writer->trailer;
+	int r = writer->n_names > 0 ? end_block(writer) : 0;
+
+	r = r ?: sort_by_start(writer);
+	r = r ?: write_visible_symbols(writer);
+	r = r ?: make_room(writer, OUTPUT_BYTES);
+	r = r ?: write_all(writer->fd, writer->block_sizes, trailer->n_blocks * sizeof(uint32_t));
+	return r ?: write_all(writer->fd, trailer, sizeof(*trailer));
+}
