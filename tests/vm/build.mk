@@ -16,7 +16,7 @@ VM_PIECE_fresh-root := fresh-root
 VM_PIECE_x86-root := x86-root $(VM_TOOLS) dbus systemd-sysv libbpf1 libdw1 libinih1 libjson-c5 \
 	libmicrohttpd12 libncursesw6 libprotobuf-c1 libxxhash0 libzydis4.0
 VM_PIECE_power-root := power-root $(VM_TOOLS) base-files base-passwd libc6-dev libgcc-12-dev \
-	uthash-dev $(sort $(filter $(DAEMON_LIBS:-l%=lib%-dev),$(BUILD_PACKAGES)))
+	$(sort $(filter %-dev,$(BUILD_PACKAGES)))
 
 # A family's files are built by a make whose ARCH is the family's.
 VM_FAMILY := $(if $(filter powerpc64le,$(ARCH)),power,x86)
@@ -64,6 +64,7 @@ vm-files-x86: $(BUILD)/vm/pieces/x86-root vm-files
 vm-files-power: $(BUILD)/vm/pieces/power-root $(BUILD)/vm/pieces/power-qemu
 	$(MAKE) vm-files BUILD=$(BUILD)/vm/cross VM_STAGE=$(BUILD)/vm/power ARCH=powerpc64le \
 		CC='$(CLANG) --target=powerpc64le-linux-gnu --sysroot=$(abspath $<)/root' \
+		CLANG='$(CLANG) -isystem $(abspath $<)/root/usr/include/powerpc64le-linux-gnu' \
 		LDFLAGS=-fuse-ld=lld
 
 VM_STAGE := $(BUILD)/vm/x86
