@@ -1,8 +1,6 @@
 #include "source/classify.h"
 
-#include <endian.h>
-
-#include "util.h"
+#include "source/bytes.h"
 
 /* Power ISA 3.1, book I, section 2.4, and book III, section 4.3. */
 enum {
@@ -46,15 +44,17 @@ static enum branch_type classify_power_xl_form(unsigned int opcode, bool links, 
 	}
 }
 
+static uint32_t instruction_word(const uint8_t *code, size_t size)
+{
+	struct bytes bytes = { .next = code, .left = size };
+
+	/* Zero is no branch on either architecture. */
+	return bytes_u32(&bytes);
+}
+
 static enum branch_type classify_power(const uint8_t *code, size_t size)
 {
-	uint32_t word;
-
-	if (size < sizeof(word))
-		return BRANCH_UNKNOWN;
-	memcpy(&word, code, sizeof(word));
-	word = le32toh(word);
-
+	uint32_t word = instruction_word(code, size);
 	bool links = word & 1;
 	bool always = (word >> 21 & POWER_BRANCH_ALWAYS) == POWER_BRANCH_ALWAYS;
 
@@ -74,7 +74,45 @@ static enum branch_type classify_power(const uint8_t *code, size_t size)
 	}
 }
 
+/* Arm Architecture Reference Manual, C4.1: branches, exception generation and system instructions.
+ */
+static const struct {
+	uint32_t mask, value;
+	enum branch_type type;
+} arm64_branches[] = {
+	{ 0xfc000000, 0x14000000, BRANCH_UNCOND },   /* b */
+	{ 0xfc000000, 0x94000000, BRANCH_CALL },     /* bl */
+	{ 0xff000000, 0x54000000, BRANCH_COND },     /* b.cond */
+	{ 0x7c000000, 0x34000000, BRANCH_COND },     /* cbz, cbnz, tbz, tbnz */
+	{ 0xfeff0000, 0xd61f0000, BRANCH_IND },	     /* br, braa */
+	{ 0xfeff0000, 0xd63f0000, BRANCH_IND_CALL }, /* blr, blraa */
+	{ 0xffff0000, 0xd65f0000, BRANCH_RET },	     /* ret, retaa */
+	{ 0xffff0000, 0xd69f0000, BRANCH_ERET },     /* eret */
+	{ 0xffe0001f, 0xd4000001, BRANCH_SYSCALL },  /* svc */
+};
+
+static enum branch_type classify_arm64(const uint8_t *code, size_t size)
+{
+	uint32_t word = instruction_word(code, size);
+
+	for (size_t i = 0; i < ARRAY_SIZE(arm64_branches); i++)
+		if ((word & arm64_branches[i].mask) == arm64_branches[i].value)
+			return arm64_branches[i].type;
+	return BRANCH_UNKNOWN;
+}
+
 classifier *classifier_for(const char *architecture)
 {
-	return streq(architecture, "ppc64le") ? classify_power : NULL;
+	static const struct {
+		const char *architecture;
+		classifier *classify;
+	} classifiers[] = {
+		{ "ppc64le", classify_power },
+		{ "aarch64", classify_arm64 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(classifiers); i++)
+		if (streq(classifiers[i].architecture, architecture))
+			return classifiers[i].classify;
+	return NULL;
 }

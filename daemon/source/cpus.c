@@ -211,15 +211,15 @@ int live_configure(struct live *live, const struct source_settings *settings,
 							    : live->intake.meter.ns_per_unit);
 	r = plan_open(&plan, live);
 	if (r < 0)
-		return log_failure(r, "Cannot open the sampling events: %s.%s", strerror(-r),
+		return log_failure(r, "cannot open the sampling events: %s%s", strerror(-r),
 				   remedy_for(r));
 
 	r = resize_rings(
 		live, live_ring_size(live, settings->frequency_hz, settings->window_instructions));
 	if (r < 0)
-		return log_failure(r, "Cannot map the rings for samples: %s.%s", strerror(-r),
-				   r == -EPERM ? " Give perfd CAP_IPC_LOCK, or raise its limit on "
-						 "locked memory."
+		return log_failure(r, "cannot map the rings for samples: %s%s", strerror(-r),
+				   r == -EPERM ? "; give perfd CAP_IPC_LOCK, or raise its limit on "
+						 "locked memory"
 					       : remedy_for(r));
 
 	if (program)
@@ -267,10 +267,9 @@ static bool cpu_has_come(struct live *live, struct cpu *cpu)
 
 	r = open_cpu(live, cpu);
 	if (r == 0)
-		log_info("CPU %d is online.", cpu->number);
+		log_info("CPU %d is online", cpu->number);
 	else if (r != cpu->last_error && r != -ENODEV)
-		log_warning("Cannot sample CPU %d: %s.%s", cpu->number, strerror(-r),
-			    remedy_for(r));
+		log_warning("cannot sample CPU %d: %s%s", cpu->number, strerror(-r), remedy_for(r));
 	cpu->last_error = r;
 	return r == 0;
 }
@@ -281,7 +280,7 @@ void live_follow_cpus(struct live *live)
 
 	FOR_EACH_CPU (cpu, live) {
 		if (cpu_is_open(cpu) && cpu_has_gone(live, cpu)) {
-			log_info("CPU %d went offline.", cpu->number);
+			log_info("CPU %d went offline", cpu->number);
 			live_deliver(live);
 			cpu_close(cpu);
 			gone = true;

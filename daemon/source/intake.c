@@ -10,15 +10,6 @@ struct ring_sample {
 	struct branch branches[];
 };
 
-struct lost_record {
-	struct perf_event_header header;
-	uint64_t id;
-	uint64_t n_lost;
-};
-
-/* Bits from here up are reserved or hold event counters; one of them would read as not taken. */
-#define HARDWARE_FLAGS (BRANCH_NOT_TAKEN - 1)
-
 static bool touches_kernel(const struct branch *branch)
 {
 	return (int64_t)(branch->from | branch->to) < 0;
@@ -35,11 +26,12 @@ static size_t convert_stack(const struct intake *intake, const struct ring_sampl
 		struct branch branch = sample->branches[i];
 
 		branch.flags &= HARDWARE_FLAGS;
-		if (sample->record.flags & RECORD_CODE)
-			branch.flags = branch_flags_with_type(
-				branch.flags,
-				intake->classify ? intake->classify(code[i].bytes, code[i].size)
-						 : BRANCH_UNKNOWN);
+		if (sample->record.flags & RECORD_CODE) {
+			enum branch_type type = intake->classify(code[i].bytes, code[i].size);
+
+			branch.flags =
+				branch_flags_with_type(branch.flags, type_towards(type, &branch));
+		}
 
 		/* Not every driver filters by both ends. */
 		if (!intake->kernel_branches && touches_kernel(&branch))
@@ -124,7 +116,7 @@ void intake_record(struct intake *intake, struct cpu_activity *cpu, bool for_tap
 	case PERF_RECORD_LOST:
 		if (for_taps)
 			break;
-		intake->n_lost_records += ((const struct lost_record *)record)->n_lost;
+		intake->n_lost_records += sideband_lost_count(record);
 		intake->sink.lost(intake->sink.context);
 		break;
 	case PERF_RECORD_THROTTLE:

@@ -82,13 +82,13 @@ static void log_rate_change(const struct live *live, unsigned int old_hz)
 	unsigned int asked_hz = live->settings.frequency_hz, new_hz = live->frequency_hz;
 
 	if (new_hz == asked_hz && old_hz != asked_hz)
-		log_info("Sampling at %u Hz again.", asked_hz);
+		log_info("sampling at %u Hz again", asked_hz);
 	else if (new_hz < asked_hz && new_hz == live->host.max_sample_rate_hz && new_hz != old_hz)
-		log_warning("Sampling at %u Hz instead of %u: kernel.perf_event_max_sample_rate "
-			    "allows no more.",
+		log_warning("sampling at %u Hz instead of %u: kernel.perf_event_max_sample_rate "
+			    "allows no more",
 			    new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz)
-		log_warning("Sampling at %u Hz instead of %u, to stay within %.0f%% of a CPU.",
+		log_warning("sampling at %u Hz instead of %u, to stay within %.0f%% of a CPU",
 			    new_hz, asked_hz, 100 * live_duty_limit(live));
 }
 
@@ -135,8 +135,7 @@ static void watch_hardware(struct live *live)
 	if (intake->n_empty_stacks >= EMPTY_STACKS_MAX && live->settings.kind == SOURCE_AUTO &&
 	    streq(native_architecture(), "x86_64")) {
 		intake->n_empty_stacks = 0;
-		log_warning(
-			"The PMU no longer delivers branches. Changing to the software source.");
+		log_warning("the PMU no longer delivers branches; changing to the software source");
 		live_configure(live, &live->settings, "the PMU stopped delivering branches");
 	}
 }
@@ -209,7 +208,7 @@ int live_new(sd_event *event, const struct source_settings *settings, const stru
 	int r;
 
 	if (!live)
-		return log_failure(-ENOMEM, "Out of memory.");
+		return log_failure(-ENOMEM, "out of memory");
 	live->context = (struct cpu_context){ event, &live->maps, &live->intake, on_ring_filling };
 	live->maps = (struct shared_maps){ .rings_fd = -1, .lost_fd = -1 };
 	live->intake.sink = *sink;
@@ -219,7 +218,7 @@ int live_new(sd_event *event, const struct source_settings *settings, const stru
 	if (r >= 0)
 		r = allocate_cpus(live);
 	if (r < 0)
-		return log_failure(r, "Cannot list the CPUs: %s. Is /sys mounted?", strerror(-r));
+		return log_failure(r, "cannot list the CPUs: %s; is /sys mounted?", strerror(-r));
 
 	r = shared_maps_init(&live->maps, live->host.n_cpus);
 	if (r >= 0)
@@ -230,7 +229,7 @@ int live_new(sd_event *event, const struct source_settings *settings, const stru
 
 	r = start_timer(live);
 	if (r < 0)
-		return log_failure(r, "Cannot start the sampler's timer: %s.", strerror(-r));
+		return log_failure(r, "cannot start the sampler's timer: %s", strerror(-r));
 
 	*ret = TAKE(live);
 	return 0;

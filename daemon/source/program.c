@@ -39,11 +39,11 @@ const char *remedy_for(int error)
 	switch (error) {
 	case -EPERM:
 	case -EACCES:
-		return " Run perfd as root, outside any container, or give it CAP_SYS_ADMIN.";
+		return "; run perfd as root, outside any container, or give it CAP_SYS_ADMIN";
 	case -ENOSYS:
-		return " Use a kernel built with CONFIG_BPF_SYSCALL and CONFIG_PERF_EVENTS.";
+		return "; use a kernel built with CONFIG_BPF_SYSCALL and CONFIG_PERF_EVENTS";
 	case -EMFILE:
-		return " Raise the limit on open files: perfd needs a few for each CPU.";
+		return "; raise the limit on open files: perfd needs a few for each CPU";
 	default:
 		return "";
 	}
@@ -78,14 +78,14 @@ static int log_load_failure(int error, const char *why)
 
 	if (kernel_is_too_old() && uname(&system) == 0)
 		return log_failure(-EOPNOTSUPP,
-				   "Linux %s lacks the bpf_loop helper. Use Linux 5.17 or later.",
+				   "Linux %s lacks the bpf_loop helper; use Linux 5.17 or later",
 				   system.release);
 	if (why)
 		return log_failure(error, "%s", why);
 	return log_failure(
-		error, "The kernel refused the program that reads branch stacks: %s.%s",
+		error, "the kernel refused the program that reads branch stacks: %s%s",
 		strerror(-error),
-		" It cannot load under lockdown=confidentiality; otherwise debug logging shows why.");
+		"; it cannot load under lockdown=confidentiality, and otherwise log_level = debug shows why");
 }
 
 int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
@@ -105,20 +105,20 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 			bpf_map_create(BPF_MAP_TYPE_ARRAY, "lost_samples", sizeof(uint32_t),
 				       sizeof(uint64_t), N_CHANNELS, &mappable);
 	if (r == -EINVAL)
-		return log_failure(r, "This kernel's BPF is too old. Use Linux 5.17 or later.");
+		return log_failure(r, "this kernel's BPF is too old; use Linux 5.17 or later");
 	if (r < 0)
-		return log_failure(r, "Cannot use BPF: %s.%s", strerror(-r), remedy_for(r));
+		return log_failure(r, "cannot use BPF: %s%s", strerror(-r), remedy_for(r));
 
 	if (access(KERNEL_BTF_PATH, R_OK) < 0)
 		return log_failure(-EOPNOTSUPP,
-				   "The kernel has no BTF at %s. Use one built with "
-				   "CONFIG_DEBUG_INFO_BTF=y, as distributions' kernels are.",
+				   "the kernel has no BTF at %s; use one built with "
+				   "CONFIG_DEBUG_INFO_BTF=y, as distributions' kernels are",
 				   KERNEL_BTF_PATH);
 
 	/* A map system call would make the kernel skip any sample that fell within it. */
 	counts = mmap(NULL, LOST_COUNTS_SIZE, PROT_READ, MAP_SHARED, maps->lost_fd, 0);
 	if (counts == MAP_FAILED)
-		return log_failure(-errno, "Cannot map the counts of lost samples: %m.");
+		return log_failure(-errno, "cannot map the counts of lost samples: %m");
 	maps->n_lost = counts;
 	return 0;
 }
@@ -154,7 +154,7 @@ static int load_hardware(struct program *program, const struct source_settings *
 
 	program->hardware = hardware_bpf__open();
 	if (!program->hardware)
-		return log_failure(-errno, "Cannot open the BPF program: %m.");
+		return log_failure(-errno, "cannot open the BPF program: %m");
 	program->hardware->rodata->copy_code = !pmu->typed;
 	program->hardware->rodata->kernel_branches = settings->kernel_branches;
 
@@ -181,7 +181,7 @@ static int load_software(struct program *program, const struct source_settings *
 				 &program->software, &why);
 	if (r < 0) {
 		if (hardware_fault)
-			log_error("There are no hardware branch stacks: %s.", hardware_fault);
+			log_error("there are no hardware branch stacks: %s", hardware_fault);
 		return log_load_failure(r, why);
 	}
 
@@ -211,7 +211,7 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 	int r;
 
 	if (!program)
-		return log_failure(-ENOMEM, "Out of memory.");
+		return log_failure(-ENOMEM, "out of memory");
 
 	if (settings->kind != SOURCE_SOFTWARE && !hardware_fault &&
 	    pmu_probe(&machine, settings->kernel_branches, &program->pmu, &hardware_fault) == 0)
@@ -220,8 +220,8 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 		r = load_software(program, settings, maps, hardware_fault);
 	else
 		r = log_failure(-EOPNOTSUPP,
-				"There are no hardware branch stacks: %s. On x86-64, use "
-				"--source auto, which falls back to software.",
+				"there are no hardware branch stacks: %s; on x86-64, use "
+				"--source auto, which falls back to software",
 				hardware_fault);
 	if (r < 0)
 		return r;

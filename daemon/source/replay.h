@@ -7,10 +7,9 @@ struct replay_summary {
 	char architecture[32];
 	unsigned int frequency_hz;
 	unsigned int n_cpus;
-	uint64_t n_lost_samples;
-	uint64_t n_lost_records;
+	uint64_t n_lost;
 	bool truncated;
 };
 
-/* @fd may be a pipe if the data is in pipe mode. Logs the cause of a failure, naming it @name. */
+/* Takes over @fd, which may be a pipe. Logs the cause of a failure, calling the file @name. */
 int replay(int fd, const char *name, const struct sink *sink, struct replay_summary *ret);

@@ -2,7 +2,7 @@
 
 #include <sys/sysmacros.h>
 
-#include "util.h"
+#include "source/record_stream.h"
 
 struct mmap_record {
 	struct perf_event_header header;
@@ -158,4 +158,14 @@ void sideband_deliver(const struct sideband *event, const struct sink *sink)
 		sink->mapping(sink->context, &event->mapping);
 	else if (event->kind == SIDEBAND_TASK)
 		sink->task(sink->context, &event->task);
+}
+
+uint64_t sideband_lost_count(const struct perf_event_header *record)
+{
+	struct bytes body = record_body(record);
+
+	/* The event's id comes first. */
+	if (record->type == PERF_RECORD_LOST)
+		bytes_u64(&body);
+	return bytes_u64(&body);
 }

@@ -22,3 +22,6 @@ struct sideband {
 int sideband_decode(const struct perf_event_header *record, uint64_t time_ns, struct sideband *ret);
 
 void sideband_deliver(const struct sideband *event, const struct sink *sink);
+
+/* How many records a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES stands for. */
+uint64_t sideband_lost_count(const struct perf_event_header *record);

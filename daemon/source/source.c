@@ -1,10 +1,14 @@
 #include "source/source.h"
 
+#include <fcntl.h>
+
 #include "log.h"
 #include "source/live.h"
+#include "source/replay.h"
 
 struct source {
 	struct live *live; /* NULL for a replay. */
+	struct replay_summary replayed;
 };
 
 int source_new_live(sd_event *event, const struct source_settings *settings,
@@ -14,7 +18,7 @@ int source_new_live(sd_event *event, const struct source_settings *settings,
 	int r;
 
 	if (!source)
-		return log_failure(-ENOMEM, "Out of memory.");
+		return log_failure(-ENOMEM, "out of memory");
 	r = live_new(event, settings, sink, &source->live);
 	if (r < 0)
 		return r;
@@ -25,7 +29,22 @@ int source_new_live(sd_event *event, const struct source_settings *settings,
 
 int source_new_replay(const char *path, const struct sink *sink, struct source **ret)
 {
-	return log_failure(-EOPNOTSUPP, "This build cannot replay %s.", path);
+	CLEANUP(source_freep) struct source *source = calloc(1, sizeof(*source));
+	bool standard_input = streq(path, "-");
+	int r;
+
+	if (!source)
+		return log_failure(-ENOMEM, "out of memory");
+	r = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			   : open(path, O_RDONLY | O_CLOEXEC);
+	if (r < 0)
+		return log_failure(-errno, "cannot open %s: %m", path);
+	r = replay(r, standard_input ? "standard input" : path, sink, &source->replayed);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE(source);
+	return 0;
 }
 
 void source_free(struct source *source)
@@ -49,7 +68,24 @@ void source_flush(struct source *source)
 
 void source_get_status(struct source *source, struct source_status *ret)
 {
-	live_get_status(source->live, ret);
+	const struct replay_summary *replayed = &source->replayed;
+
+	if (source->live) {
+		live_get_status(source->live, ret);
+		return;
+	}
+	*ret = (struct source_status){
+		.kind = SOURCE_REPLAY,
+		.reason = replayed->truncated ? "a perf.data file, which is truncated"
+					      : "a perf.data file",
+		.architecture = replayed->architecture,
+		.frequency_hz = replayed->frequency_hz,
+		.effective_frequency_hz = replayed->frequency_hz,
+		.n_cpus = replayed->n_cpus,
+		.n_lost_samples = replayed->n_lost,
+		.n_lost_records = replayed->n_lost,
+		.truncated = replayed->truncated,
+	};
 }
 
 int tap_new(struct source *source, const struct tap_settings *settings, struct tap **ret)

@@ -37,7 +37,7 @@ struct source_status {
 	bool throttled;
 	unsigned int n_cpus; /* That are being sampled; 0 if a replay does not say. */
 	uint64_t n_lost_samples;
-	uint64_t n_lost_records; /* Of any kind, samples included. */
+	uint64_t n_lost_records;    /* Of any kind, samples included. */
 	uint64_t n_foreign_samples; /* Of tasks outside perfd's pid namespace. */
 
 	/* Software only. */

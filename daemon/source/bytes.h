@@ -1,0 +1,51 @@
+/* Reading fields from untrusted bytes. After an overrun every read gives nothing. */
+#pragma once
+
+#include "util.h"
+
+struct bytes {
+	const uint8_t *next;
+	size_t left;
+	bool overrun;
+};
+
+/* Returns @n items of @size bytes, or NULL. */
+static inline const void *bytes_take(struct bytes *bytes, uint64_t n, size_t size)
+{
+	const uint8_t *start = bytes->next;
+	size_t total;
+
+	if (bytes->overrun || __builtin_mul_overflow(n, size, &total) || total > bytes->left) {
+		bytes->overrun = true;
+		return NULL;
+	}
+	bytes->next += total;
+	bytes->left -= total;
+	return start;
+}
+
+static inline void bytes_copy(struct bytes *bytes, void *ret, size_t size)
+{
+	const void *field = bytes_take(bytes, 1, size);
+
+	if (field)
+		memcpy(ret, field, size);
+	else
+		memset(ret, 0, size);
+}
+
+static inline uint32_t bytes_u32(struct bytes *bytes)
+{
+	uint32_t value;
+
+	bytes_copy(bytes, &value, sizeof(value));
+	return value;
+}
+
+static inline uint64_t bytes_u64(struct bytes *bytes)
+{
+	uint64_t value;
+
+	bytes_copy(bytes, &value, sizeof(value));
+	return value;
+}

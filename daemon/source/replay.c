@@ -1,0 +1,326 @@
+#include "source/replay.h"
+
+#include <inttypes.h>
+
+#include "log.h"
+#include "source/code_cache.h"
+#include "source/perf_header.h"
+#include "source/sideband.h"
+#include "source/time_queue.h"
+
+/*
+ * perf writes one CPU's buffer after another, so records are out of order by up to two of its
+ * rounds. It marks their ends, except before Linux 3.17. Past these sizes the earliest record goes
+ * anyway.
+ */
+#define HELD_BYTES_MAX ((size_t)256 << 20)
+#define HELD_BYTES_MAX_WITHOUT_ROUNDS ((size_t)16 << 20)
+
+/* What the allocator and the queue add to each item. */
+#define ITEM_OVERHEAD 48
+
+#define SAMPLES_PER_BATCH 1024
+
+/* A sample and its branches, or a side-band record as it was in the file. */
+struct item {
+	uint32_t size;
+	bool is_sample;
+	struct sample sample; /* Of a side-band record, only the time. */
+	uint64_t payload[];
+};
+
+struct player {
+	const struct sink *sink;
+	struct perf_header header;
+	struct code_cache *code;
+	struct time_queue queue;
+	size_t held_bytes;
+	bool has_rounds;
+	uint64_t latest_ns;	/* Of all that has been read, */
+	uint64_t last_round_ns; /* of all up to the last round's end, */
+	uint64_t delivered_ns;	/* and of all that has been delivered. */
+	uint64_t n_samples;
+	uint64_t n_branches;
+	uint64_t n_lost_records;
+	uint64_t n_lost_samples;
+	const char *corruption;
+};
+
+static void player_deinit(struct player *player)
+{
+	time_queue_deinit(&player->queue);
+	code_cache_free(player->code);
+	perf_header_deinit(&player->header);
+}
+
+static void deliver_sample(struct player *player, struct item *item)
+{
+	const struct sink *sink = player->sink;
+	struct branch *branches = (struct branch *)item->payload;
+
+	if (player->code)
+		code_cache_classify(player->code, item->sample.pid, branches,
+				    item->sample.n_branches);
+	item->sample.time_ns = player->delivered_ns;
+	item->sample.branches = branches;
+	sink->sample(sink->context, &item->sample);
+
+	player->n_branches += item->sample.n_branches;
+	if (++player->n_samples % SAMPLES_PER_BATCH == 0)
+		sink->batch_end(sink->context, player->delivered_ns);
+}
+
+static void deliver_sideband(struct player *player, const struct item *item)
+{
+	struct sideband event;
+
+	if (sideband_decode((const void *)item->payload, player->delivered_ns, &event) < 0)
+		return;
+	if (event.kind == SIDEBAND_MAPPING && event.mapping.build_id.size == 0) {
+		const struct build_id *id =
+			perf_header_build_id(&player->header, event.mapping.path);
+
+		if (id)
+			event.mapping.build_id = *id;
+	}
+	if (player->code)
+		code_cache_forget(player->code, event.pid);
+	sideband_deliver(&event, player->sink);
+}
+
+/* Delivers the earliest item if it is due by @until_ns, and returns whether it was. */
+static bool deliver_next(struct player *player, uint64_t until_ns)
+{
+	CLEANUP(freep) struct item *item = time_queue_pop(&player->queue, until_ns);
+
+	if (!item)
+		return false;
+	player->held_bytes -= item->size;
+	player->delivered_ns = MAX(player->delivered_ns, item->sample.time_ns);
+	if (item->is_sample)
+		deliver_sample(player, item);
+	else
+		deliver_sideband(player, item);
+	return true;
+}
+
+static void deliver_until(struct player *player, uint64_t until_ns)
+{
+	while (deliver_next(player, until_ns))
+		continue;
+}
+
+static struct item *item_new(size_t payload_size)
+{
+	struct item *item = malloc(sizeof(*item) + payload_size);
+
+	if (item)
+		*item = (struct item){ .size = sizeof(*item) + payload_size + ITEM_OVERHEAD };
+	return item;
+}
+
+/* Takes @item over, even on failure. */
+static int hold(struct player *player, struct item *item)
+{
+	size_t max_bytes = player->has_rounds ? HELD_BYTES_MAX : HELD_BYTES_MAX_WITHOUT_ROUNDS;
+
+	/* perf's other way to say that a record has no time. */
+	if (item->sample.time_ns == UINT64_MAX)
+		item->sample.time_ns = 0;
+	if (time_queue_push(&player->queue, item->sample.time_ns, item) < 0) {
+		free(item);
+		return -ENOMEM;
+	}
+	player->held_bytes += item->size;
+	player->latest_ns = MAX(player->latest_ns, item->sample.time_ns);
+
+	/* Without times on the mappings, the file's order is all that there is. */
+	if (!perf_events_are_timed(&player->header.events))
+		max_bytes = 0;
+	while (player->held_bytes > max_bytes)
+		deliver_next(player, UINT64_MAX);
+	return 0;
+}
+
+/* Without TYPE_SAVE, Arch LBR leaves a code of its own in the type's bits. */
+static void copy_stack(const struct file_sample *from, struct branch *to)
+{
+	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
+	const uint8_t *entry = from->stack;
+
+	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
+		memcpy(&to[i], entry, sizeof(*to));
+		to[i].flags &= kept;
+	}
+}
+
+/* In pipe mode the architecture is known only once the samples begin. */
+static int prepare_classifier(struct player *player)
+{
+	classifier *classify;
+
+	if (player->code || !player->header.architecture[0] || !player->sink->read_code)
+		return 0;
+	classify = classifier_for(player->header.architecture);
+	return classify ? code_cache_new(player->sink, classify, &player->code) : 0;
+}
+
+static int take_sample(struct player *player, const struct perf_event_header *record)
+{
+	struct file_sample decoded;
+	struct item *item;
+	int r;
+
+	r = perf_events_decode_sample(&player->header.events, record, &decoded,
+				      &player->corruption);
+	if (r <= 0)
+		return r;
+	r = prepare_classifier(player);
+	if (r < 0)
+		return r;
+
+	item = item_new(decoded.sample.n_branches * sizeof(struct branch));
+	if (!item)
+		return -ENOMEM;
+	item->is_sample = true;
+	item->sample = decoded.sample;
+	copy_stack(&decoded, (struct branch *)item->payload);
+	return hold(player, item);
+}
+
+static int take_sideband(struct player *player, const struct perf_event_header *record)
+{
+	struct sideband event;
+	struct item *item;
+
+	if (sideband_decode(record, 0, &event) < 0) {
+		player->corruption = "a record of a mapping or a task is malformed";
+		return -EBADMSG;
+	}
+	if (event.kind == SIDEBAND_NONE ||
+	    (event.pid < 0 && (event.kind == SIDEBAND_TASK || event.pid != PID_KERNEL)))
+		return 0;
+
+	item = item_new(record->size);
+	if (!item)
+		return -ENOMEM;
+	item->sample.time_ns = perf_events_record_time(&player->header.events, record);
+	memcpy(item->payload, record, record->size);
+	return hold(player, item);
+}
+
+static int take_record(struct player *player, const struct perf_event_header *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return take_sample(player, record);
+	case PERF_RECORD_LOST:
+		player->n_lost_records += sideband_lost_count(record);
+		return 0;
+	case PERF_RECORD_LOST_SAMPLES:
+		player->n_lost_samples += sideband_lost_count(record);
+		return 0;
+	case PERF_FILE_RECORD_FINISHED_ROUND:
+		player->has_rounds = true;
+		deliver_until(player, EXCHANGE(player->last_round_ns, player->latest_ns));
+		return 0;
+	default:
+		if (record->type >= PERF_FILE_RECORD_ATTR)
+			return perf_header_take_record(&player->header, record);
+		return take_sideband(player, record);
+	}
+}
+
+static const struct perf_event_attr *first_branch_event(const struct perf_events *events)
+{
+	for (size_t i = 0; i < events->n_attrs; i++)
+		if (event_has_branches(&events->attrs[i]))
+			return &events->attrs[i];
+	return NULL;
+}
+
+static int refuse_without_branches(const struct player *player, const char *name)
+{
+	const struct perf_events *events = &player->header.events;
+	const char *why = "it has no branch stacks; record with `perf record -b`";
+
+	if (first_branch_event(events) || events->n_attrs == 0)
+		why = player->header.truncated ? "it is truncated before its first branch stack"
+					       : "it has no sample with a branch stack";
+	else if (events->attrs[0].branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		why = "its branch stacks are call stacks, from `--call-graph lbr`; record with "
+		      "`perf record -b`";
+	return log_failure(-ENODATA, "cannot replay %s: %s", name, why);
+}
+
+static int log_read_failure(const struct player *player, const char *name, int error)
+{
+	return log_failure(error, "cannot replay %s: %s", name,
+			   player->header.why ?: strerror(-error));
+}
+
+static int play(struct player *player, int fd, const char *name)
+{
+	CLEANUP(record_stream_freep) struct record_stream *stream = NULL;
+	struct perf_header *header = &player->header;
+	const struct perf_event_header *record;
+	bool sampled = false;
+	int r = record_stream_new(fd, header->data_offset, header->data_size, &stream);
+
+	while (r >= 0 && (r = record_stream_next(stream, &record, &player->corruption)) > 0) {
+		/* All events are known by the first sample, so there is no need to read on. */
+		if (record->type == PERF_RECORD_SAMPLE && !EXCHANGE(sampled, true) &&
+		    !first_branch_event(&header->events))
+			return refuse_without_branches(player, name);
+		r = take_record(player, record);
+	}
+
+	header->truncated |= r == -ENODATA;
+	if (player->corruption)
+		return log_failure(r, "cannot replay %s: it is corrupt at byte %" PRIu64 ": %s",
+				   name, record_stream_offset(stream), player->corruption);
+	if (r < 0 && r != -ENODATA)
+		return log_read_failure(player, name, r);
+
+	deliver_until(player, UINT64_MAX);
+	if (player->n_branches == 0)
+		return refuse_without_branches(player, name);
+	player->sink->batch_end(player->sink->context, player->delivered_ns);
+	return 0;
+}
+
+static void summarize(const struct player *player, struct replay_summary *ret)
+{
+	const struct perf_header *header = &player->header;
+	const struct perf_event_attr *attr = first_branch_event(&header->events);
+
+	*ret = (struct replay_summary){
+		.frequency_hz = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : 0,
+		.n_cpus = header->n_cpus,
+		/* Since Linux 6.1 perf reports the same losses in both ways. */
+		.n_lost = MAX(player->n_lost_records, player->n_lost_samples),
+		.truncated = header->truncated,
+	};
+	snprintf(ret->architecture, sizeof(ret->architecture), "%s",
+		 header->architecture[0] ? header->architecture : "unknown");
+}
+
+int replay(int fd, const char *name, const struct sink *sink, struct replay_summary *ret)
+{
+	CLEANUP(player_deinit) struct player player = { .sink = sink };
+	CLEANUP(closep) int owned = fd;
+	int r;
+
+	r = perf_header_read(&player.header, &owned);
+	if (r < 0)
+		return log_read_failure(&player, name, r);
+	r = play(&player, owned, name);
+	if (r < 0)
+		return r;
+
+	if (player.header.truncated)
+		log_warning("%s is truncated; serving the %" PRIu64 " samples that it holds", name,
+			    player.n_samples);
+	summarize(&player, ret);
+	return 0;
+}

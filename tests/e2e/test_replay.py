@@ -1,0 +1,164 @@
+"""perfd --replay, on real recordings and on made ones."""
+
+import os
+import subprocess
+
+import perf_data
+import pytest
+from harness import BUILD, as_user
+
+# Samples, entries that are not empty slots, and mispredicted ones.
+RECORDINGS = {
+    "skl-small-4.14.data": (13, 416 - 29, 21),
+    "snb-syswide-3.8.data": (1916, 30656 - 262, 1906),
+    "snb-syswide-raw-callchain-3.4.data": (513, 8208 - 15, 453),
+    "snb-syswide-raw-callchain-3.4.pipe.data": (513, 8208 - 15, 453),
+    "amd-spec-5.19.data": (8, 128, 9),
+    "arm64-etm-hwindex-5.15.data": (5, 116, 0),
+    "hsw-attr136-6.8.data": (145, 2320, 28),
+    "wsm-taken-3.3.typed.data": (9232, 147712, 9319),
+}
+
+CALL_AND_RETURN = perf_data.stack(
+    [(0x1000, 0x2000, perf_data.CALL), (0x2010, 0x1005, perf_data.RET)]
+)
+
+
+def made_recording(path, n_samples=10, **options):
+    samples = [perf_data.sample(10 + i, 7, 0x1010, CALL_AND_RETURN) for i in range(n_samples)]
+    return perf_data.write(path, [perf_data.comm(1, 7, "made"), *samples], **options)
+
+
+def refusal(path, scratch):
+    command = [BUILD / "perfd", "--socket", scratch / "sock", "--replay", path]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert not (scratch / "sock").exists()
+    return result.stderr
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_real_recording_gives_its_counts(start_daemon, test_data, name):
+    daemon = start_daemon("--replay", test_data / "recordings" / name)
+    status = daemon.get("/v1/status")
+    total = daemon.get("/v1/processes")["total"]
+
+    assert (status["samples"], total["total"], total["mispredicted"] or 0) == RECORDINGS[name]
+    assert (status["source"], status["replay"]) == ("replay", {"truncated": False})
+    assert total["cond_not_taken"] is None
+    assert status["architecture"] == ("aarch64" if "arm64" in name else "x86_64")
+
+
+def test_the_typed_recording_gives_perfs_statistics(start_daemon, test_data):
+    daemon = start_daemon("--replay", test_data / "recordings/wsm-taken-3.3.typed.data")
+    total = daemon.get("/v1/processes")["total"]
+
+    assert total["types"] == {
+        "COND": 113305,
+        "UNCOND": 13743,
+        "IND": 693,
+        "CALL": 8375,
+        "RET": 7523,
+    }
+    assert (total["cond_fwd"], total["cond_bwd"]) == (28264, 85041)
+    assert (total["cross_4k"], total["cross_2m"]) == (23167, 693)
+
+
+def test_a_system_wide_recording_keeps_pid_0(start_daemon, test_data):
+    daemon = start_daemon("--replay", test_data / "recordings/snb-syswide-3.8.data")
+    pids = {row["pid"] for row in daemon.get("/v1/processes")["processes"]}
+    assert 0 in pids and len(pids) == 17
+
+
+def test_a_replay_needs_no_privileges_and_reads_a_pipe(start_daemon, scratch):
+    path = made_recording(scratch / "perf.data")
+    user = as_user(65534) if os.geteuid() == 0 else []
+    pipe = ["bash", "-c", f'exec "$@" < <(cat {path})', "bash"]
+    process = start_daemon("--replay", "-", prefix=user + pipe).get("/v1/processes/7")
+
+    assert (process["comm"], process["samples"]) == ("made", 10)
+    assert process["branches"]["types"] == {"CALL": 10, "RET": 10}
+
+
+@pytest.mark.parametrize("matches", [True, False])
+def test_types_and_names_come_from_a_binary_with_the_same_build_id(
+    start_daemon, build, scratch, matches
+):
+    build_id = "5a" * 20
+    program = build("branch_sites.S", "-nostdlib", "-static", f"-Wl,--build-id=0x{build_id}")
+    symbols = subprocess.check_output(["nm", program], text=True).splitlines()
+    sites = {line.split("site_")[1]: int(line[:16], 16) for line in symbols if "site_" in line}
+    stack = perf_data.stack([(address, sites["COND"], 0) for address in sites.values()])
+    path = perf_data.write(
+        scratch / "perf.data",
+        [
+            perf_data.sample(20, 7, sites["COND"], stack),
+            perf_data.mmap(10, 7, 0x400000, 0x2000, program),
+        ],
+        branch_type=perf_data.BRANCH_ANY,
+        build_ids={program: build_id if matches else "77" * 20},
+    )
+    daemon = start_daemon("--replay", path)
+    edges = daemon.get("/v1/processes/7/branches")["branches"]
+
+    assert {int(edge["from"], 16): edge["type"] for edge in edges} == {
+        address: kind if matches and kind != "none" else None for kind, address in sites.items()
+    }
+    assert bool(daemon.functions(7)) == matches
+
+
+def test_a_truncated_file_yields_what_it_holds(start_daemon, scratch):
+    path = made_recording(scratch / "perf.data", 1000)
+    sample = perf_data.sample(10 + 500, 7, 0x1010, CALL_AND_RETURN)
+    os.truncate(path, path.read_bytes().index(sample) + 20)
+    daemon = start_daemon("--replay", path)
+    status = daemon.get("/v1/status")
+
+    assert (status["samples"], status["replay"]) == (500, {"truncated": True})
+    assert "truncated" in daemon.log()
+
+
+def test_a_file_from_a_killed_perf_is_read_to_its_end(start_daemon, scratch):
+    path = made_recording(scratch / "perf.data")
+    data = bytearray(path.read_bytes())
+    end = int.from_bytes(data[40:48], "little") + int.from_bytes(data[48:56], "little")
+    data[48:56] = bytes(8)
+    path.write_bytes(data[:end])
+    status = start_daemon("--replay", path).get("/v1/status")
+
+    assert (status["samples"], status["replay"]) == (10, {"truncated": True})
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ({"branch_type": 0}, "no branch stacks; record with `perf record -b`"),
+        ({"branch_type": perf_data.BRANCH_CALL_STACK}, "call stacks"),
+        ({"n_samples": 0}, "no sample"),
+    ],
+)
+def test_a_file_without_branch_stacks_is_refused(scratch, options, cause):
+    assert cause in refusal(made_recording(scratch / "perf.data", **options), scratch)
+
+
+@pytest.mark.parametrize(
+    "damage, cause",
+    [
+        (lambda data: b"", "it is empty"),
+        (lambda data: b"#!/bin/sh\n" + data, "not a perf.data file"),
+        (lambda data: data[7::-1] + data[8:], "big-endian"),
+        (lambda data: data[:60], "truncated within its header"),
+        (lambda data: data[:16] + bytes(8) + data[24:], "corrupt: its table of events"),
+        (lambda data: data[:232] + bytes(8) + data[240:], "corrupt at byte 232"),
+        (lambda data: data.replace(CALL_AND_RETURN[:9], b"\xff" * 9), "run past its end"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_the_cause(scratch, damage, cause):
+    path = made_recording(scratch / "perf.data")
+    path.write_bytes(damage(path.read_bytes()))
+    assert cause in refusal(path, scratch)
+
+
+def test_what_is_no_file_is_refused(scratch):
+    assert "No such file" in refusal(scratch / "missing", scratch)
+    assert "directory" in refusal(scratch, scratch)
