@@ -11,7 +11,8 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 JOBS ?= $(shell nproc)
 
-WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
+	-Wmissing-prototypes $(if $(WERROR),-Werror)
 INCLUDES := -Iinclude -Idaemon -Ibpf -Iclient -isystem $(BUILD)/generated
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DPERFD_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2

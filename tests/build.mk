@@ -1,4 +1,4 @@
-TEST_PACKAGES += curl g++ gzip libcmocka-dev procps python3-pytest util-linux
+TEST_PACKAGES += curl default-jdk-headless g++ lld mount nodejs gzip libcmocka-dev procps python3-pytest util-linux
 
 PYTHON ?= /usr/bin/python3
 PYTEST = PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -p no:cacheprovider -q -rs

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import Daemon, compile_program, stop
+from puppet import Puppet
 
 
 @pytest.fixture
@@ -69,3 +70,40 @@ def test_data():
     if not path or not Path(path).is_dir():
         pytest.skip("PERFD_TEST_DATA does not name a folder with maps/ and recordings/")
     return Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def puppet_program():
+    with tempfile.TemporaryDirectory(prefix="perfd-test-", dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield compile_program("puppet.c", Path(folder) / "puppet", "-pthread")
+
+
+@pytest.fixture
+def start_puppet(request, spawn, puppet_program):
+    """Starts a Puppet, after a command prefix if one is given."""
+    puppets = []
+
+    def start(*prefix, program=puppet_program, daemon=None):
+        puppets.append(Puppet(daemon or request.getfixturevalue("daemon"), spawn, *prefix, program))
+        return puppets[-1]
+
+    yield start
+    for puppet in puppets:
+        for path in puppet.maps:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+@pytest.fixture
+def puppet(start_puppet):
+    return start_puppet()
+
+
+@pytest.fixture(scope="module")
+def shared_daemon():
+    """For a module's tests that only ask."""
+    if os.geteuid() != 0:
+        pytest.skip("sampling needs root")
+    with Daemon() as daemon:
+        yield daemon
