@@ -11,5 +11,5 @@ TESTED_LIBS += $(DAEMON_LIBS)
 
 all: $(BUILD)/perfd
 
-$(BUILD)/perfd: $(call objects,release,$(DAEMON_SOURCES))
+$(BUILD)/perfd: $(call objects,release,$(DAEMON_SOURCES)) $(BUILD)/libperfd.a
 	$(LINK) $^ $(DAEMON_LIBS) -o $@

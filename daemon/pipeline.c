@@ -4,6 +4,7 @@
 
 #include "log.h"
 #include "process/procfs.h"
+#include "regions/memory_task.h"
 #include "stats/reclaim.h"
 #include "symbols/kallsyms.h"
 #include "symbols/map_reading.h"
@@ -21,9 +22,14 @@ struct replay_file {
 };
 
 const reader_task_fn reader_tasks[N_READER_TASKS] = {
-	[READER_SCAN_PROCESS] = procfs_scan_task, [READER_IDENTIFY_FILE] = file_identify_task,
-	[READER_LOAD_FILE] = file_load_task,	  [READER_LOAD_KERNEL] = kallsyms_load_task,
-	[READER_FOLLOW_MAPS] = map_follow_task,	  [READER_LOAD_MAP] = map_load_task,
+	[READER_SCAN_PROCESS] = procfs_scan_task,
+	[READER_IDENTIFY_FILE] = file_identify_task,
+	[READER_LOAD_FILE] = file_load_task,
+	[READER_LOAD_KERNEL] = kallsyms_load_task,
+	[READER_FOLLOW_MAPS] = map_follow_task,
+	[READER_LOAD_MAP] = map_load_task,
+	[READER_OPEN_REGIONS] = region_memory_open_task,
+	[READER_READ_REGIONS] = region_memory_read_task,
 };
 
 static bool is_overdue(const struct pipeline *pipeline, const struct process *process)
@@ -82,6 +88,7 @@ static void on_executed(void *context, struct process *process)
 	stats_settle(&pipeline->stats, process, false);
 	if (process->maps)
 		process_maps_begin_image(process->maps);
+	regions_take_end(process);
 }
 
 static void on_disowned(void *context, struct process *process)
@@ -91,6 +98,10 @@ static void on_disowned(void *context, struct process *process)
 
 static void on_mapped(void *context, struct process *process, struct code *code)
 {
+	struct pipeline *pipeline = context;
+
+	if (pipeline->processes.live)
+		regions_take_mapping(&pipeline->regions, process, code);
 }
 
 static void on_scanned(void *context, struct process *process)
@@ -102,8 +113,9 @@ static bool on_exited(void *context, struct process *process)
 {
 	struct pipeline *pipeline = context;
 
+	regions_take_end(process);
 	if (!process->stats)
-		return false;
+		return process->regions;
 
 	/* A runtime may write its map as it exits. */
 	if (may_have_map(process))
@@ -118,6 +130,7 @@ static void on_released(void *context, struct process *process)
 {
 	stats_release(&((struct pipeline *)context)->stats, process);
 	process_maps_free(process->maps);
+	regions_release(process);
 }
 
 static const struct process_hooks hooks = {

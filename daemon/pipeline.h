@@ -1,6 +1,7 @@
 /* Joins the stages: a source's samples find their process, get their names, and are counted. */
 #pragma once
 
+#include "regions/regions.h"
 #include "settings.h"
 #include "stats/stats.h"
 
@@ -14,6 +15,7 @@ struct pipeline {
 	struct modules modules;
 	struct map_context maps;
 	struct stats stats;
+	struct regions regions;
 
 	uint64_t start_ns; /* These three are on the samples' clock. */
 	uint64_t batch_ns;

@@ -29,13 +29,13 @@ static struct json_object *checked(struct reply *reply, struct json_object *valu
 
 static void add(struct reply *reply, const char *key, struct json_object *value)
 {
+	const unsigned int flags = JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY;
 	struct json_object **object = &reply->open[reply->depth];
 
-	if (!*object)
+	if (!*object && key)
 		*object = json_object_new_object();
-	if (!*object || json_object_object_add_ex(*object, key, value,
-						  JSON_C_OBJECT_ADD_KEY_IS_NEW |
-							  JSON_C_OBJECT_ADD_CONSTANT_KEY) < 0) {
+	if (!*object || (key ? json_object_object_add_ex(*object, key, value, flags)
+			     : json_object_array_add(*object, value)) < 0) {
 		json_object_put(value);
 		reply->failed = true;
 	}
@@ -144,13 +144,21 @@ void reply_string(struct reply *reply, const char *key, const char *text)
 	add(reply, key, text ? checked(reply, json_object_new_string(text)) : NULL);
 }
 
+static void begin_nested(struct reply *reply, const char *key, struct json_object *object)
+{
+	assert(reply->depth + 1 < REPLY_DEPTH_MAX);
+	add(reply, key, json_object_get(checked(reply, object)));
+	reply->open[++reply->depth] = object;
+}
+
 void reply_begin_object(struct reply *reply, const char *key)
 {
-	struct json_object *object = checked(reply, json_object_new_object());
+	begin_nested(reply, key, json_object_new_object());
+}
 
-	assert(reply->depth + 1 < REPLY_DEPTH_MAX);
-	add(reply, key, json_object_get(object));
-	reply->open[++reply->depth] = object;
+void reply_begin_array(struct reply *reply, const char *key)
+{
+	begin_nested(reply, key, json_object_new_array());
 }
 
 void reply_end_object(struct reply *reply)

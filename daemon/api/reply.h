@@ -48,6 +48,9 @@ void reply_samples(struct reply *reply, const struct counts *counts,
 void reply_begin_object(struct reply *reply, const char *key);
 void reply_end_object(struct reply *reply);
 
+/* An array within a row. Its items have a NULL key, and reply_end_object() ends it too. */
+void reply_begin_array(struct reply *reply, const char *key);
+
 /* Lists lie at the top level, and hold rows. Every @key must outlive the reply. */
 void reply_begin_list(struct reply *reply, const char *key);
 void reply_begin_row(struct reply *reply);

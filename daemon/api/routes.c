@@ -8,8 +8,9 @@
 
 enum access {
 	ACCESS_ANYONE,
-	ACCESS_PROCESS, /* Anyone too, and the star is a pid. */
-	ACCESS_OWNER,	/* Of that process. */
+	ACCESS_PROCESS,	 /* Anyone too, and the star is a pid. */
+	ACCESS_OWNER,	 /* Of that process. */
+	ACCESS_OWN_PART, /* The handler gives the caller what they own of that process. */
 };
 
 struct route {
@@ -33,7 +34,7 @@ static const struct route routes[] = {
 	{ "GET", PERFD_PATH_BRANCHES, ACCESS_OWNER, "limit sort type function", handle_branches },
 	{ "GET", PERFD_PATH_CALLS, ACCESS_OWNER, "limit sort", handle_calls },
 	{ "GET", PERFD_PATH_CODE, ACCESS_OWNER, "function module", handle_code },
-	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWNER, "limit sort", handle_regions },
+	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "limit sort", handle_regions },
 	{ "GET", PERFD_PATH_MAPS, ACCESS_OWNER, "", handle_map_list },
 	{ "POST", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_add },
 	{ "DELETE", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_remove },

@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < marked.n_regions; i++) {
 		CLEANUP(json_object_putp) json_object *row = json_object_new_object();
 
-		marked_report_region(&(struct marked_report){ .binary = binary }, &marked.regions[i], row);
+		marked_report_region(&(struct marked_report){ .binary = binary },
+				     &marked.regions[i], row);
 	}
 	return 0;
 }

@@ -110,6 +110,7 @@ static void split(void)
 
 	if (fork() == 0) {
 		printf("%d\n", getpid());
+		fflush(stdout);
 		return;
 	}
 	wait(&status);

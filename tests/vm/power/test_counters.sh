@@ -33,7 +33,7 @@ test_an_event_that_the_cpu_lacks_is_unavailable() {
 }
 
 test_a_region_adds_up_hardware_events() {
-	PERFD_REPORT=exit count_loop instructions 2>report >/dev/null
+	PERFD_REPORT=1 count_loop instructions 2>report >/dev/null
 	awk '$1 == 5 && $3 == "instructions" { print $2, $3 }' report >counts
 	counted instructions 40000000 55000000
 }
