@@ -36,7 +36,7 @@ objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 all: ## Build perfd, perfctl and libperfd.a
 
 include $(wildcard bpf/build.mk daemon/build.mk client/*/build.mk systemd/build.mk)
-include tests/build.mk $(wildcard tests/*/build.mk)
+include tests/build.mk tests/lint.mk $(wildcard tests/*/build.mk)
 
 $(BUILD)/release/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -56,4 +56,4 @@ help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F ':.*## ' '{ printf "%-16s %s\n", $$1, $$2 }'
 
--include $(shell find $(addprefix $(BUILD)/,release sanitized generated fuzz) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,release sanitized generated fuzzed) -name '*.d' 2>/dev/null)

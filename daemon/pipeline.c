@@ -217,8 +217,10 @@ static void update_measured(struct pipeline *pipeline)
 	source_get_status(pipeline->source, &status);
 	measured->cpu_ns |= status.kind != SOURCE_REPLAY;
 	measured->not_taken = status.kind == SOURCE_SOFTWARE;
-	measured->arm64 = status.architecture && (streq(status.architecture, "aarch64") ||
-						  streq(status.architecture, "arm64"));
+	snprintf(pipeline->architecture, sizeof(pipeline->architecture), "%s",
+		 status.architecture ?: "");
+	measured->arm64 =
+		streq(pipeline->architecture, "aarch64") || streq(pipeline->architecture, "arm64");
 }
 
 static void on_batch_end(void *context, uint64_t time_ns)

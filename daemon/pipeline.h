@@ -21,6 +21,7 @@ struct pipeline {
 	uint64_t batch_ns;
 	uint64_t tidied_ns;
 	int64_t start_time_ms;
+	char architecture[32]; /* Of the data. */
 	struct replay_file *replay_file;
 	struct process **forks; /* This batch's children of JIT processes. */
 	size_t n_forks;

@@ -117,9 +117,7 @@ static void reply_subject(struct request *request, const struct subject *subject
 	bool in_file = code && code->kind == CODE_FILE;
 	char hex[BUILD_ID_TEXT_SIZE] = "";
 	struct reply *reply = &request->reply;
-	struct source_status source;
 
-	source_get_status(request->pipeline->source, &source);
 	if (in_file)
 		build_id_format(code->module ? &code->module->build_id : &code->build_id, hex);
 
@@ -129,7 +127,8 @@ static void reply_subject(struct request *request, const struct subject *subject
 	reply_bool(reply, "jit", !in_file && place->function->jit);
 	reply_string(reply, "path", in_file ? code->path : NULL);
 	reply_string(reply, "build_id", hex[0] ? hex : NULL);
-	reply_string(reply, "architecture", source.architecture);
+	reply_string(reply, "architecture",
+		     request->pipeline->architecture[0] ? request->pipeline->architecture : NULL);
 	reply_address(reply, "start", place->start);
 	reply_number(reply, "size", place->size);
 	if (in_file)

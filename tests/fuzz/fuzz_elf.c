@@ -1,0 +1,27 @@
+/* An ELF file as the sandbox parses it, and the same bytes as a table that a rogue parser wrote. */
+#include "../unit/fixtures.h"
+
+static int load_and_read(int fd)
+{
+	CLEANUP(name_fixture_freep) struct name_fixture *fixture = name_fixture_new();
+	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
+	int r = symbol_table_load(&fixture->names, fd, &table);
+
+	for (size_t i = 0; r == 0 && i < table->n_symbols; i++)
+		if (symbol_table_find(table, table->symbols[i].start) != &table->symbols[i] ||
+		    strlen(name_text(&fixture->names, table->symbols[i].name)) >
+			    NAME_BLOCK_MAX_BYTES)
+			abort();
+	return r;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(closep) int input = file_with(data, size), output = file_with("", 0);
+
+	if (elf_symbols_parse((int[]){ input, input }, output, &(struct elf_facts){}) == 0 &&
+	    load_and_read(output) < 0)
+		abort();
+	load_and_read(input);
+	return 0;
+}
