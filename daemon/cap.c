@@ -1,7 +1,5 @@
 #include "cap.h"
 
-#include <sys/sysinfo.h>
-
 #include "protocol.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -38,11 +36,11 @@ const char *cap_name(enum cap_id id)
 	return definitions[id].name;
 }
 
-uint64_t cap_default(enum cap_id id, bool replay)
+uint64_t cap_default(enum cap_id id, bool replay, unsigned int n_cpus)
 {
 	if (replay && definitions[id].replay)
 		return definitions[id].replay;
-	return MAX(definitions[id].limit, definitions[id].per_cpu * get_nprocs());
+	return MAX(definitions[id].limit, definitions[id].per_cpu * n_cpus);
 }
 
 uint64_t cap_minimum(enum cap_id id)

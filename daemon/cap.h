@@ -33,8 +33,8 @@ struct cap {
 
 const char *cap_name(enum cap_id id);
 
-/* The limit on this machine, unless the configuration gives one. */
-uint64_t cap_default(enum cap_id id, bool replay);
+/* The limit on a machine with @n_cpus, unless the configuration gives one. */
+uint64_t cap_default(enum cap_id id, bool replay, unsigned int n_cpus);
 
 /* The least that the configuration may give, or 0 if the limit is fixed. */
 uint64_t cap_minimum(enum cap_id id);

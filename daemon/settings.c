@@ -4,6 +4,7 @@
 #include <ini.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <sys/sysinfo.h>
 
 #include "log.h"
 #include "protocol.h"
@@ -191,7 +192,7 @@ int settings_load(const struct options *options, struct settings *ret)
 	int r = 0;
 
 	for (enum cap_id id = 0; id < N_CAPS; id++)
-		parser.settings.limits[id] = cap_default(id, options->replay);
+		parser.settings.limits[id] = cap_default(id, options->replay, get_nprocs());
 
 	/* The system's file is about the system's sampling, not about a user's replay. */
 	if (options->config || !options->replay)

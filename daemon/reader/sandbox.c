@@ -36,8 +36,10 @@ static int confine(void)
 	if (!filter)
 		return -ENOMEM;
 
-	/* These fail only where the limit is lower already. */
+		/* These fail only where the limit is lower already. */
+#ifndef __SANITIZE_ADDRESS__ /* Its shadow memory would count. */
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ HEAP_MAX_BYTES, HEAP_MAX_BYTES });
+#endif
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ OUTPUT_MAX_BYTES, OUTPUT_MAX_BYTES });
 
 	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||

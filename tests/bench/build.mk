@@ -1,0 +1,20 @@
+BENCH_PACKAGES += bpftrace linux-perf
+
+BENCHMARKS := $(wildcard tests/bench/bench_*.py)
+
+.PHONY: bench bench-programs
+
+bench: ## Run the benchmarks, on a quiet machine; K=word selects some (needs root)
+	@tests/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(BENCH_PACKAGES)
+	@$(MAKE) -s -j$(JOBS) bench-programs
+	@set -e; for benchmark in $(foreach path,$(BENCHMARKS),$(if $(findstring $(or $(K),$(path)),$(path)),$(path))); do \
+		printf '\n== %s\n' $$benchmark; \
+		PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$benchmark; \
+	done
+
+bench-programs: test-programs $(BUILD)/bench/pipeline
+
+$(BUILD)/bench/pipeline: $(call objects,release,tests/bench/pipeline.c \
+		$(filter-out daemon/main.c,$(DAEMON_SOURCES))) $(BUILD)/libperfd.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(DAEMON_LIBS) -o $@
