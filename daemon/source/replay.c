@@ -23,9 +23,10 @@
 
 /* A sample and its branches, or a side-band record as it was in the file. */
 struct item {
+	struct timed timed;
 	uint32_t size;
 	bool is_sample;
-	struct sample sample; /* Of a side-band record, only the time. */
+	struct sample sample;
 	uint64_t payload[];
 };
 
@@ -96,7 +97,7 @@ static bool deliver_next(struct player *player, uint64_t until_ns)
 	if (!item)
 		return false;
 	player->held_bytes -= item->size;
-	player->delivered_ns = MAX(player->delivered_ns, item->sample.time_ns);
+	player->delivered_ns = MAX(player->delivered_ns, item->timed.time_ns);
 	if (item->is_sample)
 		deliver_sample(player, item);
 	else
@@ -115,24 +116,23 @@ static struct item *item_new(size_t payload_size)
 	struct item *item = malloc(sizeof(*item) + payload_size);
 
 	if (item)
-		*item = (struct item){ .size = sizeof(*item) + payload_size + ITEM_OVERHEAD };
+		item->size = sizeof(*item) + payload_size + ITEM_OVERHEAD;
 	return item;
 }
 
 /* Takes @item over, even on failure. */
-static int hold(struct player *player, struct item *item)
+static int hold(struct player *player, struct item *item, uint64_t time_ns)
 {
 	size_t max_bytes = player->has_rounds ? HELD_BYTES_MAX : HELD_BYTES_MAX_WITHOUT_ROUNDS;
 
 	/* perf's other way to say that a record has no time. */
-	if (item->sample.time_ns == UINT64_MAX)
-		item->sample.time_ns = 0;
-	if (time_queue_push(&player->queue, item->sample.time_ns, item) < 0) {
+	item->timed.time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
+	if (time_queue_push(&player->queue, &item->timed) < 0) {
 		free(item);
 		return -ENOMEM;
 	}
 	player->held_bytes += item->size;
-	player->latest_ns = MAX(player->latest_ns, item->sample.time_ns);
+	player->latest_ns = MAX(player->latest_ns, item->timed.time_ns);
 
 	/* Without times on the mappings, the file's order is all that there is. */
 	if (!perf_events_are_timed(&player->header.events))
@@ -185,7 +185,7 @@ static int take_sample(struct player *player, const struct perf_event_header *re
 	item->is_sample = true;
 	item->sample = decoded.sample;
 	copy_stack(&decoded, (struct branch *)item->payload);
-	return hold(player, item);
+	return hold(player, item, decoded.sample.time_ns);
 }
 
 static int take_sideband(struct player *player, const struct perf_event_header *record)
@@ -204,9 +204,9 @@ static int take_sideband(struct player *player, const struct perf_event_header *
 	item = item_new(record->size);
 	if (!item)
 		return -ENOMEM;
-	item->sample.time_ns = perf_events_record_time(&player->header.events, record);
+	item->is_sample = false;
 	memcpy(item->payload, record, record->size);
-	return hold(player, item);
+	return hold(player, item, perf_events_record_time(&player->header.events, record));
 }
 
 static int take_record(struct player *player, const struct perf_event_header *record)

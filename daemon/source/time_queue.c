@@ -2,48 +2,72 @@
 
 void time_queue_deinit(struct time_queue *queue)
 {
-	for (size_t i = 0; i < queue->n; i++)
-		free(queue->heap[i].item);
+	for (size_t i = 0; i < queue->n_runs; i++)
+		for (struct timed *item = queue->heap[i].first; item;)
+			free(EXCHANGE(item, item->next));
 	free(queue->heap);
 }
 
-static bool is_earlier(const struct queue_entry *a, const struct queue_entry *b)
+static bool is_earlier(const struct time_run *a, const struct time_run *b)
 {
 	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->serial < b->serial;
 }
 
-/* Puts @entry into the gap at @i, or as far above it as it belongs. */
-static void rise(struct queue_entry *heap, size_t i, struct queue_entry entry)
+static int start_run(struct time_queue *queue, struct timed *item)
 {
-	for (; i > 0 && is_earlier(&entry, &heap[(i - 1) / 2]); i = (i - 1) / 2)
-		heap[i] = heap[(i - 1) / 2];
-	heap[i] = entry;
+	struct time_run run = { item->time_ns, queue->n_started++, item };
+	size_t i = queue->n_runs;
+
+	if (RESERVE(queue->heap, queue->capacity, i + 1) < 0)
+		return -ENOMEM;
+	for (; i > 0 && is_earlier(&run, &queue->heap[(i - 1) / 2]); i = (i - 1) / 2)
+		queue->heap[i] = queue->heap[(i - 1) / 2];
+	queue->heap[i] = run;
+	queue->n_runs++;
+	return 0;
 }
 
-int time_queue_push(struct time_queue *queue, uint64_t time_ns, void *item)
+int time_queue_push(struct time_queue *queue, struct timed *item)
 {
-	if (RESERVE(queue->heap, queue->capacity, queue->n + 1) < 0)
+	item->next = NULL;
+	if (queue->newest && queue->newest->time_ns <= item->time_ns)
+		queue->newest->next = item;
+	else if (start_run(queue, item) < 0)
 		return -ENOMEM;
-	rise(queue->heap, queue->n++, (struct queue_entry){ time_ns, queue->n_pushed++, item });
+	queue->newest = item;
 	return 0;
+}
+
+static void replace_top(struct time_queue *queue, struct time_run run)
+{
+	struct time_run *heap = queue->heap;
+	size_t i = 0;
+
+	for (size_t child; (child = 2 * i + 1) < queue->n_runs; i = child) {
+		child += child + 1 < queue->n_runs && is_earlier(&heap[child + 1], &heap[child]);
+		if (!is_earlier(&heap[child], &run))
+			break;
+		heap[i] = heap[child];
+	}
+	heap[i] = run;
 }
 
 void *time_queue_pop(struct time_queue *queue, uint64_t until_ns)
 {
-	struct queue_entry *heap = queue->heap;
-	size_t gap = 0;
-	void *item;
+	const struct time_run *top = queue->heap;
+	struct timed *item;
 
-	if (queue->n == 0 || heap[0].time_ns > until_ns)
+	if (queue->n_runs == 0 || top->time_ns > until_ns)
 		return NULL;
-	item = heap[0].item;
-	queue->n--;
 
-	/* Input is nearly sorted, so the last entry belongs near the bottom: move the gap there. */
-	for (size_t child; (child = 2 * gap + 1) < queue->n; gap = child) {
-		child += child + 1 < queue->n && is_earlier(&heap[child + 1], &heap[child]);
-		heap[gap] = heap[child];
+	item = top->first;
+	if (item->next) {
+		__builtin_prefetch(item->next->next);
+		replace_top(queue, (struct time_run){ item->next->time_ns, top->serial, item->next });
+	} else {
+		replace_top(queue, queue->heap[--queue->n_runs]);
 	}
-	rise(heap, gap, heap[queue->n]);
+	if (item == queue->newest)
+		queue->newest = NULL;
 	return item;
 }

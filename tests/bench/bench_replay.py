@@ -1,7 +1,9 @@
 """Times a replay against `perf report -b`, and at a tenth and ten times of the size."""
 
+import os
 import random
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -23,13 +25,48 @@ START, SIZE = 0x400000, 0x200000
 
 
 def made_stacks(rng):
-    """Stacks over edges whose popularity follows Zipf's law, as a program's does."""
-    sources = [START + rng.randrange(0x1000, SIZE - 0x1000) for _ in range(N_EDGES)]
-    edges = [(a, a + rng.randrange(-500, 500), rng.choice([1, 1, 1, 2, 4, 6])) for a in sources]
-    weights = [1 / rank for rank in range(1, N_EDGES + 1)]
-    drawn = rng.choices(edges, weights, k=DEPTH * 10007)
-    stacks = list(zip(*[iter(drawn)] * DEPTH))
-    return [(stack[-1][1], perf_data.stack(stack)) for stack in stacks]
+    """Stacks from a random walk through a made control-flow graph."""
+    sources = sorted(rng.sample(range(START + 0x1000, START + SIZE, 16), N_EDGES))
+    kinds = rng.choices([1, 2, 4, 6], [6, 1, 1, 1], k=N_EDGES)
+    reach = {1: 20, 2: 20, 4: N_EDGES, 6: N_EDGES}
+    targets = [(i + rng.randrange(-reach[k], reach[k])) % N_EDGES for i, k in enumerate(kinds)]
+    stacks = []
+    for at in rng.choices(range(N_EDGES), [1 / (rank + 1) for rank in range(N_EDGES)], k=10007):
+        stack = []
+        while len(stack) < DEPTH:
+            if kinds[at] == perf_data.COND and rng.random() < 0.4:
+                at = (at + 1) % N_EDGES
+                continue
+            stack.append((sources[at], sources[targets[at]] - 8, kinds[at]))
+            at = targets[at]
+        stacks.append((stack[-1][1], perf_data.stack(stack)))
+    return stacks
+
+
+def write_repeated(path, original, copies):
+    """Writes a file whose samples are those of the original, again and again at later times."""
+    data = original.read_bytes()
+    offset, size = struct.unpack_from("<QQ", data, 40)
+    samples, at = [], offset
+    while at < offset + size:
+        kind, _, length = struct.unpack_from("<IHH", data, at)
+        if kind == perf_data.SAMPLE:
+            samples.append(data[slice(at, at + length)])
+        at += length
+    times = [struct.unpack_from("<Q", sample, 24)[0] for sample in samples]
+    span = max(times) - min(times) + 1
+
+    with open(path, "wb") as file:
+        file.write(data[:at])
+        for copy in range(1, copies):
+            for sample, time_ns in zip(samples, times):
+                file.write(sample[:24] + struct.pack("<Q", time_ns + copy * span) + sample[32:])
+        size = file.tell() - offset
+        file.seek(48)
+        file.write(struct.pack("<Q", size))
+        file.seek(72)
+        file.write(bytes(32))
+    return path
 
 
 def records(n_samples, stacks):
@@ -45,14 +82,17 @@ def records(n_samples, stacks):
         yield perf_data.record(perf_data.FINISHED_ROUND)
 
 
-def time_perfd(path, n_branches):
-    """From the start until the totals have been served. Returns seconds and peak MB."""
+def time_perfd(path):
+    """From the start until the totals have been served. Returns seconds, branches and peak MB."""
     start = time.monotonic()
-    with Daemon("--replay", path) as daemon:
-        assert daemon.get("/v1/processes")["total"]["total"] == n_branches
+    daemon = Daemon("--replay", path)
+    while not daemon.answers():
+        time.sleep(0.001)
+    with daemon:
+        n_branches = daemon.get("/v1/processes")["total"]["total"]
         seconds = time.monotonic() - start
         status = Path(f"/proc/{daemon.pid}/status").read_text()
-    return seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
+    return seconds, n_branches, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
 
 
 def time_perf(path):
@@ -62,18 +102,27 @@ def time_perf(path):
     return time.monotonic() - start
 
 
+def measure(title, path, against_perf):
+    seconds, n_branches, peak_mb = min(time_perfd(path) for _ in range(3))
+    row = f"{title:<9} {n_branches:>10} {seconds:>8.3f} {peak_mb:>8.1f}"
+    if against_perf:
+        perf_seconds = min(time_perf(path) for _ in range(3))
+        row += f" {perf_seconds:>8.2f} {perf_seconds / seconds:>11.1f}"
+    print(row, flush=True)
+
+
 def main():
     stacks = made_stacks(random.Random(1))
-    print(f"{'branches':>10} {'perfd s':>8} {'peak MB':>8} {'perf s':>8} {'perf/perfd':>11}")
+    real = Path(os.environ.get("PERFD_TEST_DATA", ""), "recordings/wsm-taken-3.3.typed.data")
+
+    print("recording   branches  perfd s  peak MB   perf s  perf/perfd")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        path = Path(folder, "perf.data")
+        if real.exists():
+            measure("real x21", write_repeated(path, real, 21), True)
         for n_branches in (BRANCHES // 10, BRANCHES, BRANCHES * 10):
-            path = perf_data.write(f"{folder}/perf.data", records(n_branches // DEPTH, stacks))
-            seconds, peak_mb = min(time_perfd(path, n_branches) for _ in range(3))
-            row = f"{n_branches:>10} {seconds:>8.3f} {peak_mb:>8.1f}"
-            if n_branches == BRANCHES:
-                perf_seconds = min(time_perf(path) for _ in range(3))
-                row += f" {perf_seconds:>8.2f} {perf_seconds / seconds:>11.1f}"
-            print(row, flush=True)
+            perf_data.write(path, records(n_branches // DEPTH, stacks))
+            measure("made", path, n_branches == BRANCHES)
 
 
 if __name__ == "__main__":

@@ -265,7 +265,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(test_taps_see_their_own_targets_only, tear_down),
-		cmocka_unit_test_teardown(test_a_tap_survives_a_reload_and_stops_when_freed, tear_down),
+		cmocka_unit_test_teardown(test_a_tap_survives_a_reload_and_stops_when_freed,
+					  tear_down),
 		cmocka_unit_test_teardown(test_a_cgroups_tap_sees_its_members_only, tear_down),
 		cmocka_unit_test_teardown(test_a_process_that_is_gone_is_refused, tear_down),
 	};
