@@ -24,6 +24,7 @@
 #define PERFD_WINDOW_MAX_S 3600
 #define PERFD_UPLOAD_MAX_BYTES (256 << 20)
 
+#define PERFD_ERROR_BAD_MAP "bad_map"
 #define PERFD_ERROR_BAD_REQUEST "bad_request"
 #define PERFD_ERROR_BUSY "busy"
 #define PERFD_ERROR_FORBIDDEN "forbidden"

@@ -97,7 +97,7 @@ int handle_map_add(struct request *request)
 	case -EINPROGRESS:
 		return REQUEST_WAIT;
 	case -ENODATA:
-		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
+		return request_fail(request, 422, PERFD_ERROR_BAD_MAP,
 				    "this is not a perf map: no line reads \"START SIZE NAME\", "
 				    "with START and SIZE in hexadecimal, in ASCII or UTF-8");
 	case -ENOSPC:

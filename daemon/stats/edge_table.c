@@ -37,9 +37,9 @@ static uint32_t hash(const struct edge_table *table, const struct edge *edge)
 }
 
 /* The index entry of @edge's row, or the empty one where that belongs. */
-static uint32_t *probe(const struct edge_table *table, const struct edge *edge)
+static uint32_t *probe(const struct edge_table *table, const struct edge *edge, uint32_t edge_hash)
 {
-	for (uint32_t i = hash(table, edge);; i++) {
+	for (uint32_t i = edge_hash;; i++) {
 		uint32_t *entry = &table->index[i & table->mask];
 		const struct edge *row;
 
@@ -68,7 +68,7 @@ static int reindex(struct edge_table *table, struct cap *cap, size_t n_rows)
 	table->mask = size - 1;
 
 	FOR_EACH_EDGE (table, edge) {
-		uint32_t *entry = probe(table, edge);
+		uint32_t *entry = probe(table, edge, hash(table, edge));
 
 		if (*entry == 0) {
 			table->rows[n_kept] = *edge;
@@ -94,29 +94,51 @@ static int resize(struct edge_table *table, size_t capacity)
 	return 0;
 }
 
-int edge_table_add(struct edge_table *table, struct cap *cap, const struct edge *edge)
+static int make_room(struct edge_table *table, struct cap *cap, size_t n)
 {
-	uint32_t *entry;
+	if ((!table->index || table->n_rows + n > table->mask / 2) &&
+	    reindex(table, cap, table->n_rows + n + 1) < 0)
+		return -ENOMEM;
+	if (table->n_rows + n > table->capacity)
+		return resize(table, table->n_rows + table->n_rows / 4 + n);
+	return 0;
+}
 
-	if ((!table->index || table->n_rows > table->mask / 2) &&
-	    reindex(table, cap, table->n_rows + 1) < 0)
+int edge_table_add(struct edge_table *table, struct cap *cap, const struct edge *edges, size_t n)
+{
+	uint32_t hashes[EDGE_BATCH];
+
+	if (make_room(table, cap, n) < 0)
 		return -ENOMEM;
 
-	entry = probe(table, edge);
-	if (*entry) {
-		table->rows[*entry - 1].count += edge->count;
-		table->rows[*entry - 1].cycles += edge->cycles;
-		return 0;
+	/* A large table misses the cache twice for each edge. This way, the misses overlap. */
+	for (size_t i = 0; i < n; i++) {
+		hashes[i] = hash(table, &edges[i]);
+		__builtin_prefetch(&table->index[hashes[i] & table->mask]);
+	}
+	for (size_t i = 0; i < n; i++) {
+		const struct edge *row =
+			&table->rows[MAX(table->index[hashes[i] & table->mask], 1) - 1];
+
+		__builtin_prefetch(row);
+		__builtin_prefetch(&row->cycles);
 	}
 
-	if (table->n_rows == table->capacity &&
-	    resize(table, table->capacity + table->capacity / 4 + INITIAL_ROWS) < 0)
-		return -ENOMEM;
-	table->rows[table->n_rows] = *edge;
-	*entry = ++table->n_rows;
-	code_ref(edge->from_code);
-	code_ref(edge->to_code);
-	cap->used++;
+	for (size_t i = 0; i < n; i++) {
+		const struct edge *edge = &edges[i];
+		uint32_t *entry = probe(table, edge, hashes[i]);
+
+		if (*entry) {
+			table->rows[*entry - 1].count += edge->count;
+			table->rows[*entry - 1].cycles += edge->cycles;
+			continue;
+		}
+		table->rows[table->n_rows] = *edge;
+		*entry = ++table->n_rows;
+		code_ref(edge->from_code);
+		code_ref(edge->to_code);
+		cap->used++;
+	}
 	return 0;
 }
 

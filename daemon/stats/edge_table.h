@@ -32,8 +32,11 @@ struct edge_table {
 
 void edge_table_deinit(struct edge_table *table, struct cap *cap);
 
-/* Adds @edge's counts to its row. A new row may take @cap over its limit. */
-int edge_table_add(struct edge_table *table, struct cap *cap, const struct edge *edge);
+#define EDGE_BATCH 64
+
+/* Adds the counts of up to EDGE_BATCH @edges to their rows. New rows may take @cap over its limit.
+ */
+int edge_table_add(struct edge_table *table, struct cap *cap, const struct edge *edges, size_t n);
 
 /*
  * Lets @change alter each row, with edge_set_code() for its codes, or drop it by returning false.

@@ -13,6 +13,14 @@ struct cursor {
 	struct code *code;
 };
 
+/* Edges on their way into a table. */
+struct batch {
+	struct cursor cursor;
+	struct edge_table *table; /* NULL if the sample has no process. */
+	struct edge *edges;
+	size_t n_edges;
+};
+
 static struct cap *edge_cap(const struct stats *stats)
 {
 	return &stats->processes->caps[CAP_EDGES];
@@ -72,35 +80,46 @@ static uint32_t measure_run(const struct branch *branch, const struct branch *en
 	return next->from - branch->to + 1;
 }
 
-static void add_edge(struct cursor *cursor, struct edge_table *table, struct edge *edge)
+static void batch_flush(struct batch *batch)
 {
-	edge->count = 1;
-	edge->from_code = cursor_find(cursor, edge->from);
-	edge->to_code = edge->to ? cursor_find(cursor, edge->to) : NULL;
-	note_result(cursor->stats, edge_table_add(table, edge_cap(cursor->stats), edge));
+	const struct stats *stats = batch->cursor.stats;
+
+	if (batch->n_edges > 0)
+		note_result(stats, edge_table_add(batch->table, edge_cap(stats), batch->edges,
+						  EXCHANGE(batch->n_edges, 0)));
 }
 
-/* Counts @sample's branches, and adds them to @table unless that is NULL. */
-static void take_branches(struct cursor *cursor, struct edge_table *table,
-			  const struct sample *sample, struct counts *counts)
+static struct edge *batch_next(struct batch *batch)
+{
+	if (batch->n_edges == EDGE_BATCH)
+		batch_flush(batch);
+	return &batch->edges[batch->n_edges++];
+}
+
+static void take_branches(struct batch *batch, const struct sample *sample, struct counts *counts)
 {
 	const struct branch *end = sample->branches + sample->n_branches;
-	struct measured *measured = &cursor->stats->measured;
+	struct measured *measured = &batch->cursor.stats->measured;
 	uint64_t flags = 0;
 
 	for (const struct branch *branch = sample->branches; branch < end; branch++) {
-		struct edge edge = { .from = branch->from, .to = branch->to };
+		unsigned int kind = branch_kind(branch);
 
 		if (branch->from == 0)
 			continue;
 		flags |= branch->flags;
-		edge.kind = branch_kind(branch);
-		edge.cycles = BRANCH_CYCLES(branch->flags);
-		counts_note(counts, edge.kind, 1, edge.cycles);
-		if (table) {
-			edge.run = edge.kind & KIND_WRONG_PATH ? 0 : measure_run(branch, end);
-			add_edge(cursor, table, &edge);
-		}
+		counts_note(counts, kind, 1, BRANCH_CYCLES(branch->flags));
+		if (batch->table)
+			*batch_next(batch) = (struct edge){
+				.from = branch->from,
+				.to = branch->to,
+				.from_code = cursor_find(&batch->cursor, branch->from),
+				.to_code = cursor_find(&batch->cursor, branch->to),
+				.run = kind & KIND_WRONG_PATH ? 0 : measure_run(branch, end),
+				.kind = kind,
+				.count = 1,
+				.cycles = BRANCH_CYCLES(branch->flags),
+			};
 	}
 
 	measured->mispredictions |= flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED);
@@ -108,21 +127,19 @@ static void take_branches(struct cursor *cursor, struct edge_table *table,
 	measured->speculation |= BRANCH_SPECULATION(flags) != 0;
 }
 
-static void take_address(struct cursor *cursor, struct edge_table *table,
-			 const struct sample *sample, unsigned int kind)
+static void take_address(struct batch *batch, const struct sample *sample, unsigned int kind)
 {
-	struct edge edge = { .from = sample->ip, .kind = kind };
-
 	/* The kernel's symbols are large, and worth loading only where its branches are seen. */
-	if (sample->kernel && sample->n_branches == 0) {
-		edge = (struct edge){ .from_code = cursor->process->table->kernel_code,
-				      .kind = kind,
-				      .folded = true,
-				      .count = 1 };
-		note_result(cursor->stats, edge_table_add(table, edge_cap(cursor->stats), &edge));
-	} else {
-		add_edge(cursor, table, &edge);
-	}
+	bool unnamed = sample->kernel && sample->n_branches == 0;
+
+	*batch_next(batch) = (struct edge){
+		.from = unnamed ? 0 : sample->ip,
+		.from_code = unnamed ? batch->cursor.stats->processes->kernel_code
+				     : cursor_find(&batch->cursor, sample->ip),
+		.kind = kind,
+		.folded = unnamed,
+		.count = 1,
+	};
 }
 
 /* Returns the table that the process's new edges go to, or NULL without memory. */
@@ -185,20 +202,25 @@ static struct counts *comm_counts(struct stats *stats, const char *comm, uint64_
 
 void stats_take_sample(struct stats *stats, struct process *process, const struct sample *sample)
 {
-	struct cursor cursor = { .stats = stats, .process = process, .time_ns = sample->time_ns };
-	struct edge_table *table = process ? begin_sample(stats, process, sample->time_ns) : NULL;
+	struct edge edges[EDGE_BATCH];
+	struct batch batch = {
+		.cursor = { .stats = stats, .process = process, .time_ns = sample->time_ns },
+		.table = process ? begin_sample(stats, process, sample->time_ns) : NULL,
+		.edges = edges,
+	};
 	unsigned int kind = sample->kernel ? KIND_KERNEL_SAMPLE : KIND_SAMPLE;
 	struct counts counts = { .of[COUNT_CPU_NS] = sample->cpu_ns };
 	uint64_t second = sample->time_ns / NS_PER_S;
 
 	stats->measured.cpu_ns |= sample->cpu_ns > 0;
 	counts_note(&counts, kind, 1, 0);
-	take_branches(&cursor, table, sample, &counts);
+	take_branches(&batch, sample, &counts);
 
 	tally_add(stats, &stats->tally, &counts, second);
 	counts_add(comm_counts(stats, process ? process->comm : "", second), &counts);
-	if (table) {
-		take_address(&cursor, table, sample, kind);
+	if (batch.table) {
+		take_address(&batch, sample, kind);
+		batch_flush(&batch);
 		tally_add(stats, &process->stats->tally, &counts, second);
 	}
 }
@@ -242,7 +264,7 @@ void stats_settle(struct stats *stats, struct process *process, bool late)
 			edge_set_code(&edge->to_code, cursor_find(&cursor, edge->to));
 		if (!late && process->maps)
 			name_by_maps(edge, process->maps);
-		note_result(stats, edge_table_add(&own->edges, edge_cap(stats), edge));
+		note_result(stats, edge_table_add(&own->edges, edge_cap(stats), edge, 1));
 	}
 	stats->n_late_samples += late ? own->n_waiting_samples : 0;
 	own->n_waiting_samples = 0;
