@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -7,6 +6,7 @@
 #include "api/listener.h"
 #include "api/server.h"
 #include "log.h"
+#include "memory.h"
 
 #define EXIT_USAGE 2
 #define STATUS_INTERVAL_US (10 * 1000 * 1000)
@@ -85,8 +85,7 @@ static void prepare_process(void)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 
-	/* A fixed threshold keeps large tables in mappings of their own, which free() returns. */
-	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+	memory_prepare();
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
@@ -130,6 +129,7 @@ static int serve(struct service *service, const struct settings *settings)
 	log_info("listening on %s, with the %s source: %s", listener.address.sun_path,
 		 source_kind_name(source.kind), source.reason);
 	notify_status(service);
+	memory_release_start_up();
 
 	r = sd_event_loop(event);
 	sd_notify(false, "STOPPING=1");

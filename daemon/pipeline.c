@@ -395,7 +395,6 @@ int pipeline_start(struct pipeline *pipeline, const struct settings *settings, c
 	if (r < 0)
 		return r;
 	update_measured(pipeline);
-	malloc_trim(0);
 	return 0;
 }
 

@@ -61,7 +61,7 @@ static int find_route(struct request *request)
 	bool path_exists = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
-		if (!routes[i].handle || !path_matches(routes[i].path, request->path, &request->id))
+		if (!path_matches(routes[i].path, request->path, &request->id))
 			continue;
 		path_exists = true;
 		if (streq(routes[i].method, method)) {

@@ -20,7 +20,7 @@ int handle_functions(struct request *request);
 int handle_branches(struct request *request);
 int handle_calls(struct request *request);
 int handle_code(struct request *request);
-int handle_findings(struct request *request) __attribute__((weak));
+int handle_findings(struct request *request);
 int handle_regions(struct request *request);
 int handle_map_list(struct request *request);
 int handle_map_add(struct request *request);

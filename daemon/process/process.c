@@ -126,6 +126,19 @@ void process_invalidate(struct process *process)
 	process->next_scan_ns = 0;
 }
 
+static bool is_program(const struct process *process, const struct code *code)
+{
+	if (process->stale || (code->kind != CODE_FILE && code->kind != CODE_MEMFD))
+		return false;
+
+	/* After an exec, the kernel maps the program before its interpreter. */
+	if (process->table->live || process->new_image)
+		return !process->exe;
+
+	/* A recording does not show the exec of what ran already, and an old one marks none. */
+	return strncmp(basename(code->path), process->comm, sizeof(process->comm) - 1) == 0;
+}
+
 void process_add_mapping(struct process *process, const struct mapping_event *event)
 {
 	struct process_table *table = process->table;
@@ -148,10 +161,8 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 		return;
 	}
 
-	/* The kernel maps the program before its interpreter. */
-	if (!process->exe && !process->stale &&
-	    (code->kind == CODE_FILE || code->kind == CODE_MEMFD))
-		process->exe = strdup(code->path);
+	if (is_program(process, code))
+		free(EXCHANGE(process->exe, strdup(code->path)));
 	table->hooks->mapped(table->context, process, mapping.code);
 }
 

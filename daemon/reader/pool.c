@@ -11,8 +11,9 @@
 
 #define READERS_PER_USER 4
 
-/* Once every reader has been busy for this long, waiting jobs get a new one. */
-#define PATIENCE_NS (25 * NS_PER_MS)
+/* Once every reader has been busy for this long, a waiting job gets a new one. */
+#define URGENT_PATIENCE_NS (25 * NS_PER_MS)
+#define PATIENCE_NS (250 * NS_PER_MS)
 #define SPAWN_RETRY_NS NS_PER_S
 
 struct reader {
@@ -132,8 +133,10 @@ static int reader_start(struct reader *reader)
 
 /* Returns an idle reader, or NULL after bringing @wake_ns forward to when it is worth asking again.
  */
-static struct reader *find_reader(struct reader_pool *pool, uint64_t now, uint64_t *wake_ns)
+static struct reader *find_reader(struct reader_pool *pool, const struct job *job, uint64_t now,
+				  uint64_t *wake_ns)
 {
+	uint64_t patience_ns = job->type->urgent ? URGENT_PATIENCE_NS : PATIENCE_NS;
 	uint64_t spawn_ns = pool->next_spawn_ns;
 	struct reader *free_slot = NULL;
 	int r;
@@ -143,7 +146,7 @@ static struct reader *find_reader(struct reader_pool *pool, uint64_t now, uint64
 		if (reader->io && !reader->job)
 			return reader;
 		if (reader->job)
-			spawn_ns = MAX(spawn_ns, reader->since_ns + PATIENCE_NS);
+			spawn_ns = MAX(spawn_ns, reader->since_ns + patience_ns);
 		if (!reader->pid && !free_slot)
 			free_slot = reader;
 	}
@@ -228,14 +231,26 @@ static void wake_by(struct reader_pool *pool, uint64_t time_ns)
 	sd_event_source_set_enabled(pool->timer, SD_EVENT_ONESHOT);
 }
 
+static void end_spare_readers(struct reader_pool *pool)
+{
+	bool have_idle = false;
+
+	FOR_EACH_SLOT (pool, reader) {
+		reader_reap(reader);
+		if (reader->io && !reader->job && EXCHANGE(have_idle, true))
+			reader_kill(reader, 0);
+	}
+}
+
 static void dispatch(struct reader_pool *pool)
 {
 	uint64_t now = now_ns(CLOCK_MONOTONIC), wake_ns = UINT64_MAX;
 	struct reader *idle;
 	struct job *job;
 
-	while ((job = next_job(pool)) && (idle = find_reader(pool, now, &wake_ns)))
+	while ((job = next_job(pool)) && (idle = find_reader(pool, job, now, &wake_ns)))
 		reader_run(idle, job, now);
+	end_spare_readers(pool);
 
 	FOR_EACH_SLOT (pool, reader)
 		if (reader->job)
@@ -337,13 +352,6 @@ bool reader_pool_is_idle(const struct reader_pool *pool)
 
 void reader_pool_tidy(struct reader_pool *pool)
 {
-	bool have_idle = false;
-
-	FOR_EACH_SLOT (pool, reader) {
-		if (reader->io && !reader->job && EXCHANGE(have_idle, true))
-			reader_kill(reader, 0);
-		reader_reap(reader);
-	}
 	dispatch(pool);
 }
 

@@ -57,7 +57,7 @@ void reader_pool_free(struct reader_pool *pool);
 void reader_pool_submit(struct reader_pool *pool, struct job *job);
 bool reader_pool_is_idle(const struct reader_pool *pool);
 
-/* Ends the readers that are no longer needed. Call it every few seconds. */
+/* Reaps the readers that have been killed. Call it every few seconds. */
 void reader_pool_tidy(struct reader_pool *pool);
 
 const struct reader_counts *reader_pool_counts(const struct reader_pool *pool);

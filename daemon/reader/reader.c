@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "memory.h"
+
 int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 {
 	struct reader_message message;
@@ -13,6 +15,7 @@ int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 	prctl(PR_SET_NAME, "perfd-reader");
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	closefrom(READER_SOCKET_FD + 1);
+	memory_prepare();
 
 	for (;;) {
 		struct reader_call call = { .payload = message.payload, .reply_fd = -1 };

@@ -76,24 +76,37 @@ static struct stub decode_aarch64(const uint8_t *code, size_t size, uint64_t add
 	};
 }
 
-static int collect_slots(struct plt *plt, Elf_Scn *section)
+static int collect_slot(struct plt *plt, const Elf64_Rela *relocation)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
-	GElf_Rela relocation;
+	uint32_t type = ELF64_R_TYPE(relocation->r_info);
 
-	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
-		uint32_t type = GELF_R_TYPE(relocation.r_info);
+	if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_IRELATIVE &&
+	    type != R_AARCH64_JUMP_SLOT)
+		return 0;
+	if (RESERVE(plt->slots, plt->capacity, plt->n_slots + 1) < 0)
+		return -ENOMEM;
+	plt->slots[plt->n_slots++] = (struct slot){
+		relocation->r_offset,
+		relocation->r_addend,
+		ELF64_R_SYM(relocation->r_info),
+	};
+	return 0;
+}
 
-		if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
-		    type != R_X86_64_IRELATIVE && type != R_AARCH64_JUMP_SLOT)
-			continue;
-		if (RESERVE(plt->slots, plt->capacity, plt->n_slots + 1) < 0)
-			return -ENOMEM;
-		plt->slots[plt->n_slots++] = (struct slot){
-			relocation.r_offset,
-			relocation.r_addend,
-			GELF_R_SYM(relocation.r_info),
-		};
+/* A large library has ten megabytes of relocations, which libelf would hold all at once. */
+static int collect_slots(struct plt *plt, const GElf_Shdr *section)
+{
+	Elf64_Rela piece[1024];
+	ssize_t size = 0;
+
+	for (uint64_t at = 0; at < section->sh_size; at += size) {
+		size = pread(plt->file->fd, piece, MIN(sizeof(piece), section->sh_size - at),
+			     section->sh_offset + at);
+		if (size <= 0)
+			break;
+		for (size_t i = 0; i < size / sizeof(piece[0]); i++)
+			if (collect_slot(plt, &piece[i]) < 0)
+				return -ENOMEM;
 	}
 	return 0;
 }
@@ -106,7 +119,7 @@ static int collect(struct plt *plt)
 
 	while ((section = elf_nextscn(plt->file->elf, section)))
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-		    (header.sh_flags & SHF_ALLOC) && collect_slots(plt, section) < 0)
+		    (header.sh_flags & SHF_ALLOC) && collect_slots(plt, &header) < 0)
 			return -ENOMEM;
 
 	for (size_t i = 0; gelf_getsym(plt->dynamic.data, i, &symbol); i++) {
@@ -166,6 +179,7 @@ int elf_file_add_plt(const struct elf_file *file, struct table_writer *writer)
 	int r;
 
 	if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &names) < 0 ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
 		return 0;
 

@@ -49,7 +49,7 @@ static double cpu_ms(void)
 static void burn(void (*loop)(long), int ms)
 {
 	for (double end = cpu_ms() + ms; cpu_ms() < end;)
-		loop(200000);
+		loop(100000);
 }
 
 static void read_clock(long turns)
