@@ -57,6 +57,7 @@ static void on_maps_updated(void *context, struct process *process, struct map_n
 {
 	struct pipeline *pipeline = context;
 
+	profiles_take_map_news(&pipeline->profiles, process, news);
 	if (news.retroactive)
 		stats_rename(&pipeline->stats, process);
 	if (is_overdue(pipeline, process) && (news.retroactive || !news.changed) && !news.failed)
@@ -148,6 +149,7 @@ static void on_sample(void *context, const struct sample *sample)
 	struct pipeline *pipeline = context;
 	struct process *process = process_table_take_sample(&pipeline->processes, sample);
 
+	profiles_take_sample(&pipeline->profiles, process, sample);
 	if (sample->recording)
 		return;
 	if (!pipeline->processes.live) {
@@ -233,6 +235,7 @@ static void on_batch_end(void *context, uint64_t time_ns)
 		process_unref(process);
 	}
 	follow_up_forks(pipeline);
+	profiles_end_batch(&pipeline->profiles, time_ns);
 	process_table_end_batch(&pipeline->processes, time_ns);
 	if (!pipeline->processes.live)
 		return;
@@ -346,6 +349,7 @@ static int init_stages(struct pipeline *pipeline, bool live)
 	pipeline->maps.context = pipeline;
 	pipeline->stats.processes = processes;
 	pipeline->stats.modules = &pipeline->modules;
+	profiles_init(&pipeline->profiles, &pipeline->modules, &pipeline->maps);
 
 	r = process_table_init(processes)
 		    ?: reader_pool_new(pipeline->event, &pipeline->caps[CAP_READERS],
@@ -404,6 +408,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 	if (!pipeline)
 		return;
+	profiles_deinit(&pipeline->profiles);
 	source_free(pipeline->source);
 	while ((process = stats_next_sampled(&pipeline->stats)))
 		process_unref(process);

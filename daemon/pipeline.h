@@ -1,6 +1,7 @@
 /* Joins the stages: a source's samples find their process, get their names, and are counted. */
 #pragma once
 
+#include "profiles/profiles.h"
 #include "regions/regions.h"
 #include "settings.h"
 #include "stats/stats.h"
@@ -16,6 +17,7 @@ struct pipeline {
 	struct map_context maps;
 	struct stats stats;
 	struct regions regions;
+	struct profiles profiles;
 
 	uint64_t start_ns; /* These three are on the samples' clock. */
 	uint64_t batch_ns;

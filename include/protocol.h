@@ -18,6 +18,11 @@
 #define PERFD_PATH_FINDINGS "/v1/processes/*/findings"
 #define PERFD_PATH_MAPS "/v1/processes/*/maps"
 #define PERFD_PATH_REGIONS "/v1/processes/*/regions"
+#define PERFD_PATH_PROFILES "/v1/profiles"
+#define PERFD_PATH_PROFILE "/v1/profiles/*"
+#define PERFD_PATH_RECORDINGS "/v1/recordings"
+#define PERFD_PATH_RECORDING "/v1/recordings/*"
+#define PERFD_PATH_RECORDING_STOP "/v1/recordings/*/stop"
 #define PERFD_PATH_METRICS "/metrics"
 
 #define PERFD_LIMIT_MAX 10000
@@ -33,5 +38,8 @@
 #define PERFD_ERROR_NO_FUNCTION "no_such_function"
 #define PERFD_ERROR_NO_MAP "no_such_map"
 #define PERFD_ERROR_NO_PROCESS "no_such_process"
+#define PERFD_ERROR_NO_PROFILE "no_such_profile"
+#define PERFD_ERROR_NO_RECORDING "no_such_recording"
 #define PERFD_ERROR_NOT_FOUND "not_found"
+#define PERFD_ERROR_REPLAY "replay"
 #define PERFD_ERROR_TOO_LARGE "too_large"

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "profiles/handlers.h"
 #include "protocol.h"
 
 #define FILTERS "window limit sort comm uid cgroup unit"
@@ -38,6 +39,17 @@ static const struct route routes[] = {
 	{ "GET", PERFD_PATH_MAPS, ACCESS_OWNER, "", handle_map_list },
 	{ "POST", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_add },
 	{ "DELETE", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_remove },
+
+	/* These handlers give each caller only what is theirs. */
+	{ "GET", PERFD_PATH_PROFILES, ACCESS_ANYONE, "recording uid after limit sort",
+	  handle_profiles },
+	{ "GET", PERFD_PATH_PROFILE, ACCESS_ANYONE, "recording cursor limit", handle_profile_rows },
+	{ "GET", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "", handle_recordings },
+	{ "POST", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "pid cgroup frequency",
+	  handle_recording_start },
+	{ "GET", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording },
+	{ "DELETE", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording_delete },
+	{ "POST", PERFD_PATH_RECORDING_STOP, ACCESS_ANYONE, "", handle_recording_stop },
 };
 
 static bool path_matches(const char *pattern, const char *path, uint64_t *ret_id)
