@@ -49,3 +49,11 @@ static inline uint64_t bytes_u64(struct bytes *bytes)
 	bytes_copy(bytes, &value, sizeof(value));
 	return value;
 }
+
+#define CACHE_LINE_SIZE 64
+
+static inline void prefetch_bytes(const void *start, size_t size)
+{
+	for (size_t i = 0; i < size; i += CACHE_LINE_SIZE)
+		__builtin_prefetch((const uint8_t *)start + i);
+}

@@ -1,6 +1,8 @@
 #include "source/record_stream.h"
 
 #include <stdalign.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "source/ring.h"
@@ -8,10 +10,15 @@
 /* Small enough to stay in the cache. */
 #define BUFFER_SIZE (4 * RECORD_SIZE_MAX)
 
+#define PREFETCH_RECORDS 8
+
+/* A mapped file's pages are let go in steps of this size, one step behind the reading. */
+#define RELEASE_STEP ((size_t)16 << 20)
+
 struct buffer {
+	uint8_t *bytes;
 	size_t start;
 	size_t end;
-	alignas(uint64_t) uint8_t bytes[BUFFER_SIZE];
 };
 
 struct record_stream {
@@ -27,10 +34,34 @@ struct record_stream {
 	ZSTD_inBuffer compressed; /* Points into `raw`. */
 	bool zstd_has_more;
 
-	struct buffer raw;
+	struct buffer raw; /* The whole file, if it can be mapped. */
 	struct buffer inflated;
+	size_t mapped_size;
+	size_t released_size;
+	alignas(uint64_t) uint8_t memory[2][BUFFER_SIZE];
 	alignas(uint64_t) uint8_t aligned[RECORD_SIZE_MAX];
 };
+
+/* Copying the data, into memory that is fresh, would take a third of a replay's time. */
+static void try_to_map(struct record_stream *stream)
+{
+	struct stat status;
+	size_t size;
+	void *file;
+
+	if (fstat(stream->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    (uint64_t)status.st_size <= stream->offset)
+		return;
+	file = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, stream->fd, 0);
+	if (file == MAP_FAILED)
+		return;
+
+	stream->mapped_size = status.st_size;
+	size = MIN(stream->n_unread, stream->mapped_size - stream->offset);
+	stream->raw = (struct buffer){ file, stream->offset, stream->offset + size };
+	if (stream->n_unread != UNTIL_END_OF_FILE)
+		stream->n_unread -= size;
+}
 
 int record_stream_new(int fd, uint64_t offset, uint64_t size, struct record_stream **ret)
 {
@@ -41,6 +72,9 @@ int record_stream_new(int fd, uint64_t offset, uint64_t size, struct record_stre
 	stream->fd = fd;
 	stream->offset = stream->record_offset = offset;
 	stream->n_unread = size;
+	stream->raw.bytes = stream->memory[0];
+	stream->inflated.bytes = stream->memory[1];
+	try_to_map(stream);
 	*ret = stream;
 	return 0;
 }
@@ -49,6 +83,8 @@ void record_stream_free(struct record_stream *stream)
 {
 	if (!stream)
 		return;
+	if (stream->mapped_size > 0)
+		munmap(stream->raw.bytes, stream->mapped_size);
 	ZSTD_freeDStream(stream->zstd);
 	free(stream);
 }
@@ -56,6 +92,20 @@ void record_stream_free(struct record_stream *stream)
 uint64_t record_stream_offset(const struct record_stream *stream)
 {
 	return stream->record_offset;
+}
+
+bool record_stream_keeps(const struct record_stream *stream, const struct perf_event_header *record)
+{
+	return (uintptr_t)record - (uintptr_t)stream->raw.bytes < stream->mapped_size;
+}
+
+/* A page that is needed after all is mapped in again. */
+static void release_pages(struct record_stream *stream)
+{
+	if (stream->mapped_size == 0 || stream->raw.start < stream->released_size + 2 * RELEASE_STEP)
+		return;
+	stream->released_size = stream->raw.start / RELEASE_STEP * RELEASE_STEP - RELEASE_STEP;
+	madvise(stream->raw.bytes, stream->released_size, MADV_DONTNEED);
 }
 
 static int corrupt(struct record_stream *stream, const char *why)
@@ -94,6 +144,9 @@ static int take_record(struct record_stream *stream, struct buffer *buffer,
 	if (buffer->start % sizeof(uint64_t))
 		record = memcpy(stream->aligned, record, header.size);
 	buffer->start += header.size;
+
+	/* Each header says where the next one is, so their cache misses would not overlap. */
+	prefetch_bytes(buffer->bytes + MIN(buffer->start + PREFETCH_RECORDS * (size_t)header.size, buffer->end), 2 * CACHE_LINE_SIZE);
 	*ret = record;
 	return 1;
 }
@@ -103,15 +156,17 @@ static int read_more(struct record_stream *stream)
 {
 	struct buffer *raw = &stream->raw;
 	bool within_record = buffer_used(raw) > 0 || stream->n_to_skip > 0;
-	ssize_t n;
+	ssize_t n = 0;
 
 	if (stream->n_unread == 0)
 		return within_record ? corrupt(stream, "a record runs past the end of the data")
 				     : 0;
 
+	if (stream->mapped_size == 0) {
 	buffer_compact(raw);
 	n = TEMP_FAILURE_RETRY(read(stream->fd, raw->bytes + raw->end,
 				    MIN(BUFFER_SIZE - raw->end, stream->n_unread)));
+	}
 	if (n < 0)
 		return -errno;
 	if (n == 0)
@@ -148,6 +203,7 @@ static int next_raw(struct record_stream *stream, const struct perf_event_header
 		if (r > 0) {
 			stream->offset += (*ret)->size;
 			stream->n_to_skip = trailer_size(*ret);
+			release_pages(stream);
 		}
 		if (r != 0)
 			return r;

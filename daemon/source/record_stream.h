@@ -28,7 +28,6 @@ struct record_stream;
 /* Reads @size bytes from @fd's position, which is @offset in the file. */
 int record_stream_new(int fd, uint64_t offset, uint64_t size, struct record_stream **ret);
 void record_stream_free(struct record_stream *stream);
-DEFINE_CLEANUP(struct record_stream *, record_stream_free)
 
 /*
  * Returns 1 and a record that is 8-byte aligned and valid until the next call, or 0 at the end.
@@ -37,6 +36,9 @@ DEFINE_CLEANUP(struct record_stream *, record_stream_free)
  */
 int record_stream_next(struct record_stream *stream, const struct perf_event_header **ret,
 		       const char **ret_why);
+
+/* Whether @record stays valid for as long as @stream does. */
+bool record_stream_keeps(const struct record_stream *stream, const struct perf_event_header *record);
 
 /* Where in the file the last record starts, or the compressed one that held it. */
 uint64_t record_stream_offset(const struct record_stream *stream);

@@ -21,18 +21,19 @@
 
 #define SAMPLES_PER_BATCH 1024
 
-/* A sample and its branches, or a side-band record as it was in the file. */
+#define BRANCHES_MAX (UINT16_MAX / sizeof(struct branch))
+
+/* A record that has been checked, and waits for its time. */
 struct item {
 	struct timed timed;
-	uint32_t size;
-	bool is_sample;
-	struct sample sample;
-	uint64_t payload[];
+	const struct perf_event_header *record; /* In the stream's memory, or in `copy`. */
+	uint64_t copy[];
 };
 
 struct player {
 	const struct sink *sink;
 	struct perf_header header;
+	struct record_stream *stream;
 	struct code_cache *code;
 	struct time_queue queue;
 	size_t held_bytes;
@@ -45,37 +46,55 @@ struct player {
 	uint64_t n_lost_records;
 	uint64_t n_lost_samples;
 	const char *corruption;
+	struct branch branches[BRANCHES_MAX];
 };
 
 static void player_deinit(struct player *player)
 {
 	time_queue_deinit(&player->queue);
 	code_cache_free(player->code);
+	record_stream_free(player->stream);
 	perf_header_deinit(&player->header);
 }
 
-static void deliver_sample(struct player *player, struct item *item)
+/* Without TYPE_SAVE, Arch LBR leaves a code of its own in the type's bits. */
+static void copy_stack(const struct file_sample *from, struct branch *to)
+{
+	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
+	const uint8_t *entry = from->stack;
+
+	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
+		memcpy(&to[i], entry, sizeof(*to));
+		to[i].flags &= kept;
+	}
+}
+
+static void deliver_sample(struct player *player, const struct perf_event_header *record)
 {
 	const struct sink *sink = player->sink;
-	struct branch *branches = (struct branch *)item->payload;
+	struct file_sample decoded;
+	struct sample *sample = &decoded.sample;
+	const char *why;
 
+	if (perf_events_decode_sample(&player->header.events, record, &decoded, &why) <= 0)
+		return;
+	copy_stack(&decoded, player->branches);
 	if (player->code)
-		code_cache_classify(player->code, item->sample.pid, branches,
-				    item->sample.n_branches);
-	item->sample.time_ns = player->delivered_ns;
-	item->sample.branches = branches;
-	sink->sample(sink->context, &item->sample);
+		code_cache_classify(player->code, sample->pid, player->branches, sample->n_branches);
+	sample->time_ns = player->delivered_ns;
+	sample->branches = player->branches;
+	sink->sample(sink->context, sample);
 
-	player->n_branches += item->sample.n_branches;
+	player->n_branches += sample->n_branches;
 	if (++player->n_samples % SAMPLES_PER_BATCH == 0)
 		sink->batch_end(sink->context, player->delivered_ns);
 }
 
-static void deliver_sideband(struct player *player, const struct item *item)
+static void deliver_sideband(struct player *player, const struct perf_event_header *record)
 {
 	struct sideband event;
 
-	if (sideband_decode((const void *)item->payload, player->delivered_ns, &event) < 0)
+	if (sideband_decode(record, player->delivered_ns, &event) < 0)
 		return;
 	if (event.kind == SIDEBAND_MAPPING && event.mapping.build_id.size == 0) {
 		const struct build_id *id =
@@ -96,12 +115,17 @@ static bool deliver_next(struct player *player, uint64_t until_ns)
 
 	if (!item)
 		return false;
-	player->held_bytes -= item->size;
+
+	/* The run's next record has left the cache while it waited. It is mostly of the same size. */
+	if (item->timed.next)
+		prefetch_bytes(((struct item *)item->timed.next)->record, item->record->size + CACHE_LINE_SIZE);
+
+	player->held_bytes -= ITEM_OVERHEAD + item->record->size;
 	player->delivered_ns = MAX(player->delivered_ns, item->timed.time_ns);
-	if (item->is_sample)
-		deliver_sample(player, item);
+	if (item->record->type == PERF_RECORD_SAMPLE)
+		deliver_sample(player, item->record);
 	else
-		deliver_sideband(player, item);
+		deliver_sideband(player, item->record);
 	return true;
 }
 
@@ -111,19 +135,15 @@ static void deliver_until(struct player *player, uint64_t until_ns)
 		continue;
 }
 
-static struct item *item_new(size_t payload_size)
-{
-	struct item *item = malloc(sizeof(*item) + payload_size);
-
-	if (item)
-		item->size = sizeof(*item) + payload_size + ITEM_OVERHEAD;
-	return item;
-}
-
-/* Takes @item over, even on failure. */
-static int hold(struct player *player, struct item *item, uint64_t time_ns)
+static int hold(struct player *player, const struct perf_event_header *record, uint64_t time_ns)
 {
 	size_t max_bytes = player->has_rounds ? HELD_BYTES_MAX : HELD_BYTES_MAX_WITHOUT_ROUNDS;
+	bool kept = record_stream_keeps(player->stream, record);
+	struct item *item = malloc(sizeof(*item) + (kept ? 0 : record->size));
+
+	if (!item)
+		return -ENOMEM;
+	item->record = kept ? record : memcpy(item->copy, record, record->size);
 
 	/* perf's other way to say that a record has no time. */
 	item->timed.time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
@@ -131,7 +151,7 @@ static int hold(struct player *player, struct item *item, uint64_t time_ns)
 		free(item);
 		return -ENOMEM;
 	}
-	player->held_bytes += item->size;
+	player->held_bytes += ITEM_OVERHEAD + record->size;
 	player->latest_ns = MAX(player->latest_ns, item->timed.time_ns);
 
 	/* Without times on the mappings, the file's order is all that there is. */
@@ -140,18 +160,6 @@ static int hold(struct player *player, struct item *item, uint64_t time_ns)
 	while (player->held_bytes > max_bytes)
 		deliver_next(player, UINT64_MAX);
 	return 0;
-}
-
-/* Without TYPE_SAVE, Arch LBR leaves a code of its own in the type's bits. */
-static void copy_stack(const struct file_sample *from, struct branch *to)
-{
-	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
-	const uint8_t *entry = from->stack;
-
-	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
-		memcpy(&to[i], entry, sizeof(*to));
-		to[i].flags &= kept;
-	}
 }
 
 /* In pipe mode the architecture is known only once the samples begin. */
@@ -168,7 +176,6 @@ static int prepare_classifier(struct player *player)
 static int take_sample(struct player *player, const struct perf_event_header *record)
 {
 	struct file_sample decoded;
-	struct item *item;
 	int r;
 
 	r = perf_events_decode_sample(&player->header.events, record, &decoded,
@@ -176,22 +183,12 @@ static int take_sample(struct player *player, const struct perf_event_header *re
 	if (r <= 0)
 		return r;
 	r = prepare_classifier(player);
-	if (r < 0)
-		return r;
-
-	item = item_new(decoded.sample.n_branches * sizeof(struct branch));
-	if (!item)
-		return -ENOMEM;
-	item->is_sample = true;
-	item->sample = decoded.sample;
-	copy_stack(&decoded, (struct branch *)item->payload);
-	return hold(player, item, decoded.sample.time_ns);
+	return r < 0 ? r : hold(player, record, decoded.sample.time_ns);
 }
 
 static int take_sideband(struct player *player, const struct perf_event_header *record)
 {
 	struct sideband event;
-	struct item *item;
 
 	if (sideband_decode(record, 0, &event) < 0) {
 		player->corruption = "a record of a mapping or a task is malformed";
@@ -200,13 +197,7 @@ static int take_sideband(struct player *player, const struct perf_event_header *
 	if (event.kind == SIDEBAND_NONE ||
 	    (event.pid < 0 && (event.kind == SIDEBAND_TASK || event.pid != PID_KERNEL)))
 		return 0;
-
-	item = item_new(record->size);
-	if (!item)
-		return -ENOMEM;
-	item->is_sample = false;
-	memcpy(item->payload, record, record->size);
-	return hold(player, item, perf_events_record_time(&player->header.events, record));
+	return hold(player, record, perf_events_record_time(&player->header.events, record));
 }
 
 static int take_record(struct player *player, const struct perf_event_header *record)
@@ -261,13 +252,12 @@ static int log_read_failure(const struct player *player, const char *name, int e
 
 static int play(struct player *player, int fd, const char *name)
 {
-	CLEANUP(record_stream_freep) struct record_stream *stream = NULL;
 	struct perf_header *header = &player->header;
 	const struct perf_event_header *record;
 	bool sampled = false;
-	int r = record_stream_new(fd, header->data_offset, header->data_size, &stream);
+	int r = record_stream_new(fd, header->data_offset, header->data_size, &player->stream);
 
-	while (r >= 0 && (r = record_stream_next(stream, &record, &player->corruption)) > 0) {
+	while (r >= 0 && (r = record_stream_next(player->stream, &record, &player->corruption)) > 0) {
 		/* All events are known by the first sample, so there is no need to read on. */
 		if (record->type == PERF_RECORD_SAMPLE && !EXCHANGE(sampled, true) &&
 		    !first_branch_event(&header->events))
@@ -278,7 +268,7 @@ static int play(struct player *player, int fd, const char *name)
 	header->truncated |= r == -ENODATA;
 	if (player->corruption)
 		return log_failure(r, "cannot replay %s: it is corrupt at byte %" PRIu64 ": %s",
-				   name, record_stream_offset(stream), player->corruption);
+				   name, record_stream_offset(player->stream), player->corruption);
 	if (r < 0 && r != -ENODATA)
 		return log_read_failure(player, name, r);
 

@@ -16,6 +16,7 @@ import perf_data  # noqa: E402
 from harness import Daemon  # noqa: E402
 
 BRANCHES = 3_000_000
+RUNS = 5
 DEPTH = 16
 N_PROCESSES = 4
 N_CPUS = 4
@@ -103,10 +104,10 @@ def time_perf(path):
 
 
 def measure(title, path, against_perf):
-    seconds, n_branches, peak_mb = min(time_perfd(path) for _ in range(3))
+    seconds, n_branches, peak_mb = min(time_perfd(path) for _ in range(RUNS))
     row = f"{title:<9} {n_branches:>10} {seconds:>8.3f} {peak_mb:>8.1f}"
     if against_perf:
-        perf_seconds = min(time_perf(path) for _ in range(3))
+        perf_seconds = min(time_perf(path) for _ in range(RUNS))
         row += f" {perf_seconds:>8.2f} {perf_seconds / seconds:>11.1f}"
     print(row, flush=True)
 
