@@ -25,6 +25,7 @@ static struct arena {
 	uint32_t n_labels;
 	uint64_t created_ns; /* Which also serves as the image's id. */
 	bool wants_sharing;
+	bool has_failed; /* There was no memory for an image. Trying at each pass would be slow. */
 } arena;
 
 void perfd_arena_lock(void)
@@ -44,6 +45,7 @@ static void forget_number(const void *node, VISIT visit, int depth)
 
 void perfd_arena_reset(void)
 {
+	arena.has_failed = false;
 	if (!arena.image)
 		return;
 	munmap(arena.image, IMAGE_MAX_BYTES);
@@ -101,16 +103,22 @@ static uint32_t find_owner(void)
 static bool create_image(void)
 {
 	void *memory = MAP_FAILED;
+	int cancel_state;
 
+	/* close() is a cancellation point, and the lock is held. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	arena.created_ns = now_ns(CLOCK_MONOTONIC);
 	arena.wants_sharing = !streq(secure_getenv("PERFD_SHARE") ?: "", "0");
 	if (arena.wants_sharing)
 		memory = perfd_beacon_share(arena.created_ns);
+	pthread_setcancelstate(cancel_state, NULL);
 	if (memory == MAP_FAILED)
 		memory = mmap(NULL, IMAGE_MAX_BYTES, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (memory == MAP_FAILED)
+	arena.has_failed = memory == MAP_FAILED;
+	if (arena.has_failed)
 		return false;
+	madvise(memory, IMAGE_MAX_BYTES, MADV_DONTDUMP);
 
 	arena.size = sizeof(*arena.image);
 	*(struct image_header *)memory = (struct image_header){
@@ -154,7 +162,7 @@ void *perfd_arena_append(const struct perfd_label *label, const struct image_rec
 		return NULL;
 
 	perfd_arena_lock();
-	if ((arena.image || create_image()) && !is_full()) {
+	if ((arena.image || (!arena.has_failed && create_image())) && !is_full()) {
 		if (!label->number) {
 			append((struct image_record){ .kind = RECORD_LABEL,
 						      .label = arena.n_labels },
@@ -189,7 +197,7 @@ struct image_header *perfd_arena_merge(void)
 	uint32_t size;
 
 	if (!image)
-		return perfd_image_merge(NULL, 0);
+		return arena.has_failed ? NULL : perfd_image_merge(NULL, 0);
 
 	size = __atomic_load_n(&image->size, __ATOMIC_ACQUIRE);
 	size = MIN(MAX(size, sizeof(*image)), IMAGE_MAX_BYTES);

@@ -17,6 +17,7 @@
 
 #define IMAGE_MAGIC UINT64_C(0x3167726466726570) /* "perfdrg1" in little-endian order. */
 #define IMAGE_MAX_BYTES (16 << 20)
+#define IMAGE_MAX_LABELS 65536 /* More than can have a pass recorded. */
 #define IMAGE_LINE_BYTES 64
 #define IMAGE_TEXT_MAX 255
 

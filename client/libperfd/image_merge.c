@@ -45,7 +45,8 @@ static bool record_is_valid(const struct image_record *record, size_t room, size
 	if (record->size == 0 || record->size > room || record->size % IMAGE_LINE_BYTES != 0)
 		return false;
 	if (record->kind == RECORD_LABEL)
-		return record->label == n_labels && label_is_valid((const void *)record);
+		return record->label == n_labels && n_labels < IMAGE_MAX_LABELS &&
+		       label_is_valid((const void *)record);
 	if (record->label >= n_labels)
 		return false;
 

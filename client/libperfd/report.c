@@ -173,6 +173,6 @@ void perfd_report_pass(const struct perfd_label *label, uint64_t ticks, uint64_t
 
 void perfd_report_exit(void)
 {
-	if (reports_at_exit)
-		perfd_timer_report(stderr);
+	if (reports_at_exit && perfd_timer_report(stderr) == -ENOMEM)
+		fputs("libperfd: there was no memory for the regions' totals\n", stderr);
 }

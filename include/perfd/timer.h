@@ -79,15 +79,21 @@ int perfd_timer_report(FILE *stream);
  */
 void perfd_timer_flush(void);
 
-/* The label for @name, a string literal, at this file and line. It is looked up only once. */
-#define PERFD_LABEL(name) \
+/*
+ * The label for @name at this file and line. A string literal or __func__ is looked up once. Any
+ * other name is looked up each time, under a lock.
+ */
+#define PERFD_LABEL(name) PERFD_LABEL_(name)
+#define PERFD_LABEL_(name) \
 	__extension__({ \
 		static const struct perfd_label *perfd_kept_; \
+		const char *perfd_name_ = (name); \
 		const struct perfd_label *perfd_label_ = \
 			__atomic_load_n(&perfd_kept_, __ATOMIC_ACQUIRE); \
 		if (__builtin_expect(!perfd_label_, 0)) { \
-			perfd_label_ = perfd_label_get("" name, PERFD_HERE); \
-			__atomic_store_n(&perfd_kept_, perfd_label_, __ATOMIC_RELEASE); \
+			perfd_label_ = perfd_label_get(perfd_name_, PERFD_HERE); \
+			if ((#name)[0] == '"' || perfd_name_ == &__func__[0]) \
+				__atomic_store_n(&perfd_kept_, perfd_label_, __ATOMIC_RELEASE); \
 		} \
 		perfd_label_; \
 	})
@@ -122,13 +128,13 @@ void perfd_timer_flush(void);
 #define perfd_timer_totals(label, ret) PERFD_ALWAYS_(int, -2 /* ENOENT */, label, ret)
 #define perfd_timer_report(stream) PERFD_ALWAYS_(int, 0, stream, stream)
 #define perfd_timer_flush() ((void)0)
-#define PERFD_LABEL(name) ((const struct perfd_label *)0)
+#define PERFD_LABEL(name) perfd_label_get(name, PERFD_HERE)
 #define PERFD_REGION_LABELLED(label) PERFD_IGNORE_(label)
-#define PERFD_REGION_COUNTED(name, group) PERFD_IGNORE_(group)
+#define PERFD_REGION_COUNTED(name, group) (PERFD_IGNORE_(name), PERFD_IGNORE_(group))
 
 #endif
 
-/* Times the rest of the block. @name is a string literal. */
+/* Times the rest of the block. */
 #define PERFD_REGION(name) PERFD_REGION_LABELLED(PERFD_LABEL(name))
 
 /* This file and line, as a location. */

@@ -223,6 +223,18 @@ def test_a_program_reads_its_own_totals_and_keeps_errno():
     assert report_of("totals", PERFD_REPORT="").stderr == ""
 
 
+def test_a_library_with_its_own_copy_can_be_unloaded():
+    plugin = kit.build("regions_plugin.c", "-DPLUGIN", "-shared", "-fPIC")
+    text = run(kit.build("regions_plugin.c"), plugin, PERFD_REPORT="exit").stderr
+    reports = [parse_report(part) for part in re.split(r"\n(?= +count)", text)]
+    counts = [{name: row["count"] for name, row in rows.items()} for rows in reports]
+    assert counts == [{"work": 2, "first": 1, "second": 1}] * 2 + [{"main": 1}]
+
+
+def test_a_program_that_is_short_of_memory_runs_on():
+    assert "no memory" in report_of("tick", prefix=["prlimit", f"--as={12 << 20}"]).stderr
+
+
 def test_passes_that_do_not_fit_are_counted():
     lines = report_of("labels", 60000).stderr.splitlines()
     n_recorded = sum(int(line.split()[0]) for line in lines[1:-1])
@@ -250,7 +262,7 @@ def test_a_region_carries_counters(compiler):
 
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("g++", "-O2"), ("clang", "-O2")])
 def test_disabled_timers_and_markers_cost_no_instruction(scratch, compiler, level):
-    statements = """PERFD_REGION("a"); PERFD_REGION_LABELLED(perfd_label_get(name(), name()));
+    statements = """PERFD_REGION("a"); PERFD_REGION(name()); PERFD_REGION_LABELLED(perfd_label_get(name(), name()));
         PERFD_REGION_COUNTED("b", group); PERFD_MARKER_BEGIN("m");
         perfd_timer_start(timer, PERFD_LABEL("c")); perfd_timer_stop(timer);
         perfd_timer_flush(); PERFD_MARKER_END("m");"""

@@ -190,10 +190,8 @@ def test_a_program_that_misuses_its_memory_harms_only_its_own_totals(daemon, sta
     path = f"/v1/processes/{vandal.pid}/regions"
     for _ in range(100 if act == "scribble" else 2):
         daemon.get(path)
-    if act == "flood":
-        assert daemon.get(path)["matched"] > 200000
-    else:
-        wait_for(lambda: daemon.get(path)["incomplete"])
+    wait_for(lambda: daemon.get(path)["incomplete"])
+    assert act != "flood" or daemon.get(path)["matched"] == 65536
     stop(vandal)
     wait_for(lambda: daemon.get(f"/v1/processes/{vandal.pid}")["exited"])
     daemon.get(path)
