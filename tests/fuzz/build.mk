@@ -23,7 +23,7 @@ $(BUILD)/fuzzed/tested.a: $(call objects,fuzzed,$(TESTED_SOURCES) $(UNIT_HELPERS
 
 $(BUILD)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/fuzz_%.o $(BUILD)/fuzzed/tested.a
 	@mkdir -p $(@D)
-	$(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer -Wl,--as-needed $^ $(TESTED_LIBS) -lcmocka -o $@
+	$(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -Wl,--as-needed $^ $(TESTED_LIBS) -lcmocka -o $@
 
 # An ELF file to start from, which has a build id, a PLT and mangled names.
 $(BUILD)/fuzz/elf.corpus/plugin.so: tests/e2e/programs/plugin.c
