@@ -1,0 +1,48 @@
+/* Lists of counted places in one binary. Every place is a file offset. */
+#pragma once
+
+#include "util.h"
+
+/* In other code, or not known. */
+#define NOWHERE UINT64_MAX
+
+/* A branch from `from` to `to`, and the straight run from there to the branch at `end`. */
+struct arc {
+	uint64_t from;
+	uint64_t to;
+	uint64_t end;
+
+	/* The rest is not part of the key. */
+	uint64_t count;
+	uint64_t n_mispredicted;
+	char type[16]; /* Empty if it is unknown. */
+};
+
+struct arcs {
+	struct arc *items;
+	size_t n;
+	size_t capacity;
+};
+
+void arcs_deinit(struct arcs *arcs);
+int arcs_add(struct arcs *arcs, const struct arc *arc);
+
+/* Sorts the arcs by `from`, `to` and `end`, and adds up equal ones. */
+void arcs_merge(struct arcs *arcs);
+
+uint64_t arcs_total(const struct arcs *arcs);
+
+/* Changes its copy of an arc, or returns false to leave it out. */
+typedef bool (*arc_view_fn)(struct arc *arc, const void *context);
+
+/* Fills @ret, which must be empty, with what @view makes of @arcs, merged. */
+int arcs_project(const struct arcs *arcs, arc_view_fn view, const void *context, struct arcs *ret);
+
+/* Views: branches, with `end` 0; those within the binary; runs from `to` to `end`, with `from` 0.
+ */
+bool arc_as_edge(struct arc *arc, const void *unused);
+bool arc_as_inner_edge(struct arc *arc, const void *unused);
+bool arc_as_range(struct arc *arc, const void *unused);
+
+#define FOR_EACH_ARC(arcs, item) \
+	for (struct arc *item = (arcs)->items; item && item < (arcs)->items + (arcs)->n; item++)

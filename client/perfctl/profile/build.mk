@@ -1,0 +1,11 @@
+BUILD_PACKAGES += libdw-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev
+TEST_PACKAGES += autofdo binutils bolt-19 clang-19 golang-go lld llvm-19
+BENCH_PACKAGES += libclang-rt-19-dev libzstd-dev linux-perf llvm-19-dev
+
+PERFCTL_SOURCES += $(BUILD)/generated/pprof.pb-c.c
+PERFCTL_LIBS += -ldw -lprotobuf-c -lz
+GENERATED += $(BUILD)/generated/pprof.pb-c.h
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: client/perfctl/profile/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<

@@ -1,0 +1,34 @@
+/*
+ * Runs the command that is being recorded, and waits for it or for the user to have had enough. It
+ * gets perfctl's files, signal mask and dispositions as they came, and stays in its process group.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "util.h"
+
+struct command {
+	pid_t pid; /* 0 unless it is running. */
+	bool has_exited;
+	bool was_interrupted;
+	int exit_status; /* As a shell gives it. */
+	sigset_t awaited;
+	sigset_t old_mask;
+	sighandler_t old_on_child;
+};
+
+/* From now on, the signals that would end perfctl wait for command_wait(). */
+void command_init(struct command *command);
+
+/* Returns 0 once the program has been executed, or a negative errno. */
+int command_start(struct command *command, char **arguments);
+
+/*
+ * Waits up to @timeout_ns for it to exit, or for a signal, which it passes on if only perfctl got
+ * it. There need be no command.
+ */
+void command_wait(struct command *command, uint64_t timeout_ns);
+
+/* The file that a shell would run for @name, to be freed; or NULL. */
+char *command_find(const char *name);

@@ -1,0 +1,47 @@
+/* A program or library as it is loaded: which link-time address each byte of its code has. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "perfctl/binary/binary.h"
+
+#define IMAGE_SEGMENTS_MAX 16
+
+/* llvm-profgen and perf round segments down to this, whatever the machine's page size. */
+#define IMAGE_PAGE(address) ((address) & ~UINT64_C(0xfff))
+
+struct segment {
+	uint64_t offset;
+	uint64_t address;
+	uint64_t size;
+};
+
+struct image {
+	struct binary *binary; /* NULL in an image that is not open. */
+	char *path;	       /* Absolute, without symlinks. */
+	struct stat stat;
+	uint64_t first_address; /* Of the first loaded segment, executable or not. */
+	struct segment segments[IMAGE_SEGMENTS_MAX]; /* The executable ones. */
+	size_t n_segments;
+};
+
+/* Returns what binary_open() does, or -ENOEXEC if there is no code to load. */
+int image_open(struct image *image, const char *path);
+void image_deinit(struct image *image);
+
+/* The segment that holds the byte at @offset, or NULL. */
+const struct segment *image_segment_at(const struct image *image, uint64_t offset);
+
+/* The link-time address of the byte at @offset, which must lie in a segment. */
+uint64_t image_address(const struct image *image, uint64_t offset);
+
+bool image_has_section(const struct image *image, const char *name);
+
+/* perfd keeps no more than the first 20 bytes of a build id. */
+bool image_has_build_id(const struct image *image, const char *hex);
+
+/*
+ * Opens @path for reading if it is a regular file, and else returns a negative errno without having
+ * opened it. For paths that come from other programs, since opening a device can have effects.
+ */
+int open_regular_file(const char *path);

@@ -1,0 +1,29 @@
+/* Which line of which source file an image's code came from, where it has DWARF. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "perfctl/profile/image.h"
+
+struct source_line {
+	const char *file;   /* NULL if it is unknown. */
+	const char *folder; /* What a relative `file` starts from, or NULL. */
+	int number;
+};
+
+struct source_lines {
+	struct binary *debug_file;
+	Dwarf *dwarf;
+	Dwarf_Die unit; /* The one that was last used. */
+	bool has_unit;
+};
+
+/* Falls back on a debug file under /usr/lib/debug. Without DWARF, every line is unknown. */
+void source_lines_init(struct source_lines *lines, const struct image *image);
+void source_lines_deinit(struct source_lines *lines);
+
+/* The strings last as long as @lines. */
+struct source_line source_lines_find(struct source_lines *lines, uint64_t address);
+
+/* Returns the line's text without its indentation, to be freed; or NULL. */
+char *source_line_text(const struct source_line *line);
