@@ -102,7 +102,8 @@ bool record_stream_keeps(const struct record_stream *stream, const struct perf_e
 /* A page that is needed after all is mapped in again. */
 static void release_pages(struct record_stream *stream)
 {
-	if (stream->mapped_size == 0 || stream->raw.start < stream->released_size + 2 * RELEASE_STEP)
+	if (stream->mapped_size == 0 ||
+	    stream->raw.start < stream->released_size + 2 * RELEASE_STEP)
 		return;
 	stream->released_size = stream->raw.start / RELEASE_STEP * RELEASE_STEP - RELEASE_STEP;
 	madvise(stream->raw.bytes, stream->released_size, MADV_DONTNEED);
@@ -146,7 +147,9 @@ static int take_record(struct record_stream *stream, struct buffer *buffer,
 	buffer->start += header.size;
 
 	/* Each header says where the next one is, so their cache misses would not overlap. */
-	prefetch_bytes(buffer->bytes + MIN(buffer->start + PREFETCH_RECORDS * (size_t)header.size, buffer->end), 2 * CACHE_LINE_SIZE);
+	prefetch_bytes(buffer->bytes + MIN(buffer->start + PREFETCH_RECORDS * (size_t)header.size,
+					   buffer->end),
+		       2 * CACHE_LINE_SIZE);
 	*ret = record;
 	return 1;
 }
@@ -163,9 +166,9 @@ static int read_more(struct record_stream *stream)
 				     : 0;
 
 	if (stream->mapped_size == 0) {
-	buffer_compact(raw);
-	n = TEMP_FAILURE_RETRY(read(stream->fd, raw->bytes + raw->end,
-				    MIN(BUFFER_SIZE - raw->end, stream->n_unread)));
+		buffer_compact(raw);
+		n = TEMP_FAILURE_RETRY(read(stream->fd, raw->bytes + raw->end,
+					    MIN(BUFFER_SIZE - raw->end, stream->n_unread)));
 	}
 	if (n < 0)
 		return -errno;

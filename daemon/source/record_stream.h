@@ -38,7 +38,8 @@ int record_stream_next(struct record_stream *stream, const struct perf_event_hea
 		       const char **ret_why);
 
 /* Whether @record stays valid for as long as @stream does. */
-bool record_stream_keeps(const struct record_stream *stream, const struct perf_event_header *record);
+bool record_stream_keeps(const struct record_stream *stream,
+			 const struct perf_event_header *record);
 
 /* Where in the file the last record starts, or the compressed one that held it. */
 uint64_t record_stream_offset(const struct record_stream *stream);

@@ -80,7 +80,8 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 		return;
 	copy_stack(&decoded, player->branches);
 	if (player->code)
-		code_cache_classify(player->code, sample->pid, player->branches, sample->n_branches);
+		code_cache_classify(player->code, sample->pid, player->branches,
+				    sample->n_branches);
 	sample->time_ns = player->delivered_ns;
 	sample->branches = player->branches;
 	sink->sample(sink->context, sample);
@@ -116,9 +117,11 @@ static bool deliver_next(struct player *player, uint64_t until_ns)
 	if (!item)
 		return false;
 
-	/* The run's next record has left the cache while it waited. It is mostly of the same size. */
+	/* The run's next record has left the cache while it waited. It is mostly of the same size.
+	 */
 	if (item->timed.next)
-		prefetch_bytes(((struct item *)item->timed.next)->record, item->record->size + CACHE_LINE_SIZE);
+		prefetch_bytes(((struct item *)item->timed.next)->record,
+			       item->record->size + CACHE_LINE_SIZE);
 
 	player->held_bytes -= ITEM_OVERHEAD + item->record->size;
 	player->delivered_ns = MAX(player->delivered_ns, item->timed.time_ns);
@@ -257,7 +260,8 @@ static int play(struct player *player, int fd, const char *name)
 	bool sampled = false;
 	int r = record_stream_new(fd, header->data_offset, header->data_size, &player->stream);
 
-	while (r >= 0 && (r = record_stream_next(player->stream, &record, &player->corruption)) > 0) {
+	while (r >= 0 &&
+	       (r = record_stream_next(player->stream, &record, &player->corruption)) > 0) {
 		/* All events are known by the first sample, so there is no need to read on. */
 		if (record->type == PERF_RECORD_SAMPLE && !EXCHANGE(sampled, true) &&
 		    !first_branch_event(&header->events))

@@ -24,6 +24,14 @@ struct build_id {
 	uint8_t bytes[BUILD_ID_MAX];
 };
 
+/* A branch that was seen @count times, each time followed by the same one. */
+struct counted_branch {
+	struct branch branch; /* Without its cycles. May be an empty or wrong-path entry. */
+	struct branch next;   /* Of its flags, only the type. Empty if none is known. */
+	uint64_t count;
+	uint64_t cycles;
+};
+
 struct sample {
 	uint64_t time_ns;
 	uint64_t ip;
@@ -35,6 +43,14 @@ struct sample {
 	const struct task_stamp *stamp; /* NULL in a replay. */
 	const struct branch *branches;	/* Oldest first. May hold empty and wrong-path entries. */
 	size_t n_branches;
+
+	/*
+	 * A replay adds up what is equal. Then `counted` is not NULL, and takes the place of
+	 * `branches`. It holds branches of any of the process's samples.
+	 */
+	uint32_t n_repeats; /* Further samples at `ip`, which `cpu_ns` includes. */
+	const struct counted_branch *counted;
+	size_t n_counted;
 };
 
 /* An executable mapping. It replaces whatever it overlaps. */

@@ -63,7 +63,8 @@ void *time_queue_pop(struct time_queue *queue, uint64_t until_ns)
 	item = top->first;
 	if (item->next) {
 		__builtin_prefetch(item->next->next);
-		replace_top(queue, (struct time_run){ item->next->time_ns, top->serial, item->next });
+		replace_top(queue,
+			    (struct time_run){ item->next->time_ns, top->serial, item->next });
 	} else {
 		replace_top(queue, queue->heap[--queue->n_runs]);
 	}

@@ -84,6 +84,14 @@ static void on_sample(void *context, const struct sample *sample)
 		     BRANCH_TYPE(branch->flags));
 		transcript->last_flags = branch->flags;
 	}
+	if (sample->n_repeats)
+		note(transcript, "*%u", 1 + sample->n_repeats);
+	for (size_t i = 0; i < sample->n_counted; i++) {
+		const struct counted_branch *counted = &sample->counted[i];
+
+		note(transcript, ":%llx,%llx*%" PRIu64 "/%" PRIu64, counted->branch.from,
+		     counted->next.from, counted->count, counted->cycles);
+	}
 	note(transcript, ")@%" PRIu64 " ", sample->time_ns);
 }
 
