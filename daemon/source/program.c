@@ -83,9 +83,10 @@ static int log_load_failure(int error, const char *why)
 	if (why)
 		return log_failure(error, "%s", why);
 	return log_failure(
-		error, "the kernel refused the program that reads branch stacks: %s%s",
-		strerror(-error),
-		"; it cannot load under lockdown=confidentiality, and otherwise log_level = debug shows why");
+		error,
+		"the kernel refused the program that reads branch stacks: %s; it cannot "
+		"load under lockdown=confidentiality, and otherwise log_level = debug shows why",
+		strerror(-error));
 }
 
 int shared_maps_init(struct shared_maps *maps, size_t n_cpus)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "log.h"
+#include "source/digest.h"
 #include "source/replay.h"
 
 struct observer {
@@ -27,6 +28,10 @@ static void on_sample(void *context, const struct sample *sample)
 	for (size_t i = 0; i < sample->n_branches; i++) {
 		assert(!(sample->branches[i].flags & BRANCH_NOT_TAKEN));
 		observer->sum += sample->branches[i].from;
+	}
+	for (size_t i = 0; i < sample->n_counted; i++) {
+		assert(!(sample->counted[i].branch.flags & BRANCH_NOT_TAKEN));
+		observer->sum += sample->counted[i].count;
 	}
 }
 
@@ -63,12 +68,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct observer observer = {};
 	const struct sink sink = { &observer, on_sample,    on_mapping,	 on_task,
 				   NULL,      on_batch_end, on_read_code };
+	CLEANUP(digest_freep) struct digest *digest = NULL;
 	struct replay_summary summary;
+	struct sink adding;
 	int fd = memfd_create("perf.data", MFD_CLOEXEC);
 
-	if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
+	if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size || digest_new(&sink, &digest) < 0)
 		abort();
 	log_set_level(LOG_CRIT);
-	replay(fd, "input", &sink, &summary);
+	adding = digest_sink(digest);
+	if (replay(fd, "input", &adding, &summary) == 0)
+		digest_flush(digest);
 	return 0;
 }
