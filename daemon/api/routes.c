@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "profiles/handlers.h"
+#include "api/profile_routes.h"
 #include "protocol.h"
 
 #define FILTERS "window limit sort comm uid cgroup unit"

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "api/ranking.h"
-#include "profiles/handlers.h"
+#include "api/profile_routes.h"
 #include "protocol.h"
 
 /* How long a list waits to learn which file the latest samples were in. */

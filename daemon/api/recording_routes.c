@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "profiles/handlers.h"
+#include "api/profile_routes.h"
 #include "protocol.h"
 
 #define FREQUENCY_DEFAULT_HZ 4999
