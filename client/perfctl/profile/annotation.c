@@ -247,7 +247,7 @@ int annotation_build(const struct annotation_input *input, json_object *document
 		if (!field_get(input->counts, "not_taken"))
 			infer_not_taken(&annotation);
 	}
-	for (size_t i = 0; i < annotation.n_lines;)
+	for (size_t i = 0; annotation.lines && i < annotation.n_lines;)
 		i = add_block(&annotation, i, document_add(blocks, NULL, json_object_new_object()));
 
 	document_add_number(document, "samples", annotation.n_samples);

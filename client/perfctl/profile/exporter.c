@@ -91,7 +91,7 @@ static const char *why_not(const struct exporter *exporter, json_object *entry)
 {
 	const struct image *image = &exporter->data.image;
 
-	if (!image->binary || !streq(basename(entry_path(entry)), basename(image->path)) ||
+	if (!image->path || !streq(basename(entry_path(entry)), basename(image->path)) ||
 	    catalog_entry_is_of(&exporter->catalog, entry, image))
 		return "";
 	if (field_get(entry, "build_id"))
