@@ -1,0 +1,194 @@
+/* The state of one window, and access to its operands and flags. */
+#pragma once
+
+#include "arena.h"
+#include "form.h"
+#include "record.h"
+#include "window_end.h"
+#include "word.h"
+
+#define PAGE_BYTES 4096
+#define MAX_PAGES 48
+#define N_DECODED 256
+
+struct instruction {
+	__u64 address;
+	__u64 immediate; /* Sign-extended. */
+	__u64 displacement;
+	__u16 at[4]; /* By enum operand. */
+	__u8 base, index, scale_shift;
+	__u8 length;
+	__u8 prefixes;
+	__u8 mask; /* The number of the mask register, or 0. */
+	__u8 zeroing;
+	struct form form;
+};
+
+struct line {
+	/* By enum access: `last_byte` once that access has been allowed, and until then 0. */
+	__u64 allowed[3];
+	__u64 last_byte;
+};
+
+struct page {
+	__u64 number;
+	__u64 entry; /* See host_page(). */
+};
+
+/* An access that lies across two lines. */
+struct split {
+	__u16 first_at, second_at;
+	__u16 first_size, size;
+};
+
+struct machine {
+	__u64 ip; /* While an instruction runs, the address of the next. */
+	__u64 operand_address;
+	__u32 budget; /* Instructions that are left. */
+	__u32 n_branches;
+	__u32 n_decoded;
+	__u32 n_lines;
+	__u32 n_pages;
+	__u32 live_vectors; /* The registers whose shadow has been set up. */
+	__u8 flags;	    /* All but parity, */
+	__u8 parity;	    /* which is that of this byte. */
+	__u8 unknown_flags;
+	__u8 flags_origin;
+	__u8 backward; /* The direction flag. */
+	__u8 missing_features;
+	__u8 address_bits; /* Of the user half of the address space: 47 or 56. */
+	__u8 end;
+	__u8 end_origin; /* Of the unknown value that ended the window. */
+	__u8 moves_segment_base;
+	struct split pending_store; /* Its size is 0 unless one is waiting in JOINED_AT. */
+
+	__u64 page_filter, frame_filter; /* One bit for each page, to spare most searches. */
+	__u64 host; /* For host_page() and host_read(). */
+	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
+
+	__u8 line_hints[256];	 /* By hash: the slot of the newest such line, or 0. */
+	__u8 decoded_hints[1024]; /* By hash: perhaps an index in `decoded`. */
+	struct page pages[64];
+	struct line lines[N_SLOTS];
+	struct instruction decoded[N_DECODED] __attribute__((aligned(64)));
+
+	/* The spare slot lets the verifier see that any 16-bit offset is safe. */
+	__u8 arena[ARENA_SIZE + SLOT_SIZE];
+
+	struct sample_record record;
+	struct branch branches[WINDOW_INSTRUCTIONS_MAX];
+};
+
+/* Up to eight bytes and their shadow. */
+struct value {
+	__u64 bits;
+	__u64 unknown;
+};
+
+INLINE struct value known(__u64 bits)
+{
+	return (struct value){ bits, 0 };
+}
+
+INLINE struct value unknown_from(__u64 origin)
+{
+	return (struct value){ 0, origin * EVERY_BYTE };
+}
+
+INLINE __u64 origin_of(__u64 unknown)
+{
+	unknown |= unknown >> 32;
+	unknown |= unknown >> 16;
+	return (unknown | unknown >> 8) & 0xff;
+}
+
+/* A result of which every byte depends on every byte of the inputs, whose shadows are @unknown. */
+INLINE struct value derived(__u64 bits, __u64 unknown)
+{
+	return (struct value){ bits, origin_of(unknown) * EVERY_BYTE };
+}
+
+INLINE __u8 *cell(struct machine *m, __u64 at)
+{
+	return &m->arena[bounded(at, ARENA_SIZE - 1)];
+}
+
+INLINE struct value get_word(struct machine *m, __u64 at)
+{
+	const __u8 *bytes = cell(m, at);
+
+	return (struct value){ WORD(bytes), WORD(bytes + SHADOW) };
+}
+
+INLINE void put_word(struct machine *m, __u64 at, struct value value)
+{
+	__u8 *bytes = cell(m, at);
+
+	WORD(bytes) = value.bits;
+	WORD(bytes + SHADOW) = value.unknown;
+}
+
+INLINE struct value masked(struct value value, __u64 mask)
+{
+	return (struct value){ value.bits & mask, value.unknown & mask };
+}
+
+INLINE struct value get(struct machine *m, __u64 at, __u64 size)
+{
+	return masked(get_word(m, at), size_mask(size));
+}
+
+/* Replaces the bytes under @mask. */
+INLINE void put_masked(struct machine *m, __u64 at, __u64 mask, struct value value)
+{
+	__u8 *bytes = cell(m, at);
+
+	WORD(bytes) = blend(mask, value.bits, WORD(bytes));
+	WORD(bytes + SHADOW) = blend(mask, value.unknown, WORD(bytes + SHADOW));
+}
+
+INLINE void put(struct machine *m, __u64 at, __u64 size, struct value value)
+{
+	put_masked(m, at, size_mask(size), value);
+}
+
+/* Writes a general register as x86 does: a 32-bit value clears the upper half. */
+INLINE void put_register(struct machine *m, __u64 at, __u64 size, struct value value)
+{
+	put(m, at, size + (size & 4), masked(value, size_mask(size)));
+}
+
+INLINE struct value get_a(struct machine *m, const struct instruction *in)
+{
+	return get(m, in->at[A], in->form.size);
+}
+
+INLINE struct value get_b(struct machine *m, const struct instruction *in)
+{
+	return get(m, in->at[B], in->form.source_size);
+}
+
+INLINE void put_result(struct machine *m, const struct instruction *in, struct value value)
+{
+	put(m, in->at[TO], in->form.written_size, masked(value, size_mask(in->form.size)));
+}
+
+/* Ends the window because of a value whose shadow is @unknown. */
+INLINE int end_unknown(struct machine *m, enum window_end end, __u64 unknown)
+{
+	m->end_origin = origin_of(unknown);
+	return end;
+}
+
+/* Copies up to VECTOR_SIZE bytes with their shadow, from the lowest up. */
+OUTLINE int arena_copy(struct machine *m, __u64 to, __u64 from, __u64 size)
+{
+	__u64 done = 0;
+
+	REQUIRE(m);
+	for (; done < VECTOR_SIZE && done + 8 <= size; done += 8)
+		put_word(m, to + done, get_word(m, from + done));
+	if (done < size)
+		put(m, to + done, size - done, get_word(m, from + done));
+	return GO_ON;
+}

@@ -1,0 +1,108 @@
+/*
+ * Walks x86-64 page tables, to refuse the pages that the thread could not use or that we must not
+ * read. The walk never yields data: that comes from bpf_probe_read_user(), so a table that changes
+ * under us cannot expose another process's page. BPF only.
+ */
+#pragma once
+
+#include <bpf/bpf_core_read.h>
+
+#include "calibration.h"
+#include "memory.h"
+
+#define PTE_PRESENT (1ULL << 0)
+#define PTE_WRITABLE (1ULL << 1)
+#define PTE_USER (1ULL << 2)
+#define PTE_UNCACHED (3ULL << 3) /* PWT and PCD. */
+#define PTE_HUGE (1ULL << 7)
+#define PTE_ADDRESS 0x000ffffffffff000ULL
+#define PTE_KEY (15ULL << 59)
+#define PTE_NO_EXECUTE (1ULL << 63)
+#define PTE_ACCESS (PTE_PRESENT | PTE_WRITABLE | PTE_USER)
+
+#define PAGE_SHIFT 12
+#define LEVEL_BITS 9
+#define HUGE_SHIFT (PAGE_SHIFT + LEVEL_BITS)
+#define GIANT_SHIFT (HUGE_SHIFT + LEVEL_BITS)
+#define FIRST_RAM (1ULL << 20) /* Below lie video memory and ROMs. */
+
+const volatile struct software_settings settings;
+struct calibration calibration;
+
+/* Any kernel type that starts with a 64-bit integer would do. */
+struct timespec64 {
+	__s64 tv_sec;
+} __attribute__((preserve_access_index));
+
+extern void *bpf_rdonly_cast(const void *pointer, __u32 type) __ksym __weak;
+
+/* Gives 0 if the address is not mapped. A direct load is many times faster than the helper. */
+INLINE __u64 read_kernel_word(__u64 address)
+{
+	__u64 word = 0;
+
+	if (settings.has_direct_loads)
+		return *(__u64 *)bpf_rdonly_cast((void *)address,
+						 bpf_core_type_id_kernel(struct timespec64));
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+INLINE __u64 physical_address(__u64 entry)
+{
+	return entry & PTE_ADDRESS & ~settings.encryption_bit;
+}
+
+INLINE bool is_ram(__u64 physical)
+{
+	return physical >= FIRST_RAM && physical < settings.ram_end;
+}
+
+/*
+ * Returns the entry that maps @address, as if for a 4 KiB page and with only the rights that every
+ * level grants, or 0. No-execute is the leaf's alone: page-table isolation sets it at the top.
+ */
+INLINE __u64 walk(__u64 table, __u64 address)
+{
+	__u64 rights = ~0ULL;
+
+#pragma unroll
+	for (__u64 shift = GIANT_SHIFT + 2 * LEVEL_BITS; shift >= PAGE_SHIFT; shift -= LEVEL_BITS) {
+		__u64 within = (1ULL << shift) - PAGE_BYTES, entry;
+
+		if (shift > GIANT_SHIFT + LEVEL_BITS && shift > calibration.top_shift)
+			continue;
+		entry = read_kernel_word(table + (address >> shift) % 512 * 8) & rights;
+		if (!(entry & PTE_PRESENT))
+			return 0;
+		if (shift == PAGE_SHIFT || (shift <= GIANT_SHIFT && entry & PTE_HUGE))
+			return blend(within, address, entry);
+		if (physical_address(entry) >= settings.ram_end)
+			return 0;
+		rights = entry | ~PTE_ACCESS;
+		table = calibration.direct_map + physical_address(entry);
+	}
+	return 0;
+}
+
+INLINE __u64 host_page(struct machine *m, __u64 address)
+{
+	__u64 entry;
+
+	if (address >> m->address_bits)
+		return END_ABSENT_PAGE;
+	entry = walk(m->host, address);
+	if (!entry)
+		return END_ABSENT_PAGE;
+	if (!(entry & PTE_USER) || entry & PTE_KEY)
+		return END_PROTECTED_PAGE;
+	if (entry & PTE_UNCACHED || !is_ram(physical_address(entry)))
+		return END_DEVICE_MEMORY;
+	return physical_address(entry) | PAGE_READABLE |
+	       is_nonzero(entry & PTE_WRITABLE) * PAGE_WRITABLE | (~entry >> 63) * PAGE_EXECUTABLE;
+}
+
+INLINE bool host_read(struct machine *m, void *line, __u64 address)
+{
+	return bpf_probe_read_user(line, LINE_SIZE, (void *)address) == 0;
+}

@@ -1,0 +1,13 @@
+ifeq ($(ARCH),x86_64)
+
+INTERPRETER_TOOLS := $(BUILD)/interpreter
+interpreter_objects = $(call objects,release,$(patsubst %,tests/interpreter/%.c,$(1)))
+LOADED_OBJECTS := $(call interpreter_objects,loaded) $(BUILD)/release/daemon/source/software.o
+
+$(INTERPRETER_TOOLS)/measure_windows: $(LOADED_OBJECTS)
+
+$(INTERPRETER_TOOLS)/%: $(BUILD)/release/tests/interpreter/%.o
+	@mkdir -p $(@D)
+	$(LINK) $^ -lbpf -lZydis -lcmocka -o $@
+
+endif
