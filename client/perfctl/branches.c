@@ -17,7 +17,7 @@ static int run_branches(struct invocation *invocation)
 			{ "function", invocation_option(invocation, "function") },
 			{ "type", invocation_option(invocation, "type") },
 			{ "sort", invocation_option(invocation, "sort") },
-			{ "limit", invocation_option(invocation, "limit") },
+			{ "limit", invocation_limit(invocation) },
 		},
 	};
 
@@ -39,7 +39,7 @@ const struct verb verb_branches = {
 		{ "function", "NAME", "Only branches that leave from this function", 'f' },
 		{ "type", "TYPE", "Only COND, UNCOND, IND, CALL, IND_CALL, RET...", 't' },
 		{ "sort", "KEY", "count, unpredictable, mispredicted, cycles or from", 's' },
-		{ "limit", "N", "Show at most N rows", 'n' },
+		{ "limit", "N", "Show at most N rows (default 20)", 'n' },
 		{ "addresses", NULL, "Also show the addresses", 'a' },
 	},
 	.min_arguments = 1,

@@ -1,4 +1,5 @@
 BUILD_PACKAGES += libcurl4-openssl-dev libjson-c-dev libsmartcols-dev libunistring-dev
+TEST_PACKAGES += python3-jsonschema python3-yaml tmux
 
 PERFCTL_SOURCES := $(wildcard client/perfctl/*.c client/perfctl/*/*.c)
 PERFCTL_LIBS := -lcurl -ljson-c -lsmartcols -lunistring -lm

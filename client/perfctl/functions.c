@@ -17,7 +17,7 @@ static int run_functions(struct invocation *invocation)
 		.id = invocation->arguments[0],
 		.query = {
 			{ "sort", invocation_option(invocation, "sort") },
-			{ "limit", invocation_option(invocation, "limit") },
+			{ "limit", invocation_limit(invocation) },
 		},
 	};
 
@@ -35,7 +35,7 @@ const struct verb verb_functions = {
 		    "  perfctl functions $(pidof -s node) --sort branches --limit 10\n",
 	.options = {
 		{ "sort", "KEY", "samples (the default), branches or name", 's' },
-		{ "limit", "N", "Show at most N rows", 'n' },
+		{ "limit", "N", "Show at most N rows (default 20)", 'n' },
 	},
 	.min_arguments = 1,
 	.max_arguments = 1,

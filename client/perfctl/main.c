@@ -14,8 +14,7 @@ static void print_help(void)
 	       "Ask perfd how the code on this machine branches.\n\n"
 	       "Commands:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		if (verbs[i])
-			printf("  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
+		printf("  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
 	printf("\nOptions:\n");
 	verb_print_common_options();
 	printf("\nExamples:\n"
@@ -33,7 +32,7 @@ static int parse_verb(struct invocation *invocation)
 	int status = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(verbs) && n_words > 0; i++)
-		if (verbs[i] && streq(verbs[i]->name, words[0]))
+		if (streq(verbs[i]->name, words[0]))
 			invocation->verb = verbs[i];
 	if (invocation->verb)
 		status = invocation_parse(invocation, n_words, words);

@@ -72,8 +72,11 @@ static bool wants_perf(const struct invocation *invocation)
 int query_show(struct invocation *invocation, const struct query *query)
 {
 	CLEANUP(json_object_putp) json_object *reply = NULL;
-	struct call call = query_call(query);
+	struct query limited = *query;
+	struct call call;
 
+	limited.limit = invocation_limit(invocation);
+	call = query_call(&limited);
 	if (invocation->json)
 		return invocation_show(invocation, &call, NULL);
 	if (client_call(invocation->client, &call, &reply) < 0)

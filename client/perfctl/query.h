@@ -12,7 +12,7 @@
 	{ "window", "TIME", "Only the last 1s to 1h, or all", 'w' }, \
 	{ "group-by", "KEY", "Add up by comm, uid, cgroup or unit", 'g' }, \
 	{ "sort", "KEY", "cpu_ns, samples, kernel_samples, branches, pid, comm", 's' }, \
-	{ "limit", "N", "Show at most N rows", 'n' }
+	{ "limit", "N", "Show at most N rows (default 20)", 'n' }
 /* clang-format on */
 
 /* Each of these is NULL if it was not asked for. */

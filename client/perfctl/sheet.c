@@ -11,17 +11,23 @@ static bool is_sorted_by(const struct view_column *column, const char *sort)
 	return column->sort && sort && streq(column->sort, sort);
 }
 
+static bool is_shown(const struct view_column *column, unsigned traits, const char *sort)
+{
+	/* On a narrow screen a bar stands in for the shares, which leaves room for the rest. */
+	bool bar_only = (traits & VIEW_BAR) && !(traits & VIEW_WIDE);
+
+	if (bar_only || is_sorted_by(column, sort))
+		traits |= VIEW_WIDE;
+	return !(column->needs & ~traits) && !(bar_only && column->is_class);
+}
+
 static void choose_columns(struct sheet *sheet, const struct view *view, unsigned traits,
 			   const char *sort)
 {
 	for (size_t i = 0; i < VIEW_COLUMNS_MAX && view->columns[i].title; i++) {
 		const struct view_column *column = &view->columns[i];
-		bool sorted = is_sorted_by(column, sort);
 
-		if (column->needs & ~(traits | (sorted ? VIEW_WIDE : 0)))
-			continue;
-		/* Beside the bar, the same shares as numbers are a luxury. */
-		if (column->is_class && (traits & VIEW_BAR) && !(traits & VIEW_WIDE))
+		if (!is_shown(column, traits, sort))
 			continue;
 		sheet->widths[sheet->n_columns] =
 			column->needs & VIEW_BAR ? SHEET_BAR_WIDTH : (int)strlen(column->title);

@@ -159,6 +159,11 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 	return NULL;
 }
 
+const char *invocation_limit(const struct invocation *invocation)
+{
+	return invocation_option(invocation, "limit") ?: invocation->json ? NULL : "20";
+}
+
 int invocation_check_pid(const struct invocation *invocation, const char *text)
 {
 	uint64_t pid;

@@ -53,6 +53,9 @@ void invocation_deinit(struct invocation *invocation);
 /* The last value given for an option, an empty string for a flag, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
 
+/* The value of --limit. Without it, a screenful for a table, and NULL under --json. */
+const char *invocation_limit(const struct invocation *invocation);
+
 /* Returns 0 if @text is a pid, and else complains and returns EXIT_USAGE. */
 int invocation_check_pid(const struct invocation *invocation, const char *text);
 

@@ -3,17 +3,17 @@
 
 #include "perfctl/verb.h"
 
-extern const struct verb verb_annotate __attribute__((weak));
-extern const struct verb verb_branches __attribute__((weak));
-extern const struct verb verb_events __attribute__((weak));
-extern const struct verb verb_export __attribute__((weak));
-extern const struct verb verb_functions __attribute__((weak));
-extern const struct verb verb_map __attribute__((weak));
-extern const struct verb verb_markers __attribute__((weak));
-extern const struct verb verb_proxy __attribute__((weak));
-extern const struct verb verb_query __attribute__((weak));
-extern const struct verb verb_record __attribute__((weak));
-extern const struct verb verb_regions __attribute__((weak));
-extern const struct verb verb_status __attribute__((weak));
-extern const struct verb verb_top __attribute__((weak));
-extern const struct verb verb_web __attribute__((weak));
+extern const struct verb verb_annotate;
+extern const struct verb verb_branches;
+extern const struct verb verb_events;
+extern const struct verb verb_export;
+extern const struct verb verb_functions;
+extern const struct verb verb_map;
+extern const struct verb verb_markers;
+extern const struct verb verb_proxy;
+extern const struct verb verb_query;
+extern const struct verb verb_record;
+extern const struct verb verb_regions;
+extern const struct verb verb_status;
+extern const struct verb verb_top;
+extern const struct verb verb_web;

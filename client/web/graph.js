@@ -14,7 +14,7 @@ const ROW_HEIGHT = 40; // As .nodes in style.css.
 
 /** @param {Place} place */
 export function functionLabel(place) {
-  return place.name ?? `[unnamed${place.module ? ` in ${place.module}` : ""}]`;
+  return place.name ?? `(unnamed code${place.module ? ` in ${place.module}` : ""})`;
 }
 
 /**

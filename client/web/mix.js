@@ -161,7 +161,7 @@ function chart({ points, step_ms: step }) {
 
 /** @param {Branches} total @param {History | null} history Null for a recording. */
 export function mixCard(total, history) {
-  if (!history) return card("mix", "Branch mix", [legend(total)]);
+  if (!history) return card("mix", "Branch mix", [legend(total)], bar(total));
   const sampled = history.points.some((point) => point.samples + point.kernel_samples > 0);
   const body = sampled ? chart(history) : empty("Nothing was sampled in this window.");
   return card("mix", "Branch mix over time", [legend(total)], body);

@@ -130,7 +130,8 @@ function edgeColumns(total) {
 
 /** @param {string} path @param {string} sort @param {string} title @param {string | false} note */
 async function edgesCard(path, sort, title, note) {
-  const within = chosenFunction()?.name;
+  const chosen = chosenFunction();
+  const within = chosen && (chosen.name ?? "");
   /** @type {import("./api.js").Edges} */
   const reply = await get(`${path}/branches`, {
     sort,
@@ -142,7 +143,7 @@ async function edgesCard(path, sort, title, note) {
   return ui.card(
     sort,
     title,
-    [within && ui.muted("From the chosen function. ", clear)],
+    [chosen && ui.muted("From the chosen function. ", clear)],
     rows.length
       ? ui.table(sort, edgeColumns(reply.total), rows)
       : ui.empty("No branches were sampled."),
@@ -160,7 +161,7 @@ const REGION_COLUMNS = [
     ascending: true,
     cell: (row) => ui.name(row.name),
   },
-  { title: "Location", style: "long minor", cell: (row) => ui.name(row.location) },
+  { title: "Location", style: "long minor", cell: (row) => ui.name(row.location ?? "–") },
   { title: "Passes", sort: "count", cell: (row) => count(row.count) },
   { title: "Total", sort: "total_ns", cell: (row) => duration(row.total_ns) },
   { title: "Self", sort: "self_ns", cell: (row) => duration(row.self_ns) },

@@ -12,8 +12,14 @@
 #define SAMPLES_MIN 100
 #define BRANCHES_MIN 1000
 #define SITE_COUNT_MIN 200
-#define SITE_SHARE_MIN_PERCENT 1
+#define SITE_SHARE_MIN_PERCENT 0.5
 #define SITES_PER_RULE 2
+
+#define KERNEL_PERCENT 50
+#define CROSSING_PERCENT 15
+#define MISPREDICTED_PERCENT 5
+#define EVEN_PERCENT 40
+#define SINGLE_TARGET_PERCENT 99
 
 struct subject {
 	struct reply *reply;
@@ -67,7 +73,7 @@ static void find_kernel_time(struct subject *subject)
 	double share = percent(subject->total->of[COUNT_KERNEL_SAMPLES],
 			       counts_all_samples(subject->total));
 
-	if (share >= 50)
+	if (share >= KERNEL_PERCENT)
 		report(subject, &finding, "%.0f%% of the samples are in the kernel.", share);
 }
 
@@ -84,7 +90,7 @@ static void find_page_crossings(struct subject *subject)
 	uint64_t typed = of[COUNT_TAKEN] - of[COUNT_TYPE + BRANCH_UNKNOWN];
 	double share = percent(of[COUNT_CROSS_4K], typed);
 
-	if (typed >= BRANCHES_MIN && share >= 15)
+	if (typed >= BRANCHES_MIN && share >= CROSSING_PERCENT)
 		report(subject, &finding,
 		       "%.0f%% of taken branches land in another 4 KiB page nearby, so the hot code "
 		       "is spread out.",
@@ -95,12 +101,13 @@ static void find_mispredictions(struct subject *subject)
 {
 	static const struct finding finding = {
 		.kind = "mispredictions",
-		.next_step = "see which with 'perfctl branches PID --sort mispredicted'.",
+		.next_step = "see which with 'perfctl branches' and '--sort mispredicted'.",
 	};
 	const uint64_t *of = subject->total->of;
 	double share = percent(of[COUNT_MISPREDICTED], of[COUNT_TAKEN]);
 
-	if (subject->measured->mispredictions && of[COUNT_TAKEN] >= BRANCHES_MIN && share >= 5)
+	if (subject->measured->mispredictions && of[COUNT_TAKEN] >= BRANCHES_MIN &&
+	    share >= MISPREDICTED_PERCENT)
 		report(subject, &finding, "The CPU mispredicted %.1f%% of the taken branches.",
 		       share);
 }
@@ -112,7 +119,9 @@ static uint64_t times_reached(const struct branch_total *branch)
 
 static uint64_t weigh_mispredicted(const struct branch_total *branch)
 {
-	return percent(branch->mispredicted, branch->count) >= 20 ? branch->mispredicted : 0;
+	return percent(branch->mispredicted, branch->count) >= MISPREDICTED_PERCENT
+		       ? branch->mispredicted
+		       : 0;
 }
 
 static void report_mispredicted(struct subject *subject, const struct branch_total *branch,
@@ -135,7 +144,8 @@ static uint64_t weigh_even(const struct branch_total *branch)
 {
 	double taken = percent(branch->count, times_reached(branch));
 
-	if (branch_total_type(branch) != BRANCH_COND || taken < 40 || taken > 60)
+	if (branch_total_type(branch) != BRANCH_COND || taken < EVEN_PERCENT ||
+	    taken > 100 - EVEN_PERCENT)
 		return 0;
 	return times_reached(branch);
 }
@@ -163,7 +173,8 @@ static uint64_t weigh_single_target(const struct branch_total *branch)
 	if (branch_total_type(branch) != BRANCH_IND_CALL || branch->from->jit ||
 	    !branch->from->module || !streq(branch->from->module, branch->to->module ?: ""))
 		return 0;
-	return percent(branch->count, branch->site_count) >= 99 ? branch->count : 0;
+	return percent(branch->count, branch->site_count) >= SINGLE_TARGET_PERCENT ? branch->count
+										   : 0;
 }
 
 static void report_single_target(struct subject *subject, const struct branch_total *branch,

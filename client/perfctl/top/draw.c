@@ -175,11 +175,11 @@ static void draw_place(struct top *top)
 	struct pen pen = { LINE_PLACE, 0 };
 	char place[1024];
 
-	if (function && field_string(function, "name"))
-		snprintf(place, sizeof(place), "Branches of %s", field_string(function, "name"));
+	if (function)
+		snprintf(place, sizeof(place), "Branches of %s",
+			 field_string(function, "name") ?: "unnamed code");
 	else if (process)
-		snprintf(place, sizeof(place), "%s of %s (pid %s)",
-			 function ? "All branches" : "Functions",
+		snprintf(place, sizeof(place), "Functions of %s (pid %s)",
 			 field_string(process, "comm") ?: "[unknown]",
 			 show_number(field_number(process, "pid")).text);
 	else if (group)
@@ -289,9 +289,8 @@ void top_draw(struct top *top)
 		json_object *function = top_entered(top, &view_functions);
 
 		draw_status(top);
-		draw_mix(field_string(function, "name") && top->reply
-				 ? field_get(function, "branches")
-				 : field_get(top->reply, "total"));
+		draw_mix(function && top->reply ? field_get(function, "branches")
+						: field_get(top->reply, "total"));
 		draw_place(top);
 		draw_titles(&top->sheet, top_page(top)->sort);
 		draw_rows(top);

@@ -48,7 +48,7 @@ static struct call page_call(struct top *top)
 			.query = {
 				{ "sort", query.sort },
 				{ "limit", query.limit },
-				{ "function", field_string(function, "name") },
+				{ "function", function ? field_string(function, "name") ?: "" : NULL },
 			},
 		};
 	if (group)
