@@ -1,0 +1,899 @@
+openapi: 3.1.0
+info:
+  title: perfd
+  version: "1"
+  description: >-
+    Branch statistics for every process, over HTTP/1.1 on the Unix socket /run/perfd/perfd.sock.
+    api.md says what each field means. Within /v1, fields are only added.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: http://localhost
+    description: The Unix socket, as with `curl --unix-socket`.
+  - url: http://127.0.0.1:9799
+    description: perfctl proxy, which serves status, processes, groups, history and metrics.
+tags:
+  - {name: anyone, description: For whoever can open the socket.}
+  - {name: owner, description: "For the process's owner, and root."}
+
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [anyone]
+      summary: The source, rates, losses and limits
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Status"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes:
+    get:
+      operationId: listProcesses
+      tags: [anyone]
+      summary: Processes and their branch statistics
+      parameters:
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/comm"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/cgroup"
+        - $ref: "#/components/parameters/unit"
+        - name: sort
+          in: query
+          schema: {enum: [cpu_ns, samples, kernel_samples, branches, pid, start_time_ms, comm]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Processes"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/groups:
+    get:
+      operationId: listGroups
+      tags: [anyone]
+      summary: Processes added up
+      parameters:
+        - name: by
+          in: query
+          required: true
+          schema: {enum: [comm, uid, cgroup, unit]}
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/comm"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/cgroup"
+        - $ref: "#/components/parameters/unit"
+        - name: sort
+          in: query
+          schema: {enum: [cpu_ns, samples, kernel_samples, branches, processes, name]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Groups"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/history:
+    get:
+      operationId: getHistory
+      tags: [anyone]
+      summary: A time series for the whole machine
+      parameters:
+        - name: window
+          in: query
+          schema: {type: string, pattern: "^[0-9]+[smh]?$", default: 1m}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/History"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}:
+    get:
+      operationId: getProcess
+      tags: [anyone]
+      summary: One process
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/window"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Process"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/history:
+    get:
+      operationId: getProcessHistory
+      tags: [anyone]
+      summary: A time series for one process
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - name: window
+          in: query
+          schema: {type: string, pattern: "^[0-9]+[smh]?$", default: 1m}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/History"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/functions:
+    get:
+      operationId: listFunctions
+      tags: [anyone]
+      summary: Functions, with JIT names for the owner only
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          schema: {enum: [samples, branches, name]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Functions"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/findings:
+    get:
+      operationId: listFindings
+      tags: [anyone]
+      summary: What stands out, with single branches for the owner only
+      parameters:
+        - $ref: "#/components/parameters/pid"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Findings"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/branches:
+    get:
+      operationId: listBranches
+      tags: [owner]
+      summary: Edges
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/limit"
+        - name: type
+          in: query
+          schema: {$ref: "#/components/schemas/BranchType"}
+        - name: function
+          in: query
+          schema: {type: string}
+        - name: sort
+          in: query
+          schema: {enum: [count, mispredicted, cycles, from, unpredictable]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Edges"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/calls:
+    get:
+      operationId: listCalls
+      tags: [owner]
+      summary: The call graph
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          schema: {enum: [count]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Calls"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/code:
+    get:
+      operationId: getCode
+      tags: [owner]
+      summary: A function's or a module's counts by address
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - name: function
+          in: query
+          schema: {type: string}
+        - name: module
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Code"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/maps:
+    get:
+      operationId: listMaps
+      tags: [owner]
+      summary: Perf maps
+      parameters:
+        - $ref: "#/components/parameters/pid"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Maps"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: addMap
+      tags: [owner]
+      summary: Merge a perf map, replacing any of that name
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - name: name
+          in: query
+          required: true
+          schema: {type: string}
+      requestBody:
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Maps"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeMap
+      tags: [owner]
+      summary: Remove a perf map
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - name: name
+          in: query
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Maps"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/regions:
+    get:
+      operationId: listRegions
+      tags: [owner]
+      summary: libperfd's timers
+      parameters:
+        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          schema: {enum: [total_ns, self_ns, count, max_ns, name]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Regions"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/profiles:
+    get:
+      operationId: listProfiles
+      tags: [owner]
+      summary: Profiles for optimizers
+      parameters:
+        - $ref: "#/components/parameters/recording"
+        - $ref: "#/components/parameters/limit"
+        - name: uid
+          in: query
+          schema: {type: string, pattern: "^(all|[0-9]+)$"}
+        - name: after
+          in: query
+          schema: {type: integer, minimum: 0}
+        - name: sort
+          in: query
+          schema: {enum: [samples, id]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Profiles"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/profiles/{id}:
+    get:
+      operationId: getProfileRows
+      tags: [owner]
+      summary: One page of a profile's rows
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/recording"
+        - name: cursor
+          in: query
+          schema: {type: integer, minimum: 0}
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 1, default: 5000}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ProfileRows"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/recordings:
+    get:
+      operationId: listRecordings
+      tags: [owner]
+      summary: Recordings
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Recordings"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startRecording
+      tags: [owner]
+      summary: Record a process, a cgroup, or the caller's future children
+      parameters:
+        - name: frequency
+          in: query
+          schema: {type: integer, minimum: 0}
+        - name: pid
+          in: query
+          schema: {type: integer, minimum: 0}
+        - name: cgroup
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Recording"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/recordings/{id}:
+    get:
+      operationId: getRecording
+      tags: [owner]
+      summary: One recording
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Recording"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteRecording
+      tags: [owner]
+      summary: Free a recording and its profiles
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Recording"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/recordings/{id}/stop:
+    post:
+      operationId: stopRecording
+      tags: [owner]
+      summary: End the sampling, and keep the profiles
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Recording"}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [anyone]
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: Success.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  responses:
+    Error:
+      description: A refusal or a failure.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Error"}}
+
+  parameters:
+    pid:
+      name: pid
+      in: path
+      required: true
+      description: The newest process with this pid, alive or exited.
+      schema: {type: integer, minimum: 0}
+    limit:
+      name: limit
+      in: query
+      description: How many rows to give.
+      schema: {type: integer, minimum: 1, maximum: 10000, default: 50}
+    window:
+      name: window
+      in: query
+      description: All time, or the last 1s to 1h.
+      schema: {type: string, pattern: "^(all|[0-9]+[smh]?)$", default: all}
+    comm:
+      name: comm
+      in: query
+      description: Only processes with this command name.
+      schema: {type: string}
+    uid:
+      name: uid
+      in: query
+      description: Only this user's processes.
+      schema: {type: integer, minimum: 0}
+    cgroup:
+      name: cgroup
+      in: query
+      description: Only processes in this cgroup or below it.
+      schema: {type: string}
+    unit:
+      name: unit
+      in: query
+      description: Only processes in this systemd unit.
+      schema: {type: string}
+    id:
+      name: id
+      in: path
+      required: true
+      description: A profile's or a recording's id.
+      schema: {type: integer, minimum: 0}
+    recording:
+      name: recording
+      in: query
+      description: A recording's id. Without it, the always-on profiles.
+      schema: {type: integer, minimum: 1}
+
+  schemas:
+    Count: {type: integer, minimum: 0}
+    Measure: {type: [integer, "null"], minimum: 0, description: Null if it was not measured.}
+    Name: {type: [string, "null"], description: "Untrusted text, or null if unknown."}
+    Address: {type: string, pattern: "^0x[0-9a-f]+$"}
+    Time: {type: integer, description: Milliseconds since 1970.}
+    BranchType:
+      enum: [COND, UNCOND, IND, CALL, IND_CALL, RET, SYSCALL, SYSRET, COND_CALL, COND_RET, ERET,
+        IRQ, SERROR, NO_TX, FAULT_ALGN, FAULT_DATA, FAULT_INST, ARCH_1, ARCH_2, ARCH_3, ARCH_4,
+        ARCH_5, ARM64_FIQ, ARM64_DEBUG_HALT, ARM64_DEBUG_EXIT, ARM64_DEBUG_INST, ARM64_DEBUG_DATA]
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code: {type: string}
+            message: {type: string}
+    Branches:
+      description: Counts of observed branches. All but cond_not_taken are of taken ones.
+      type: object
+      required: [total, unknown, types, cond_fwd, cond_bwd, cross_4k, cross_2m, cond_not_taken,
+        mispredicted, cycles, speculation]
+      properties:
+        total: {$ref: "#/components/schemas/Count"}
+        unknown: {$ref: "#/components/schemas/Count"}
+        types: {type: object, propertyNames: {$ref: "#/components/schemas/BranchType"},
+          additionalProperties: {$ref: "#/components/schemas/Count"}}
+        cond_fwd: {$ref: "#/components/schemas/Count"}
+        cond_bwd: {$ref: "#/components/schemas/Count"}
+        cross_4k: {$ref: "#/components/schemas/Count"}
+        cross_2m: {$ref: "#/components/schemas/Count"}
+        cond_not_taken: {$ref: "#/components/schemas/Measure"}
+        mispredicted: {$ref: "#/components/schemas/Measure"}
+        cycles: {$ref: "#/components/schemas/Measure"}
+        speculation:
+          type: [object, "null"]
+          additionalProperties: {$ref: "#/components/schemas/Count"}
+    Status:
+      type: object
+      required: [version, architecture, source, source_reason, frequency_hz, effective_frequency_hz,
+        throttled, cpus, start_time_ms, time_ms, samples, user_samples, kernel_samples,
+        lost_samples, lost_records, foreign_samples, late_map_samples, failed_allocations, reader,
+        software, replay, caps]
+      properties:
+        version: {type: string}
+        architecture: {$ref: "#/components/schemas/Name"}
+        source:
+          enum: [hardware, software, replay]
+        source_reason: {type: string}
+        frequency_hz: {$ref: "#/components/schemas/Measure"}
+        effective_frequency_hz: {$ref: "#/components/schemas/Measure"}
+        throttled: {type: boolean}
+        cpus: {$ref: "#/components/schemas/Measure"}
+        start_time_ms: {$ref: "#/components/schemas/Time"}
+        time_ms: {$ref: "#/components/schemas/Time"}
+        samples: {$ref: "#/components/schemas/Count"}
+        user_samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        lost_samples: {$ref: "#/components/schemas/Count"}
+        lost_records: {$ref: "#/components/schemas/Count"}
+        foreign_samples: {$ref: "#/components/schemas/Count"}
+        late_map_samples: {$ref: "#/components/schemas/Count"}
+        failed_allocations: {$ref: "#/components/schemas/Count"}
+        reader:
+          type: object
+          required: [requests, crashes, timeouts]
+          properties:
+            requests: {$ref: "#/components/schemas/Count"}
+            crashes: {$ref: "#/components/schemas/Count"}
+            timeouts: {$ref: "#/components/schemas/Count"}
+        software:
+          type: [object, "null"]
+          required: [window_instructions, windows, instructions, ends]
+          properties:
+            window_instructions: {$ref: "#/components/schemas/Count"}
+            windows: {$ref: "#/components/schemas/Count"}
+            instructions: {$ref: "#/components/schemas/Count"}
+            ends:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Count"}
+        replay:
+          type: [object, "null"]
+          required: [truncated]
+          properties:
+            truncated: {type: boolean}
+        caps:
+          type: object
+          additionalProperties:
+            type: object
+            required: [limit, used, reached]
+            properties:
+              limit: {$ref: "#/components/schemas/Count"}
+              used: {$ref: "#/components/schemas/Count"}
+              reached: {$ref: "#/components/schemas/Count"}
+    Process:
+      description: time_ms and window_ms are given when one process is asked for.
+      type: object
+      required: [pid, start_time_ms, comm, exe, uid, cgroup, unit, exited, owner, has_regions,
+        samples, kernel_samples, cpu_ns, branches]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        start_time_ms: {type: [integer, "null"]}
+        comm: {$ref: "#/components/schemas/Name"}
+        exe: {$ref: "#/components/schemas/Name"}
+        uid: {$ref: "#/components/schemas/Measure"}
+        cgroup: {$ref: "#/components/schemas/Name"}
+        unit: {$ref: "#/components/schemas/Name"}
+        exited: {type: boolean}
+        owner: {type: boolean}
+        has_regions: {type: boolean}
+        samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        cpu_ns: {$ref: "#/components/schemas/Measure"}
+        branches: {$ref: "#/components/schemas/Branches"}
+        time_ms: {$ref: "#/components/schemas/Time"}
+        window_ms: {$ref: "#/components/schemas/Measure"}
+    Processes:
+      type: object
+      required: [time_ms, window_ms, matched, truncated, samples, kernel_samples, cpu_ns, total,
+        processes]
+      properties:
+        time_ms: {$ref: "#/components/schemas/Time"}
+        window_ms: {$ref: "#/components/schemas/Measure"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        cpu_ns: {$ref: "#/components/schemas/Measure"}
+        total: {$ref: "#/components/schemas/Branches"}
+        processes:
+          type: array
+          items: {$ref: "#/components/schemas/Process"}
+    Groups:
+      type: object
+      required: [time_ms, window_ms, matched, truncated, samples, kernel_samples, cpu_ns, total, by,
+        groups]
+      properties:
+        time_ms: {$ref: "#/components/schemas/Time"}
+        window_ms: {$ref: "#/components/schemas/Measure"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        cpu_ns: {$ref: "#/components/schemas/Measure"}
+        total: {$ref: "#/components/schemas/Branches"}
+        by: {type: string}
+        groups:
+          type: array
+          items:
+            type: object
+            required: [name, processes, samples, kernel_samples, cpu_ns, branches]
+            properties:
+              name: {$ref: "#/components/schemas/Name"}
+              processes: {$ref: "#/components/schemas/Count"}
+              samples: {$ref: "#/components/schemas/Count"}
+              kernel_samples: {$ref: "#/components/schemas/Count"}
+              cpu_ns: {$ref: "#/components/schemas/Measure"}
+              branches: {$ref: "#/components/schemas/Branches"}
+    History:
+      type: object
+      required: [time_ms, window_ms, step_ms, points]
+      properties:
+        time_ms: {$ref: "#/components/schemas/Time"}
+        window_ms: {$ref: "#/components/schemas/Measure"}
+        step_ms: {$ref: "#/components/schemas/Count"}
+        points:
+          type: array
+          items:
+            type: object
+            required: [time_ms, samples, kernel_samples, cpu_ns, branches]
+            properties:
+              time_ms: {$ref: "#/components/schemas/Time"}
+              samples: {$ref: "#/components/schemas/Count"}
+              kernel_samples: {$ref: "#/components/schemas/Count"}
+              cpu_ns: {$ref: "#/components/schemas/Measure"}
+              branches: {$ref: "#/components/schemas/Branches"}
+    Functions:
+      type: object
+      required: [pid, matched, truncated, samples, kernel_samples, cpu_ns, total, hint, functions]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        cpu_ns: {$ref: "#/components/schemas/Measure"}
+        total: {$ref: "#/components/schemas/Branches"}
+        hint: {$ref: "#/components/schemas/Name"}
+        functions:
+          type: array
+          items:
+            type: object
+            required: [name, module, jit, samples, kernel_samples, branches]
+            properties:
+              name: {$ref: "#/components/schemas/Name"}
+              module: {$ref: "#/components/schemas/Name"}
+              jit: {type: boolean}
+              samples: {$ref: "#/components/schemas/Count"}
+              kernel_samples: {$ref: "#/components/schemas/Count"}
+              branches: {$ref: "#/components/schemas/Branches"}
+    Edge:
+      type: object
+      required: [from, to, type, count, from_function, from_offset, from_module, to_function,
+        to_offset, to_module, not_taken, site_count, mispredicted, cycles]
+      properties:
+        from: {$ref: "#/components/schemas/Address"}
+        to: {$ref: "#/components/schemas/Address"}
+        type: {oneOf: [{$ref: "#/components/schemas/BranchType"}, {type: "null"}]}
+        count: {$ref: "#/components/schemas/Count"}
+        from_function: {$ref: "#/components/schemas/Name"}
+        from_offset: {$ref: "#/components/schemas/Measure"}
+        from_module: {$ref: "#/components/schemas/Name"}
+        to_function: {$ref: "#/components/schemas/Name"}
+        to_offset: {$ref: "#/components/schemas/Measure"}
+        to_module: {$ref: "#/components/schemas/Name"}
+        not_taken: {$ref: "#/components/schemas/Measure"}
+        site_count: {$ref: "#/components/schemas/Count"}
+        mispredicted: {$ref: "#/components/schemas/Measure"}
+        cycles: {$ref: "#/components/schemas/Measure"}
+    Edges:
+      type: object
+      required: [pid, matched, truncated, total, branches]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        total: {$ref: "#/components/schemas/Branches"}
+        branches:
+          type: array
+          items: {$ref: "#/components/schemas/Edge"}
+    Calls:
+      type: object
+      required: [pid, matched, truncated, calls]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        calls:
+          type: array
+          items:
+            type: object
+            required: [caller, caller_module, callee, callee_module, count]
+            properties:
+              caller: {$ref: "#/components/schemas/Name"}
+              caller_module: {$ref: "#/components/schemas/Name"}
+              callee: {$ref: "#/components/schemas/Name"}
+              callee_module: {$ref: "#/components/schemas/Name"}
+              count: {$ref: "#/components/schemas/Count"}
+    AddressCount:
+      type: object
+      required: [address, count]
+      properties:
+        address: {$ref: "#/components/schemas/Address"}
+        count: {$ref: "#/components/schemas/Count"}
+    Code:
+      type: object
+      required: [pid, function, module, jit, path, build_id, architecture, start, size, file_offset,
+        samples, ranges, branches, not_taken]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        function: {$ref: "#/components/schemas/Name"}
+        module: {$ref: "#/components/schemas/Name"}
+        jit: {type: boolean}
+        path: {$ref: "#/components/schemas/Name"}
+        build_id: {$ref: "#/components/schemas/Name"}
+        architecture: {$ref: "#/components/schemas/Name"}
+        start: {$ref: "#/components/schemas/Address"}
+        size: {$ref: "#/components/schemas/Count"}
+        file_offset: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+        samples:
+          type: array
+          items: {$ref: "#/components/schemas/AddressCount"}
+        ranges:
+          type: array
+          items:
+            type: object
+            required: [start, end, count]
+            properties:
+              start: {$ref: "#/components/schemas/Address"}
+              end: {$ref: "#/components/schemas/Address"}
+              count: {$ref: "#/components/schemas/Count"}
+        branches:
+          type: array
+          items: {$ref: "#/components/schemas/Edge"}
+        not_taken:
+          type: [array, "null"]
+          items: {$ref: "#/components/schemas/AddressCount"}
+    Findings:
+      type: object
+      required: [pid, findings]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [kind, estimate, text, next_step]
+            properties:
+              kind: {type: string}
+              estimate: {type: boolean}
+              text: {type: string}
+              next_step: {type: string}
+    Maps:
+      type: object
+      required: [pid, maps]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        maps:
+          type: array
+          items:
+            type: object
+            required: [name, origin, age_ms, lines, bad_lines, refused]
+            properties:
+              name: {type: string}
+              origin:
+                enum: [file, inherited, added]
+              age_ms: {$ref: "#/components/schemas/Measure"}
+              lines: {$ref: "#/components/schemas/Count"}
+              bad_lines: {$ref: "#/components/schemas/Count"}
+              refused: {$ref: "#/components/schemas/Name"}
+    Regions:
+      type: object
+      required: [pid, matched, truncated, dropped, incomplete, regions]
+      properties:
+        pid: {$ref: "#/components/schemas/Count"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        dropped: {$ref: "#/components/schemas/Count"}
+        incomplete: {type: boolean}
+        regions:
+          type: array
+          items:
+            type: object
+            required: [name, location, count, total_ns, self_ns, min_ns, mean_ns, p50_ns, p90_ns,
+              p99_ns, max_ns, counters]
+            properties:
+              name: {type: string}
+              location: {$ref: "#/components/schemas/Name"}
+              count: {$ref: "#/components/schemas/Count"}
+              total_ns: {$ref: "#/components/schemas/Count"}
+              self_ns: {$ref: "#/components/schemas/Count"}
+              min_ns: {$ref: "#/components/schemas/Measure"}
+              mean_ns: {$ref: "#/components/schemas/Measure"}
+              p50_ns: {$ref: "#/components/schemas/Measure"}
+              p90_ns: {$ref: "#/components/schemas/Measure"}
+              p99_ns: {$ref: "#/components/schemas/Measure"}
+              max_ns: {$ref: "#/components/schemas/Measure"}
+              counters:
+                type: array
+                items:
+                  type: object
+                  required: [name, count, total]
+                  properties:
+                    name: {type: string}
+                    count: {$ref: "#/components/schemas/Count"}
+                    total: {$ref: "#/components/schemas/Measure"}
+    Profiles:
+      type: object
+      required: [matched, truncated, replay, mispredictions, dropped_samples, dropped_branches,
+        profiles]
+      properties:
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        replay: {type: boolean}
+        mispredictions: {type: boolean}
+        dropped_samples: {$ref: "#/components/schemas/Count"}
+        dropped_branches: {$ref: "#/components/schemas/Count"}
+        profiles:
+          type: array
+          items:
+            type: object
+            required: [id, uid, kind, path, function, program, build_id, file, samples, cpu_ns,
+              branches, dropped_samples, dropped_branches]
+            properties:
+              id: {$ref: "#/components/schemas/Count"}
+              uid: {$ref: "#/components/schemas/Measure"}
+              kind:
+                enum: [file, jit, other]
+              path: {$ref: "#/components/schemas/Name"}
+              function: {$ref: "#/components/schemas/Name"}
+              program: {type: boolean}
+              build_id: {$ref: "#/components/schemas/Name"}
+              file:
+                type: [object, "null"]
+                required: [device, inode, ctime_ns]
+                properties:
+                  device: {$ref: "#/components/schemas/Address"}
+                  inode: {$ref: "#/components/schemas/Address"}
+                  ctime_ns: {$ref: "#/components/schemas/Address"}
+              samples: {$ref: "#/components/schemas/Count"}
+              cpu_ns: {$ref: "#/components/schemas/Measure"}
+              branches: {$ref: "#/components/schemas/Count"}
+              dropped_samples: {$ref: "#/components/schemas/Count"}
+              dropped_branches: {$ref: "#/components/schemas/Count"}
+    ProfileRows:
+      description: Addresses are file offsets. next is the cursor of the next page.
+      type: object
+      required: [branches, samples, next]
+      properties:
+        branches:
+          type: array
+          items:
+            type: object
+            required: [from, to, end, type, count, mispredicted]
+            properties:
+              from: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+              to: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+              end: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+              type: {oneOf: [{$ref: "#/components/schemas/BranchType"}, {type: "null"}]}
+              count: {$ref: "#/components/schemas/Count"}
+              mispredicted: {$ref: "#/components/schemas/Measure"}
+        samples:
+          type: array
+          items:
+            type: object
+            required: [offset, count]
+            properties:
+              offset: {$ref: "#/components/schemas/Address"}
+              count: {$ref: "#/components/schemas/Count"}
+        next: {type: [integer, "null"]}
+    Recording:
+      type: object
+      required: [id, uid, client_pid, running, target_exited, elapsed_ms, frequency_hz, throttled,
+        samples, lost_samples]
+      properties:
+        id: {$ref: "#/components/schemas/Count"}
+        uid: {$ref: "#/components/schemas/Count"}
+        client_pid: {$ref: "#/components/schemas/Count"}
+        running: {type: boolean}
+        target_exited: {type: boolean}
+        elapsed_ms: {$ref: "#/components/schemas/Count"}
+        frequency_hz: {$ref: "#/components/schemas/Count"}
+        throttled: {type: boolean}
+        samples: {$ref: "#/components/schemas/Count"}
+        lost_samples: {$ref: "#/components/schemas/Count"}
+    Recordings:
+      type: object
+      required: [recordings]
+      properties:
+        recordings:
+          type: array
+          items: {$ref: "#/components/schemas/Recording"}

@@ -1,0 +1,78 @@
+"""What the tests of perfctl's views share."""
+
+import contextlib
+import http.client
+import json
+import subprocess
+import urllib.parse
+
+from harness import BUILD, ROOT, Daemon, compile_program, stop, wait_for
+
+HOSTILE_NAME = "<img onerror=x>"
+ESCAPING_NAME = "a\x1b[31m\u009b2J\u202eb"
+NOBODY = 65534
+
+
+@contextlib.contextmanager
+def running(*command, **kwargs):
+    child = subprocess.Popen([str(word) for word in command], start_new_session=True, **kwargs)
+    try:
+        yield child
+    finally:
+        stop(child)
+
+
+@contextlib.contextmanager
+def sampled_showcase(name, *args):
+    """A daemon with `pid_shown`: programs/showcase.c, under that name, well sampled."""
+    with Daemon("--frequency", "999", *args) as daemon:
+        daemon.program = compile_program("showcase.c", daemon.folder / "showcase")
+        with running(daemon.program, name) as child:
+            daemon.pid_shown = child.pid
+            daemon.wait_for_samples(child.pid, 600)
+            daemon.wait_for_function(child.pid, "toss_coin")
+            yield daemon
+
+
+def start_timed_program(daemon, build, spawn):
+    """Returns the pid of a program with a libperfd region, once the daemon shows that."""
+    pid = spawn(build("one_region.c", f"-I{ROOT}/include", BUILD / "libperfd.a")).pid
+    path = f"/v1/processes/{pid}/regions"
+    wait_for(lambda: daemon.request("GET", path)[1].get("regions"), "the region")
+    return pid
+
+
+def http_request(address, path, method="GET", **headers):
+    """Returns the response, with its body as `text`."""
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        response.text = response.read().decode()
+        return response
+
+
+class Server:
+    """`perfctl web` or `perfctl proxy`, until the block ends. It must then stop cleanly."""
+
+    def __init__(self, socket, *args, prefix=(), program=BUILD / "perfctl"):
+        self.command = [*prefix, program, "--socket", socket, *args]
+
+    def __enter__(self):
+        self.process = subprocess.Popen(list(map(str, self.command)), stdout=subprocess.PIPE)
+        self.url = self.process.stdout.readline().decode().strip()
+        assert self.url.startswith("http://127.0.0.1:")
+        self.address, self.root = urllib.parse.urlsplit(self.url)[1:3]
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.communicate(timeout=30)
+        assert self.process.returncode == 0
+
+    def request(self, path, method="GET", **headers):
+        return http_request(self.address, path, method, **headers)
+
+    def get(self, path):
+        response = self.request(self.root + path)
+        assert response.status == 200, response.text
+        return json.loads(response.text)
