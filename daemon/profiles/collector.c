@@ -92,16 +92,16 @@ static inline struct site find_site(struct walk *walk, uint64_t address)
 }
 
 static inline void add_to(struct profile *profile, uint32_t from, uint32_t to, uint64_t run,
-			  uint64_t flags)
+			  uint64_t flags, uint64_t count)
 {
-	profile->n_branches++;
-	profile_add_row(profile,
-			row_make(from, to, run, BRANCH_TYPE(flags), flags & BRANCH_MISPREDICTED));
+	profile->n_branches += count;
+	profile_add_row(profile, row_make(from, to, run, BRANCH_TYPE(flags),
+					  flags & BRANCH_MISPREDICTED, count));
 }
 
 /* @next is the taken branch that followed @branch, or NULL if that is unknown. */
 static inline void add_branch(struct walk *walk, const struct branch *branch,
-			      const struct branch *next)
+			      const struct branch *next, uint64_t count)
 {
 	struct site from = find_site(walk, branch->from);
 	const struct span *span = find_span(walk, branch->to);
@@ -111,11 +111,11 @@ static inline void add_branch(struct walk *walk, const struct branch *branch,
 		run = next->from - branch->to + 1;
 
 	if (from.profile && from.profile != span->profile)
-		add_to(from.profile, from.offset, OFFSET_ELSEWHERE, 0, branch->flags);
+		add_to(from.profile, from.offset, OFFSET_ELSEWHERE, 0, branch->flags, count);
 	if (span->profile)
 		add_to(span->profile,
 		       from.profile == span->profile ? from.offset : OFFSET_ELSEWHERE,
-		       span->offset + into, run, branch->flags);
+		       span->offset + into, run, branch->flags, count);
 }
 
 /* Whether an instruction of the program made the branch, and it stayed in user mode. */
@@ -140,11 +140,24 @@ static void take_branches(struct walk *walk, const struct sample *sample)
 		if (!is_programs_own(branch))
 			branch = NULL;
 		if (last)
-			add_branch(walk, last, branch);
+			add_branch(walk, last, branch, 1);
 		last = branch;
 	}
 	if (last)
-		add_branch(walk, last, NULL);
+		add_branch(walk, last, NULL, 1);
+}
+
+static void take_counted_branches(struct walk *walk, const struct sample *sample)
+{
+	for (size_t i = 0; i < sample->n_counted; i++) {
+		const struct branch *branch = &sample->counted[i].branch;
+		const struct branch *next = &sample->counted[i].next;
+
+		if (BRANCH_SPECULATION(branch->flags) != SPECULATION_WRONG_PATH &&
+		    is_programs_own(branch))
+			add_branch(walk, branch, is_programs_own(next) ? next : NULL,
+				   sample->counted[i].count);
+	}
 }
 
 static bool may_be_jit(const struct process *process, const struct code *code)
@@ -165,12 +178,12 @@ static void take_address(struct walk *walk, const struct sample *sample)
 
 	if (span && span->profile)
 		profile_add_sample(span->profile, find_site(walk, sample->ip).offset,
-				   sample->cpu_ns, sample->time_ns);
+				   1 + sample->n_repeats, sample->cpu_ns, sample->time_ns);
 	else if (span && may_be_jit(walk->process, span->code))
 		jit_queue_add(&walk->collector->jit, walk->process, sample);
 	else
 		profile_add_sample(account_named_profile(walk->account, PROFILE_OTHER, place, NULL),
-				   0, sample->cpu_ns, sample->time_ns);
+				   0, 1 + sample->n_repeats, sample->cpu_ns, sample->time_ns);
 }
 
 void collector_take_sample(struct collector *collector, struct process *process,
@@ -187,6 +200,7 @@ void collector_take_sample(struct collector *collector, struct process *process,
 	if (!walk.account)
 		return;
 	take_branches(&walk, sample);
+	take_counted_branches(&walk, sample);
 	take_address(&walk, sample);
 	profile_store_thin(store, sample->time_ns);
 }

@@ -10,6 +10,7 @@
 struct jit_sample {
 	uint64_t address;
 	uint64_t cpu_ns;
+	uint32_t count;
 };
 
 struct jit_process {
@@ -35,7 +36,7 @@ static void count(struct jit_queue *queue, const struct jit_process *waiting,
 	if (account)
 		profile_add_sample(
 			account_named_profile(account, PROFILE_JIT, waiting->program, name), 0,
-			sample->cpu_ns, waiting->since_ns);
+			sample->count, sample->cpu_ns, waiting->since_ns);
 	profile_store_thin(queue->store, waiting->since_ns);
 }
 
@@ -96,7 +97,7 @@ static struct jit_process *find_or_add(struct jit_queue *queue, struct process *
 void jit_queue_add(struct jit_queue *queue, struct process *process, const struct sample *sample)
 {
 	struct jit_process *waiting = find_or_add(queue, process);
-	struct jit_sample entry = { sample->ip, sample->cpu_ns };
+	struct jit_sample entry = { sample->ip, sample->cpu_ns, 1 + sample->n_repeats };
 
 	if (!waiting)
 		return;

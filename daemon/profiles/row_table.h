@@ -27,11 +27,11 @@ struct profile_row {
 
 /* @run is 1 + the distance from @to to the next taken branch, or 0 if that is unknown. */
 static inline struct profile_row row_make(uint32_t from, uint32_t to, uint64_t run, uint64_t type,
-					  bool mispredicted)
+					  bool mispredicted, uint64_t count)
 {
-	return (struct profile_row){ from, to,
-				     UINT64_C(1) << ROW_COUNT_SHIFT | (uint64_t)mispredicted << 20 |
-					     type << 16 | run };
+	return (struct profile_row){
+		from, to, count << ROW_COUNT_SHIFT | (uint64_t)mispredicted << 20 | type << 16 | run
+	};
 }
 
 static inline uint64_t row_count(const struct profile_row *row)

@@ -198,14 +198,15 @@ void profile_note_dropped(struct profile *profile, const struct profile_row *row
 	profile->account->store->cap->reached++;
 }
 
-void profile_add_sample(struct profile *profile, uint32_t offset, uint64_t cpu_ns, uint64_t time_ns)
+void profile_add_sample(struct profile *profile, uint32_t offset, uint64_t count, uint64_t cpu_ns,
+			uint64_t time_ns)
 {
 	if (!profile)
 		return;
-	profile->n_samples++;
+	profile->n_samples += count;
 	profile->cpu_ns += cpu_ns;
 	profile->updated_ns = time_ns;
-	profile_add_row(profile, row_make(offset, 0, 0, ROW_TYPE_SAMPLE, false));
+	profile_add_row(profile, row_make(offset, 0, 0, ROW_TYPE_SAMPLE, false, count));
 }
 
 static void merge(struct profile *profile, const struct profile *other)

@@ -114,7 +114,7 @@ static inline void profile_add_row(struct profile *profile, struct profile_row r
 }
 
 /* @profile may be NULL. */
-void profile_add_sample(struct profile *profile, uint32_t offset, uint64_t cpu_ns,
+void profile_add_sample(struct profile *profile, uint32_t offset, uint64_t count, uint64_t cpu_ns,
 			uint64_t time_ns);
 
 #define FOR_EACH_ACCOUNT(store, account) \

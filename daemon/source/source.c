@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "log.h"
+#include "source/digest.h"
 #include "source/live.h"
 #include "source/replay.h"
 
@@ -30,18 +31,23 @@ int source_new_live(sd_event *event, const struct source_settings *settings,
 int source_new_replay(const char *path, const struct sink *sink, struct source **ret)
 {
 	CLEANUP(source_freep) struct source *source = calloc(1, sizeof(*source));
+	CLEANUP(digest_freep) struct digest *digest = NULL;
 	bool standard_input = streq(path, "-");
+	struct sink adding;
 	int r;
 
-	if (!source)
+	if (!source || digest_new(sink, &digest) < 0)
 		return log_failure(-ENOMEM, "out of memory");
+	adding = digest_sink(digest);
+
 	r = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			   : open(path, O_RDONLY | O_CLOEXEC);
 	if (r < 0)
 		return log_failure(-errno, "cannot open %s: %m", path);
-	r = replay(r, standard_input ? "standard input" : path, sink, &source->replayed);
+	r = replay(r, standard_input ? "standard input" : path, &adding, &source->replayed);
 	if (r < 0)
 		return r;
+	digest_flush(digest);
 
 	*ret = TAKE(source);
 	return 0;

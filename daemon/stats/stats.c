@@ -19,6 +19,7 @@ struct batch {
 	struct edge_table *table; /* NULL if the sample has no process. */
 	struct edge *edges;
 	size_t n_edges;
+	uint64_t flags; /* Of all its branches together. */
 };
 
 static struct cap *edge_cap(const struct stats *stats)
@@ -96,41 +97,54 @@ static struct edge *batch_next(struct batch *batch)
 	return &batch->edges[batch->n_edges++];
 }
 
+/* Takes @count of @branch, which the entries up to @end follow, and which took @cycles together. */
+static inline void take_branch(struct batch *batch, const struct branch *branch,
+			       const struct branch *end, uint64_t count, uint64_t cycles,
+			       struct counts *counts)
+{
+	unsigned int kind = branch_kind(branch);
+
+	if (branch->from == 0)
+		return;
+	batch->flags |= branch->flags;
+	counts_note(counts, kind, count, cycles);
+	if (batch->table)
+		*batch_next(batch) = (struct edge){
+			.from = branch->from,
+			.to = branch->to,
+			.from_code = cursor_find(&batch->cursor, branch->from),
+			.to_code = cursor_find(&batch->cursor, branch->to),
+			.run = kind & KIND_WRONG_PATH ? 0 : measure_run(branch, end),
+			.kind = kind,
+			.count = count,
+			.cycles = cycles,
+		};
+}
+
 static void take_branches(struct batch *batch, const struct sample *sample, struct counts *counts)
 {
-	const struct branch *end = sample->branches + sample->n_branches;
 	struct measured *measured = &batch->cursor.stats->measured;
-	uint64_t flags = 0;
 
-	for (const struct branch *branch = sample->branches; branch < end; branch++) {
-		unsigned int kind = branch_kind(branch);
+	for (size_t i = 0; i < sample->n_branches; i++)
+		take_branch(batch, &sample->branches[i], sample->branches + sample->n_branches, 1,
+			    BRANCH_CYCLES(sample->branches[i].flags), counts);
 
-		if (branch->from == 0)
-			continue;
-		flags |= branch->flags;
-		counts_note(counts, kind, 1, BRANCH_CYCLES(branch->flags));
-		if (batch->table)
-			*batch_next(batch) = (struct edge){
-				.from = branch->from,
-				.to = branch->to,
-				.from_code = cursor_find(&batch->cursor, branch->from),
-				.to_code = cursor_find(&batch->cursor, branch->to),
-				.run = kind & KIND_WRONG_PATH ? 0 : measure_run(branch, end),
-				.kind = kind,
-				.count = 1,
-				.cycles = BRANCH_CYCLES(branch->flags),
-			};
+	for (size_t i = 0; i < sample->n_counted; i++) {
+		const struct counted_branch *counted = &sample->counted[i];
+		const struct branch pair[] = { counted->branch, counted->next };
+
+		take_branch(batch, pair, pair + 2, counted->count, counted->cycles, counts);
 	}
 
-	measured->mispredictions |= flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED);
-	measured->cycles |= BRANCH_CYCLES(flags) != 0;
-	measured->speculation |= BRANCH_SPECULATION(flags) != 0;
+	measured->mispredictions |= batch->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED);
+	measured->cycles |= counts->of[COUNT_CYCLES] != 0;
+	measured->speculation |= BRANCH_SPECULATION(batch->flags) != 0;
 }
 
 static void take_address(struct batch *batch, const struct sample *sample, unsigned int kind)
 {
 	/* The kernel's symbols are large, and worth loading only where its branches are seen. */
-	bool unnamed = sample->kernel && sample->n_branches == 0;
+	bool unnamed = sample->kernel && sample->n_branches == 0 && !sample->counted;
 
 	*batch_next(batch) = (struct edge){
 		.from = unnamed ? 0 : sample->ip,
@@ -138,7 +152,7 @@ static void take_address(struct batch *batch, const struct sample *sample, unsig
 				     : cursor_find(&batch->cursor, sample->ip),
 		.kind = kind,
 		.folded = unnamed,
-		.count = 1,
+		.count = 1 + sample->n_repeats,
 	};
 }
 
@@ -213,7 +227,7 @@ void stats_take_sample(struct stats *stats, struct process *process, const struc
 	uint64_t second = sample->time_ns / NS_PER_S;
 
 	stats->measured.cpu_ns |= sample->cpu_ns > 0;
-	counts_note(&counts, kind, 1, 0);
+	counts_note(&counts, kind, 1 + sample->n_repeats, 0);
 	take_branches(&batch, sample, &counts);
 
 	tally_add(stats, &stats->tally, &counts, second);
