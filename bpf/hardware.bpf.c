@@ -24,6 +24,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+extern int LINUX_KERNEL_VERSION __kconfig;
+
 /* Whether the PMU leaves the entries untyped, and whether it records the kernel's branches. */
 const volatile bool copy_code;
 const volatile bool kernel_branches;
@@ -52,10 +54,10 @@ static __always_inline void read_code(struct branch_code *code, __u64 address, b
 	if (size > sizeof(code->bytes))
 		size = sizeof(code->bytes);
 
-	/* Linux 5.19 to 6.3 can deadlock on a user read that interrupts the kernel. */
+	/* Before commit d319f344561d, a user read that interrupts the kernel can deadlock. */
 	if ((__s64)address < 0)
 		r = bpf_probe_read_kernel(code->bytes, size, (void *)address);
-	else if (address && !in_kernel)
+	else if (address && (!in_kernel || LINUX_KERNEL_VERSION >= KERNEL_VERSION(6, 4, 0)))
 		r = bpf_probe_read_user(code->bytes, size, (void *)address);
 	code->size = r == 0 ? size : 0;
 }

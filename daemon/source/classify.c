@@ -1,6 +1,7 @@
 #include "source/classify.h"
 
 #include "source/bytes.h"
+#include "x86/branch_type.h"
 
 /* Power ISA 3.1, book I, section 2.4, and book III, section 4.3. */
 enum {
@@ -101,12 +102,18 @@ static enum branch_type classify_arm64(const uint8_t *code, size_t size)
 	return BRANCH_UNKNOWN;
 }
 
+static enum branch_type classify_x86(const uint8_t *code, size_t size)
+{
+	return x86_branch_type(code, size);
+}
+
 classifier *classifier_for(const char *architecture)
 {
 	static const struct {
 		const char *architecture;
 		classifier *classify;
 	} classifiers[] = {
+		{ "x86_64", classify_x86 },
 		{ "ppc64le", classify_power },
 		{ "aarch64", classify_arm64 },
 	};
