@@ -64,7 +64,7 @@ static void flood(int fd)
 		struct label_record *label = memset(image + line, 0, IMAGE_LINE_BYTES);
 
 		label->head = (struct image_record){ RECORD_LABEL, 0, IMAGE_LINE_BYTES, line - 1 };
-		sprintf(label->text, "%040lx", random());
+		sprintf(label->text, "%040x", line * 2654435761U);
 	}
 	image->size = IMAGE_MAX_BYTES;
 	say("done");
