@@ -12,9 +12,13 @@ bench: ## Run the benchmarks, on a quiet machine; K=word selects some (needs roo
 		PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$benchmark; \
 	done
 
-bench-programs: test-programs $(BUILD)/bench/pipeline
+bench-programs: test-programs $(BUILD)/bench/pipeline $(BUILD)/bench/sample_pause
 
 $(BUILD)/bench/pipeline: $(call objects,release,tests/bench/pipeline.c \
 		$(filter-out daemon/main.c,$(DAEMON_SOURCES))) $(BUILD)/libperfd.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(DAEMON_LIBS) -o $@
+
+$(BUILD)/bench/sample_pause: $(call objects,release,tests/bench/sample_pause.c)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@

@@ -34,6 +34,10 @@ def stop(child):
     child.wait()
 
 
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def as_user(uid, *groups):
     """A command prefix that runs the rest as that user, in those supplementary groups."""
     membership = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import wait_for
+from harness import children, wait_for
 
 JIT_START = 0x100000000000
 SLOT_BYTES = 0x40
@@ -17,8 +17,7 @@ def entry(slot, name, slots=1):
 
 def descendant(pid):
     """The last in a chain of only children."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return descendant(int(children[0])) if children else pid
+    return next((descendant(child) for child in children(pid)), pid)
 
 
 class Puppet:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, wait_for
+from harness import BUILD, children, wait_for
 from puppet import entry
 
 
@@ -114,7 +114,7 @@ def bpf_programs(pid):
 def test_kill_9_leaves_nothing_and_the_next_start_works(puppet, daemon, spawn):
     puppet.run("native")
     programs = bpf_programs(daemon.pid)
-    readers = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
+    readers = children(daemon.pid)
     assert programs and readers
     daemon.process.kill()
     daemon.process.wait()

@@ -1,5 +1,6 @@
 """Following processes, and naming their native code."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -7,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import wait_for
-from puppet import descendant, entry
+from harness import children, wait_for
+from puppet import entry
 
 
 def plugin(build, name, file=None, *flags):
@@ -84,7 +85,7 @@ def test_a_reused_pid_is_another_process(start_daemon, puppet_program):
     """It also shows perfd in a pid namespace, where pids can be chosen."""
     daemon = start_daemon("-F", "999", prefix=["unshare", "--pid", "--fork", "--mount-proc"])
     script = "echo 4999 >/proc/sys/kernel/ns_last_pid; $0 $1; true"
-    enter = ["nsenter", "--target", str(descendant_perfd(daemon)), "--pid", "--mount"]
+    enter = ["nsenter", "--target", str(children(daemon.pid)[0]), "--pid", "--mount"]
     for ms in ("200", "30"):
         subprocess.run([*enter, "sh", "-c", script, puppet_program, ms], check=True)
 
@@ -97,12 +98,8 @@ def test_a_reused_pid_is_another_process(start_daemon, puppet_program):
     assert first["samples"] > second["samples"] > 0
     assert daemon.get("/v1/processes/5000")["start_time_ms"] == second["start_time_ms"]
     assert "native_loop" in daemon.functions(5000)
-    os.kill(descendant_perfd(daemon), signal.SIGTERM)
+    os.kill(children(daemon.pid)[0], signal.SIGTERM)
     assert daemon.process.wait() == 0
-
-
-def descendant_perfd(daemon):
-    return int(Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text())
 
 
 def test_threads_count_for_their_process_until_the_last_exits(puppet, build):
@@ -230,8 +227,14 @@ def pin(puppet):
 def test_a_dead_reader_is_replaced(puppet, daemon):
     puppet.write_map(entry(0, "before"))
     assert puppet.name_of(0) == "before"
-    os.kill(descendant(daemon.pid), signal.SIGKILL)
-    wait_for(lambda: daemon.get("/v1/status")["reader"]["crashes"], "the death to be noticed")
+
+    def kill_and_look():
+        with contextlib.suppress(ProcessLookupError):
+            for reader in children(daemon.pid):
+                os.kill(reader, signal.SIGKILL)
+        return daemon.get("/v1/status")["reader"]["crashes"]
+
+    wait_for(kill_and_look, "the death to be noticed")
     puppet.write_map(entry(0, "after"))
     wait_for(lambda: puppet.name_of(0) == "after")
 
