@@ -29,10 +29,11 @@ const struct verb verb_branches = {
 	.name = "branches",
 	.synopsis = "PID [OPTIONS]",
 	.summary = "List the hot branches of a process that you own",
-	.description = "TAKEN is how often a conditional branch was taken when it was reached. MISS is\n"
-		       "how often it was mispredicted, and CYCLES the mean time since the branch before\n"
-		       "it; both appear where the hardware measures them.\n",
-	.examples = "  perfctl branches 4242 --function longest_match\n"
+	.description = "TAKEN is how often the instruction, when reached, went to this target. MISS is\n"
+"how often it was mispredicted, and CYCLES the mean time since the branch before\n"
+"it; both appear where the hardware measures them. A target that is only an\n"
+"offset lies in the same function.\n",
+.examples = "  perfctl branches 4242 --function longest_match\n"
 		    "  perfctl branches 4242 --type IND_CALL\n"
 		    "  perfctl branches 4242 --sort unpredictable\n",
 	.options = {

@@ -31,19 +31,19 @@ static void print_sampling(json_object *status)
 static void print_losses(json_object *status)
 {
 	static const char *const losses[][2] = {
-		{ "lost_records", "records found their ring full" },
-		{ "foreign_samples", "samples were of other pid namespaces" },
-		{ "late_map_samples", "samples stayed unnamed: their perf map was read too late" },
-		{ "failed_allocations", "events were not fully counted for want of memory" },
+		{ "lost_records", "records that found their ring full" },
+		{ "foreign_samples", "samples of other pid namespaces" },
+		{ "late_map_samples", "samples whose perf map was read too late" },
+		{ "failed_allocations", "events not fully counted for want of memory" },
 		{ "reader.crashes", "crashes of the file reader" },
-		{ "reader.timeouts", "files took too long to read" },
+		{ "reader.timeouts", "reads of files that took too long" },
 	};
 
-	show_paragraph("Lost", INDENT, "%s samples", count(status, "lost_samples").text);
+	show_paragraph("Lost", INDENT, "samples: %s", count(status, "lost_samples").text);
 	for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
 		if (field_u64(status, losses[i][0]) > 0)
-			show_paragraph("", INDENT, "%s %s", count(status, losses[i][0]).text,
-				       losses[i][1]);
+			show_paragraph("", INDENT, "%s: %s", losses[i][1],
+				       count(status, losses[i][0]).text);
 }
 
 static int print_ends(json_object *software)

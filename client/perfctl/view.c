@@ -89,9 +89,10 @@ static char *format_edge_share(const struct view_cell *cell)
 
 static char *format_taken(const struct view_cell *cell)
 {
-	double taken = number(cell, "site_count");
+	double not_taken = field_get(cell->row, "not_taken") ? number(cell, "not_taken") : 0;
 
-	return strdup(show_percent(taken, taken + number(cell, "not_taken")).text);
+	return strdup(
+		show_percent(number(cell, "count"), number(cell, "site_count") + not_taken).text);
 }
 
 static char *format_edge_misses(const struct view_cell *cell)
@@ -124,6 +125,18 @@ static char *format_place(const struct view_cell *cell)
 	if (offset && (function || module))
 		return show_text("%s+0x%" PRIx64, function ?: module, field_u64(offset, ""));
 	return format_text(cell);
+}
+
+/* A target within the source's own function is only an offset, which leaves room for the name. */
+static char *format_target(const struct view_cell *cell)
+{
+	json_object *row = cell->row;
+
+	if (field_get(row, "to_function") &&
+	    json_object_equal(field_get(row, "from_function"), field_get(row, "to_function")) &&
+	    json_object_equal(field_get(row, "from_module"), field_get(row, "to_module")))
+		return show_text("+0x%" PRIx64, field_u64(row, "to_offset"));
+	return format_place(cell);
 }
 
 #define NUMBER(title_, format_, ...) \
@@ -210,7 +223,7 @@ const struct view view_branches = {
 		TEXT("ADDRESS", format_text, .field = "from", .needs = VIEW_ADDRESSES),
 		TEXT("TARGET", format_text, .field = "to", .needs = VIEW_ADDRESSES),
 		NAME("FROM", format_place, .field = "from", .sort = "from"),
-		NAME("TO", format_place, .field = "to"),
+		NAME("TO", format_target, .field = "to"),
 	},
 };
 

@@ -43,8 +43,8 @@
  * @typedef {{caller: string | null, caller_module: string | null, callee: string | null,
  *   callee_module: string | null, count: number}} Call
  * @typedef {{kind: string, estimate: boolean, text: string, next_step: string}} Finding
- * @typedef {{name: string, location: string | null, count: number, total_ns: number, self_ns: number,
- *   p50_ns: number | null, p99_ns: number | null, max_ns: number | null}} Region
+ * @typedef {{name: string, location: string | null, count: number, total_ns: number,
+ *   self_ns: number, p50_ns: number | null, p99_ns: number | null, max_ns: number | null}} Region
  * @typedef {List & {regions: Region[]}} Regions
  */
 

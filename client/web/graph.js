@@ -77,11 +77,28 @@ function curves(side, most, focusX) {
   return svg("svg", { ...frame, "aria-hidden": "true" }, ...paths);
 }
 
+/**
+ * Where the graph starts: the function that makes the most calls to others, named if any is.
+ * @param {Call[]} calls
+ * @returns {Place}
+ */
+function busiestCaller(calls) {
+  const totals = new Map();
+  let best = { name: calls[0].caller, module: calls[0].caller_module, total: 0 };
+  for (const { caller: name, caller_module: module, callee, count } of calls) {
+    const key = `${module} ${name}`;
+    const total = (totals.get(key) ?? 0) + (callee === name ? 0 : count);
+    totals.set(key, total);
+    if (name !== null && total > best.total) best = { name, module, total };
+  }
+  return best;
+}
+
 /** @param {Call[]} calls Most frequent first. */
 export function graphCard(calls) {
   if (calls.length === 0) return card("calls", "Call graph", [], empty("No calls were sampled."));
 
-  const focus = chosenFunction() ?? { name: calls[0].caller, module: calls[0].caller_module };
+  const focus = chosenFunction() ?? busiestCaller(calls);
   const { callers, callees } = neighbours(calls, focus);
   const most = Math.max(callers[0]?.count ?? 1, callees[0]?.count ?? 1);
   const graph = html(
@@ -93,6 +110,6 @@ export function graphCard(calls) {
     curves(callees, most, 0),
     nodes(callees, "callees"),
   );
-  const note = `Callers (${callers.length}) → function → callees (${callees.length}), by calls seen`;
+  const note = `${callers.length} calling → this function → ${callees.length} called`;
   return card("calls", "Call graph", [muted(note)], html("div", { class: "scroll" }, graph));
 }

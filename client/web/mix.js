@@ -92,7 +92,11 @@ export function branchTiles(branches) {
   const taken = branches.types.COND ?? 0;
   return [
     tile("Taken branches", count(total), "seen in the samples"),
-    tile("Cross pages", percent(crossing(branches)), "of taken branches"),
+    tile(
+      "Cross pages",
+      percent(crossing(branches)),
+      `${percent(ratio(branches.cross_4k, typed(branches)))} within the same 2 MiB`,
+    ),
     notTaken === null
       ? tile("Mispredicted", percent(ratio(mispredicted, total)), "of taken branches")
       : tile("Fall through", percent(ratio(notTaken, notTaken + taken)), "of conditional branches"),

@@ -57,7 +57,10 @@ function groupColumns(by) {
   ];
 }
 
-/** @param {Status} status @param {Overview} reply @returns {ui.Column<import("./api.js").Counts>[]} */
+/**
+ * @param {Status} status @param {Overview} reply
+ * @returns {ui.Column<import("./api.js").Counts>[]}
+ */
 function countColumns(status, reply) {
   return [
     { title: "CPU", sort: "cpu_ns", cell: (row) => cpuUse(status, row.cpu_ns, reply.window_ms) },

@@ -28,7 +28,10 @@ export function windowChoices(status) {
   return !status.replay && choices("Window", "window", chosenWindow(status), WINDOWS);
 }
 
-/** @param {Status} status @param {string} path @returns {Promise<import("./api.js").History | null>} */
+/**
+ * @param {Status} status @param {string} path
+ * @returns {Promise<import("./api.js").History | null>}
+ */
 export async function getHistory(status, path) {
   const window = chosenWindow(status);
   return status.replay ? null : get(path, { window: window === "all" ? "1h" : window });

@@ -26,7 +26,7 @@ function heading(process) {
     exited && "exited",
     uid !== null && `uid ${uid}`,
     exe,
-    unit ?? cgroup,
+    unit ?? (cgroup && `cgroup ${cgroup}`),
   ];
   return html(
     "div",
@@ -94,30 +94,35 @@ async function functionsCard(path, process) {
 }
 
 /**
- * One end of an edge. The offset stays in sight when the name is cut.
+ * One end of an edge. The offset stays in sight when the name is cut, and is all that is shown of
+ * a target within the same function.
  * @param {Edge} edge @param {"from" | "to"} end
  */
 function place(edge, end) {
   const base = edge[`${end}_function`] ?? edge[`${end}_module`];
   const offset = edge[`${end}_offset`];
   if (base === null || offset === null) return edge[end];
-  const suffix = offset > 0 && ui.muted(`+0x${offset.toString(16)}`);
-  return html("span", { class: "place", title: edge[end] }, ui.name(base), suffix);
+  const nearby =
+    end === "to" &&
+    edge.to_function !== null &&
+    edge.to_function === edge.from_function &&
+    edge.to_module === edge.from_module;
+  const suffix = (nearby || offset > 0) && ui.muted(`+0x${offset.toString(16)}`);
+  return html("span", { class: "place", title: edge[end] }, !nearby && ui.name(base), suffix);
 }
 
 /** @param {import("./api.js").Branches} total @returns {ui.Column<Edge>[]} */
 function edgeColumns(total) {
   return [
     { title: "From", style: "long", cell: (edge) => place(edge, "from") },
-    { title: "To", style: "long", cell: (edge) => place(edge, "to") },
+    { title: "To", style: "long minor", cell: (edge) => place(edge, "to") },
     { title: "Type", style: "text", cell: (edge) => edge.type ?? "–" },
     { title: "Count", cell: (edge) => count(edge.count) },
     {
       title: "Taken",
-      help: "How often the branch was taken when it was reached",
+      help: "How often the instruction, when reached, went to this target",
       hidden: total.cond_not_taken === null,
-      cell: ({ site_count: taken, not_taken: notTaken }) =>
-        percent(ratio(taken, notTaken === null ? null : taken + notTaken)),
+      cell: (edge) => percent(ratio(edge.count, edge.site_count + (edge.not_taken ?? 0))),
     },
     {
       title: "Missed",
@@ -206,7 +211,10 @@ async function ownerCards(path, process) {
   return [graphCard(calls), html("div", { class: "pair" }, hottest, unpredictable), regions];
 }
 
-/** @param {import("./api.js").Status} status @param {number} pid @returns {Promise<import("./app.js").Page>} */
+/**
+ * @param {import("./api.js").Status} status @param {number} pid
+ * @returns {Promise<import("./app.js").Page>}
+ */
 export async function processPage(status, pid) {
   const path = `processes/${pid}`;
   /** @type {Process & {window_ms: number}} */

@@ -14,6 +14,7 @@
 #define SITE_COUNT_MIN 200
 #define SITE_SHARE_MIN_PERCENT 0.5
 #define SITES_PER_RULE 2
+#define NAME_SHOWN_MAX 60
 
 #define KERNEL_PERCENT 50
 #define CROSSING_PERCENT 15
@@ -92,7 +93,7 @@ static void find_page_crossings(struct subject *subject)
 
 	if (typed >= BRANCHES_MIN && share >= CROSSING_PERCENT)
 		report(subject, &finding,
-		       "%.0f%% of taken branches land in another 4 KiB page nearby, so the hot code "
+		       "%.0f%% of taken branches land in another 4 KiB page of the same 2 MiB, so the hot code "
 		       "is spread out.",
 		       share);
 }
@@ -110,6 +111,22 @@ static void find_mispredictions(struct subject *subject)
 	    share >= MISPREDICTED_PERCENT)
 		report(subject, &finding, "The CPU mispredicted %.1f%% of the taken branches.",
 		       share);
+}
+
+struct short_name {
+	char text[NAME_SHOWN_MAX + sizeof("...")];
+};
+
+/* A C++ name can fill a paragraph. The cut falls between UTF-8 characters. */
+static struct short_name shorten(const char *name)
+{
+	int length = (int)strnlen(name, NAME_SHOWN_MAX);
+	struct short_name shown;
+
+	while (length > 0 && (name[length] & 0xc0) == 0x80)
+		length--;
+	snprintf(shown.text, sizeof(shown.text), "%.*s%s", length, name, name[length] ? "..." : "");
+	return shown;
 }
 
 static uint64_t times_reached(const struct branch_total *branch)
@@ -189,8 +206,8 @@ static void report_single_target(struct subject *subject, const struct branch_to
 
 	report(subject, &finding,
 	       "The indirect call at %s went to %s in %.0f%% of %" PRIu64 " calls.", place,
-	       branch->to->name ?: "one target", percent(branch->count, branch->site_count),
-	       branch->site_count);
+	       shorten(branch->to->name ?: "one target").text,
+	       percent(branch->count, branch->site_count), branch->site_count);
 }
 
 static const struct site_rule {
@@ -221,8 +238,10 @@ static char *describe_site(struct subject *subject, const struct branch_total *b
 		base = function->module;
 		offset = code_file_offset(place.code, offset);
 	}
-	return asprintf(&text, "%s%s0x%" PRIx64, base ?: "", base ? "+" : "", offset) < 0 ? NULL
-											  : text;
+	return asprintf(&text, "%s%s0x%" PRIx64, shorten(base ?: "").text, base ? "+" : "",
+			offset) < 0
+		       ? NULL
+		       : text;
 }
 
 static bool is_hot(const struct subject *subject, const struct branch_total *branch)

@@ -45,7 +45,7 @@ static const char *const help[] = {
 	"BRANCHES        Taken branches that the samples saw",
 	"MIX             Their kinds: conditional, direct jump, direct call,",
 	"                indirect jump or call, return",
-	"TAKEN           How often a conditional branch was taken when reached",
+	"TAKEN           How often the instruction, when reached, went to this target",
 	"MISS            Mispredicted, where the hardware measures it",
 	"-               Not measured",
 	"",
