@@ -145,3 +145,23 @@ def test_without_btf_it_says_which_kernel_it_needs(scratch):
         pytest.skip("hiding the kernel's BTF needs root")
     hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs x /sys/kernel/btf && exec "$@"', "sh"]
     assert "CONFIG_DEBUG_INFO_BTF" in refusal(scratch, prefix=hide)
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_an_isolated_cpu_is_sampled_only_if_asked(start_daemon, spawn, scratch, asked):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    (scratch / "isolated").write_text(f"{cpus[-1]}\n")
+    script = f'mount --bind {scratch}/isolated /sys/devices/system/cpu/isolated && exec "$@"'
+    daemon = start_daemon(
+        config=f"frequency = 999\nisolated_cpus = {'yes' if asked else 'no'}\n",
+        prefix=["unshare", "--mount", "sh", "-c", script, "sh"],
+    )
+    isolated = spawn("taskset", "-c", cpus[-1], *SPIN)
+    wait_for(lambda: os.sched_getaffinity(isolated.pid) == {cpus[-1]}, "it to move")
+    daemon.wait_for_samples(spawn("taskset", "-c", cpus[0], *SPIN).pid, 300)
+
+    status, process = daemon.request("GET", f"/v1/processes/{isolated.pid}")
+    assert (status == 200 and process["samples"] > 20) == asked
+    assert daemon.get("/v1/status")["cpus"] == os.cpu_count() - (not asked)

@@ -13,10 +13,10 @@
 #define N_RECORDINGS 4
 #define PATIENCE_NS (60 * NS_PER_S)
 
-/* What one recording saw. Children are counted once each; the rest are counts of samples. */
+/* What one recording saw. `n_children` counts processes; the rest count samples. */
 struct tally {
 	pid_t target;
-	unsigned int n_leader, n_threads, n_children, n_strangers;
+	unsigned int n_leader, n_threads, n_children, n_child_samples, n_strangers;
 	pid_t last_child;
 };
 
@@ -32,6 +32,7 @@ static void on_sample(void *context, const struct sample *sample)
 {
 	struct tally *tally = &((struct fixture *)context)->tallies[sample->recording];
 
+	tally->n_child_samples += streq(sample->stamp->comm, "tap-child");
 	if (sample->pid == tally->target)
 		++*(sample->tid == sample->pid ? &tally->n_leader : &tally->n_threads);
 	else if (streq(sample->stamp->comm, "tap-child"))
@@ -187,7 +188,7 @@ static void test_taps_see_their_own_targets_only(void **state)
 
 	/* An inherited event that forgot its tap would feed always-on sampling. */
 	assert_true(f->tallies[0].n_threads < f->tallies[1].n_threads / 4);
-	assert_true(f->tallies[0].n_children < f->tallies[2].n_children / 2);
+	assert_true(f->tallies[0].n_child_samples < f->tallies[2].n_child_samples / 2);
 	tap_free(first);
 	tap_free(second);
 }

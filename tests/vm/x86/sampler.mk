@@ -1,0 +1,2 @@
+VM_SOURCES += tests/e2e/programs/fork_storm.c
+VM_FLAGS_load_hardware := -lbpf
