@@ -75,6 +75,11 @@ static int add_row(struct sheet *sheet, json_object *reply, json_object *object,
 	return 0;
 }
 
+static void fit_cell(char *text, int width)
+{
+	show_fit(show_width(text) > width ? show_abbreviate(text) : text, width);
+}
+
 /* Takes a column at a time from the widest of the names. */
 static void narrow(struct sheet *sheet, int width)
 {
@@ -102,7 +107,7 @@ static void narrow(struct sheet *sheet, int width)
 	}
 	for (size_t row = 0; row < sheet->n_rows; row++)
 		for (size_t i = 0; i < sheet->n_columns; i++)
-			show_fit(sheet->rows[row].cells[i], sheet->widths[i]);
+			fit_cell(sheet->rows[row].cells[i], sheet->widths[i]);
 }
 
 int sheet_init(struct sheet *sheet, const struct view *view, json_object *reply,

@@ -141,6 +141,32 @@ char *show_fit(char *text, int width)
 	return text;
 }
 
+static int bracket_step(char c)
+{
+	return (c == '<' || c == '(') - (c == '>' || c == ')');
+}
+
+char *show_abbreviate(char *name)
+{
+	char *out = name;
+	int depth = 0;
+
+	/* Brackets that do not pair up are those of an operator, and are left alone. */
+	for (const char *in = name; *in && depth >= 0; in++)
+		depth += bracket_step(*in);
+	if (depth != 0 || !strstr(name, "::"))
+		return name;
+
+	for (const char *in = name; *in; in++) {
+		int before = EXCHANGE(depth, depth + bracket_step(*in));
+
+		if (before == 0 || depth == 0)
+			*out++ = *in;
+	}
+	*out = '\0';
+	return name;
+}
+
 void show_paragraph(const char *label, int indent, const char *format, ...)
 {
 	int limit = MIN(show_terminal_width() ?: PARAGRAPH_WIDTH, PARAGRAPH_WIDTH), column = indent;

@@ -32,6 +32,9 @@ int show_width(const char *text);
  */
 char *show_fit(char *text, int width);
 
+/* Empties the brackets of a C++ or Rust name, in place: `a::b<c>::d(e)` becomes `a::b<>::d()`. */
+char *show_abbreviate(char *name);
+
 /* Prints safe text, in lines that fit a terminal, after a @label padded to @indent columns. */
 void show_paragraph(const char *label, int indent, const char *format, ...) PRINTF(3);
 

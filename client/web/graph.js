@@ -3,7 +3,7 @@
 import { html, svg } from "./dom.js";
 import { count } from "./format.js";
 import { link, setting } from "./state.js";
-import { card, empty, muted, name } from "./widgets.js";
+import { card, empty, functionName, muted } from "./widgets.js";
 
 /** @typedef {import("./api.js").Call} Call */
 /** @typedef {{name: string | null, module: string | null}} Place */
@@ -56,7 +56,7 @@ function nodes(side, role) {
   const links = side.slice(0, NEIGHBOURS_MAX).map((neighbour) => {
     const label = functionLabel(neighbour);
     const attributes = { class: "node", "data-key": `${role} ${neighbour.module} ${label}` };
-    return link(choose(neighbour), attributes, name(label), muted(count(neighbour.count)));
+    return link(choose(neighbour), attributes, functionName(label), muted(count(neighbour.count)));
   });
   if (links.length === 0) return html("p", { class: "muted" }, `No ${role} seen`);
   return html("div", { class: `nodes ${role}` }, ...links);
@@ -106,7 +106,7 @@ export function graphCard(calls) {
     { class: "graph" },
     nodes(callers, "callers"),
     curves(callers, most, 1),
-    html("div", { class: "node focus" }, name(functionLabel(focus))),
+    html("div", { class: "node focus" }, functionName(functionLabel(focus))),
     curves(callees, most, 0),
     nodes(callees, "callees"),
   );

@@ -69,7 +69,7 @@ async function functionsCard(path, process) {
       sort: "name",
       ascending: true,
       cell: (row) => {
-        const label = ui.name(functionLabel(row));
+        const label = ui.functionName(functionLabel(row));
         return process.owner ? link(choose(row), {}, label) : label;
       },
     },
@@ -108,7 +108,12 @@ function place(edge, end) {
     edge.to_function === edge.from_function &&
     edge.to_module === edge.from_module;
   const suffix = (nearby || offset > 0) && ui.muted(`+0x${offset.toString(16)}`);
-  return html("span", { class: "place", title: edge[end] }, !nearby && ui.name(base), suffix);
+  return html(
+    "span",
+    { class: "place", title: edge[end] },
+    !nearby && ui.functionName(base),
+    suffix,
+  );
 }
 
 /** @param {import("./api.js").Branches} total @returns {ui.Column<Edge>[]} */

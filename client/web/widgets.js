@@ -30,6 +30,19 @@ export function name(text) {
   return html("span", { class: "name", title: text }, text);
 }
 
+/**
+ * A function's name. A long C++ one is cut to its class and method, and is whole in the tooltip.
+ * @param {string} text
+ */
+export function functionName(text) {
+  let bare = text;
+  for (let depth = 0; depth < 16; depth++) {
+    bare = bare.replace(/<[^<>()]*>|\([^<>()]*\)/g, "");
+  }
+  const method = text.length > 32 && /(?:^|[ :])(\w+::~?\w+)(?: const)?$/.exec(bare);
+  return html("span", { class: "name", title: text }, method ? method[1] : text);
+}
+
 /** @param {string} label @param {string} value @param {string} note */
 export function tile(label, value, note) {
   return html("div", { class: "tile" }, label, html("strong", {}, value), html("small", {}, note));

@@ -180,7 +180,7 @@ static void report_even(struct subject *subject, const struct branch_total *bran
 
 	report(subject, &finding,
 	       "The hot branch at %s goes each way about equally: taken %.0f%% of %" PRIu64
-	       " times. It may be hard to predict, but that was not measured.",
+	       " times. Mispredictions were not measured.",
 	       place, percent(branch->count, times_reached(branch)), times_reached(branch));
 }
 

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(strspn(id, "0123456789") == strlen(id));
 
 	setlocale(LC_CTYPE, "C.UTF-8");
-	shown = show_width(show_fit(safe_text(text), width));
+	shown = show_width(show_fit(show_abbreviate(safe_text(text)), width));
 	assert(shown <= width);
 	assert(!strchr(text, '\x1b') && !strstr(text, "\xc2\x9b"));
 	return 0;

@@ -57,6 +57,14 @@ static void test_a_long_name_keeps_both_ends(void **state)
 	assert_string_equal(show_fit(too_long, 14), "a_long_f~+0x1f");
 }
 
+static void test_cxx_names_lose_their_arguments_first(void **state)
+{
+	char method[] = "a::b<c<d>>::e(f (*)(g))+0x1", less[] = "a::operator<(b)";
+
+	assert_string_equal(show_abbreviate(method), "a::b<>::e()+0x1");
+	assert_string_equal(show_abbreviate(less), "a::operator<(b)");
+}
+
 static void test_wide_characters_never_overflow(void **state)
 {
 	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
@@ -76,6 +84,7 @@ int main(void)
 		cmocka_unit_test(test_controls_and_bad_bytes_are_replaced),
 		cmocka_unit_test(test_json_is_escaped_without_changing_values),
 		cmocka_unit_test(test_a_long_name_keeps_both_ends),
+		cmocka_unit_test(test_cxx_names_lose_their_arguments_first),
 		cmocka_unit_test(test_wide_characters_never_overflow),
 	};
 
