@@ -238,7 +238,7 @@ static int refuse_without_branches(const struct player *player, const char *name
 	const struct perf_events *events = &player->header.events;
 	const char *why = "it has no branch stacks; record with `perf record -b`";
 
-	if (first_branch_event(events) || events->n_attrs == 0)
+	if (!events->attrs || first_branch_event(events))
 		why = player->header.truncated ? "it is truncated before its first branch stack"
 					       : "it has no sample with a branch stack";
 	else if (events->attrs[0].branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)

@@ -81,7 +81,8 @@ static int threads_list(struct threads *threads, pid_t pid)
 static bool threads_include(const struct threads *all, const struct threads *some)
 {
 	for (size_t i = 0; i < some->n; i++)
-		if (!bsearch(&some->tids[i], all->tids, all->n, sizeof(pid_t), compare_tids))
+		if (!all->tids ||
+		    !bsearch(&some->tids[i], all->tids, all->n, sizeof(pid_t), compare_tids))
 			return false;
 	return true;
 }

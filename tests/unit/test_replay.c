@@ -148,12 +148,16 @@ static void test_types_that_were_not_asked_for_are_not_trusted(void **state)
 
 static void test_code_is_read_once_until_the_mappings_change(void **state)
 {
+	const struct {
+		uint64_t feature;
+		uint32_t size;
+		char name[12];
+	} architecture = { FEATURE_ARCH, 12, "x86_64" };
 	struct fixture *f = *state;
 
 	f->seen.code = (const uint8_t[]){ 0xe8, 1, 0, 0, 0, 0xc3 };
 	f->seen.code_size = 6;
-	add_record(&f->file, PERF_FILE_RECORD_FEATURE, 0,
-		   "\6\0\0\0\0\0\0\0\14\0\0\0x86_64\0\0\0\0\0", 24);
+	add_record(&f->file, PERF_FILE_RECORD_FEATURE, 0, &architecture, sizeof(architecture));
 	add_sample(&f->file, 1, 0x1000, 0);
 	add_sample(&f->file, 2, 0x1005, 0);
 	add_sample(&f->file, 3, 0x1006, 0);
