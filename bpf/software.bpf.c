@@ -103,13 +103,12 @@ INLINE void load_registers(struct machine *m, const struct pt_regs *regs)
 	LOAD_REGISTER(15, r15);
 }
 
-OUTLINE int interpret(struct machine *m)
+INLINE void interpret(struct machine *m)
 {
 	struct task_struct___x86 *task = (void *)bpf_get_current_task_btf();
 	__u32 pid = task->tgid, *mover = &ELEMENT(segment_movers, pid);
 	__u64 stale = (is_nonzero(*mover ^ pid) ^ 1) * ORIGIN_ENVIRONMENT;
 
-	REQUIRE(m);
 	m->host = pointer_value(&task->mm->pgd);
 	m->address_bits = calibration.top_shift + LEVEL_BITS - 1;
 	m->missing_features = settings.missing_features;
@@ -118,7 +117,6 @@ OUTLINE int interpret(struct machine *m)
 	run_window(m, settings.window_instructions);
 	if (m->moves_segment_base)
 		*mover = pid;
-	return 0;
 }
 
 SEC("perf_event")

@@ -9,14 +9,6 @@
 
 enum real_kind { REAL_FINITE, REAL_INFINITE, REAL_NAN, REAL_DENORMAL };
 
-/* mantissa * 2^exponent. The mantissa is odd or zero. */
-struct real {
-	__u64 mantissa;
-	__s64 exponent;
-	__u64 negative;
-	__u64 kind;
-};
-
 INLINE __u64 fraction_bits(__u64 size)
 {
 	return 23 + size / 8 * 29;
@@ -67,53 +59,62 @@ OUTLINE int put_real(struct machine *m, const struct real *real, __u64 size)
 	return GO_ON;
 }
 
-#define INEXACT ((struct real){ .kind = REAL_NAN })
-
-INLINE struct real add_reals(struct real a, struct real b)
+INLINE bool fits_shifted(const struct real *real, __s64 exponent)
 {
-	struct real high = a.exponent > b.exponent ? a : b, low = a.exponent > b.exponent ? b : a;
-	__u64 gap = high.exponent - low.exponent, sum;
+	__u64 gap = real->exponent - exponent;
 
+	return gap < 62 && !(real->mantissa >> (62 - gap));
+}
+
+/* The signed mantissa for a smaller exponent. */
+INLINE __u64 shifted(const struct real *real, __s64 exponent)
+{
+	return negate_if(real->negative, real->mantissa << (real->exponent - exponent));
+}
+
+/* These leave their result in @a, and return whether it is exact. */
+OUTLINE int add_reals(struct real *a, const struct real *b)
+{
+	__s64 exponent;
+	__u64 sum;
+
+	REQUIRE(a && b);
 	/* The sign of a zero that comes from opposite signs depends on the rounding mode. */
-	if (!a.mantissa && !b.mantissa)
-		return a.negative == b.negative ? a : INEXACT;
-	if (!a.mantissa || !b.mantissa)
-		return a.mantissa ? a : b;
-	if (gap + bit_length(high.mantissa) > 62)
-		return INEXACT;
-	sum = negate_if(high.negative, high.mantissa << gap) + negate_if(low.negative, low.mantissa);
-	return sum ? make_real(sum >> 63, negate_if(sum >> 63, sum), low.exponent) : INEXACT;
-}
-
-INLINE struct real compute_real(const struct form *form, struct real a, struct real b)
-{
-	__u64 negative = a.negative ^ b.negative;
-
-	if (a.kind != REAL_FINITE || b.kind != REAL_FINITE)
-		return INEXACT;
-	switch (form->operation) {
-	case OP_FLOAT_ADD:
-		b.negative ^= form->variant;
-		return add_reals(a, b);
-	case OP_FLOAT_MULTIPLY:
-		if (multiply_high(a.mantissa, b.mantissa))
-			return INEXACT;
-		return (struct real){ a.mantissa * b.mantissa, a.exponent + b.exponent, negative, 0 };
-	default:
-		if (!b.mantissa || a.mantissa % b.mantissa)
-			return INEXACT;
-		return (struct real){ a.mantissa / b.mantissa, a.exponent - b.exponent, negative, 0 };
+	if (!b->mantissa)
+		return a->mantissa || a->negative == b->negative;
+	if (!a->mantissa) {
+		*a = *b;
+		return true;
 	}
+	exponent = a->exponent < b->exponent ? a->exponent : b->exponent;
+	if (!fits_shifted(a, exponent) || !fits_shifted(b, exponent))
+		return false;
+	sum = shifted(a, exponent) + shifted(b, exponent);
+	*a = make_real(sum >> 63, negate_if(sum >> 63, sum), exponent);
+	return sum != 0;
 }
 
-OUTLINE int put_computed(struct machine *m, const struct instruction *in, const struct real *a,
-			 const struct real *b)
+INLINE bool compute_real(const struct form *form, struct real *a, struct real *b)
 {
-	struct real result;
-
-	REQUIRE(m && in && a && b);
-	result = compute_real(&in->form, *a, *b);
-	return put_real(m, &result, in->form.element_size);
+	if (a->kind != REAL_FINITE || b->kind != REAL_FINITE)
+		return false;
+	if (form->operation == OP_FLOAT_ADD) {
+		b->negative ^= form->variant;
+		return add_reals(a, b);
+	}
+	a->negative ^= b->negative;
+	if (form->operation == OP_FLOAT_MULTIPLY) {
+		if (multiply_high(a->mantissa, b->mantissa))
+			return false;
+		a->mantissa *= b->mantissa;
+		a->exponent += b->exponent;
+		return true;
+	}
+	if (!b->mantissa || a->mantissa % b->mantissa)
+		return false;
+	a->mantissa /= b->mantissa;
+	a->exponent -= b->exponent;
+	return true;
 }
 
 /* An integer that is ordered as the number is, with both zeros the same. */
@@ -179,7 +180,6 @@ OUTLINE int execute_conversion(struct machine *m, const struct instruction *in)
 /* Leaves its result at RESULT_AT, or in the flags. */
 OUTLINE int execute_float(struct machine *m, const struct instruction *in)
 {
-	struct real real_a = { 0 }, real_b = { 0 };
 	__u64 size, unknown, flags;
 	struct value a, b;
 
@@ -194,12 +194,12 @@ OUTLINE int execute_float(struct machine *m, const struct instruction *in)
 	size = in->form.element_size;
 	a = get(m, in->at[A], size);
 	b = get(m, in->at[B], size);
-	unpack_real(a.bits, size, &real_a);
-	unpack_real(b.bits, size, &real_b);
+	unpack_real(a.bits, size, &m->real_a);
+	unpack_real(b.bits, size, &m->real_b);
 	unknown = a.unknown | b.unknown;
-	if (!unknown && (real_a.kind == REAL_DENORMAL || real_b.kind == REAL_DENORMAL))
+	if (!unknown && (m->real_a.kind == REAL_DENORMAL || m->real_b.kind == REAL_DENORMAL))
 		unknown = ORIGIN_FLOAT;
-	flags = order(a.bits, b.bits, size, real_a.kind == REAL_NAN || real_b.kind == REAL_NAN);
+	flags = order(a.bits, b.bits, size, m->real_a.kind == REAL_NAN || m->real_b.kind == REAL_NAN);
 
 	if (in->form.operation == OP_FLOAT_COMPARE)
 		set_flags(m, ALL_FLAGS, flags, unknown);
@@ -207,7 +207,9 @@ OUTLINE int execute_float(struct machine *m, const struct instruction *in)
 		put(m, RESULT_AT, size, derived(0, unknown));
 	else if (in->form.operation == OP_FLOAT_MINIMUM)
 		put(m, RESULT_AT, size, flags == (in->form.variant ? 0 : FLAG_CARRY) ? a : b);
+	else if (compute_real(&in->form, &m->real_a, &m->real_b))
+		put_real(m, &m->real_a, size);
 	else
-		put_computed(m, in, &real_a, &real_b);
+		put(m, RESULT_AT, size, unknown_from(ORIGIN_FLOAT));
 	return GO_ON;
 }

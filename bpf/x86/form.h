@@ -91,6 +91,7 @@ enum operation {
 	OP_CHANGE_CARRY, /* Variant: enum bit_change. */
 	OP_SET_DIRECTION,
 	OP_FLAGS_FROM_AH,
+	OP_FLAGS_TO_AH,
 	OP_PUSH_FLAGS,
 	OP_TIMESTAMP, /* Variant: 1 if it also writes ECX. */
 	OP_MOVE_SEGMENT_BASE,
@@ -125,7 +126,7 @@ enum operation {
 	OP_EXTRACT, /* Likewise. */
 	OP_MOVE_HIGH_TO_LOW,
 	OP_UNPACK, /* Variant: 1 for the high halves. */
-	OP_WIDEN,  /* Variant: 1 if signed. */
+	OP_WIDEN,  /* Variant: twice the size of the source's elements, plus 1 if they are signed. */
 	OP_SHUFFLE, /* Variant: the first of the four elements that move. */
 	OP_SHUFFLE_TWO,
 	OP_SHUFFLE_BYTES,

@@ -213,7 +213,5 @@ OUTLINE int execute_lanes(struct machine *m, struct instruction *in)
 	FORGET();
 	for (__u64 i = 0; i < VECTOR_SIZE && i < in->form.source_size; i += 8)
 		execute_word(m, in, i);
-	if (in->form.classes[TO] != CLASS_VECTOR)
-		pack_signs(m, in->form.source_size, in->form.element_size);
 	return GO_ON;
 }

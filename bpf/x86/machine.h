@@ -30,15 +30,28 @@ struct line {
 	__u64 last_byte;
 };
 
+/* A page's entry is its physical address with these bits, or else the reason to refuse it. */
+#define PAGE_READABLE (1 << 8)
+#define PAGE_WRITABLE (PAGE_READABLE << ACCESS_WRITE)
+#define PAGE_EXECUTABLE (PAGE_READABLE << ACCESS_FETCH)
+
 struct page {
 	__u64 number;
-	__u64 entry; /* See host_page(). */
+	__u64 entry;
 };
 
 /* An access that lies across two lines. */
 struct split {
 	__u16 first_at, second_at;
 	__u16 first_size, size;
+};
+
+/* A floating-point number: mantissa * 2^exponent. The mantissa is odd or zero. */
+struct real {
+	__u64 mantissa;
+	__s64 exponent;
+	__u64 negative;
+	__u64 kind;
 };
 
 struct machine {
@@ -65,6 +78,7 @@ struct machine {
 	__u64 page_filter, frame_filter; /* One bit for each page, to spare most searches. */
 	__u64 host; /* For host_page() and host_read(). */
 	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
+	struct real real_a, real_b; /* Here because BPF's stack is small. */
 
 	__u8 line_hints[256];	 /* By hash: the slot of the newest such line, or 0. */
 	__u8 decoded_hints[1024]; /* By hash: perhaps an index in `decoded`. */

@@ -6,11 +6,6 @@
 
 #include "machine.h"
 
-/* A page's entry is its physical address with these bits, or else the reason to refuse it. */
-#define PAGE_READABLE (1 << 8)
-#define PAGE_WRITABLE (PAGE_READABLE << ACCESS_WRITE)
-#define PAGE_EXECUTABLE (PAGE_READABLE << ACCESS_FETCH)
-
 /* Whoever includes the interpreter defines these. host_read() copies a line, or returns false. */
 INLINE __u64 host_page(struct machine *m, __u64 address);
 INLINE bool host_read(struct machine *m, void *line, __u64 address);
@@ -55,11 +50,10 @@ OUTLINE int is_alias(struct machine *m, __u64 entry)
 	return false;
 }
 
-OUTLINE __u64 page_entry(struct machine *m, __u64 address)
+INLINE __u64 page_entry(struct machine *m, __u64 address)
 {
 	__u64 number = address / PAGE_BYTES, entry;
 
-	REQUIRE(m);
 	if (filter_add(&m->page_filter, number))
 		for (__u64 i = 0; i < MAX_PAGES && i < m->n_pages; i++)
 			if (m->pages[i].number == number)

@@ -28,7 +28,7 @@ struct loop {
 
 /*
  * A global function is verified once, whoever calls it, at the price of a call. It returns a
- * scalar, and must check its pointers for NULL.
+ * scalar, and must check its pointers for NULL. Calls may nest only eight deep.
  */
 #define OUTLINE __attribute__((noinline))
 #define REQUIRE(pointers) \

@@ -47,13 +47,10 @@ INLINE void fill_string(struct machine *m, __u64 at, __u64 bytes, __u64 element_
 	arena_copy(m, at, RESULT_AT, bytes);
 }
 
-OUTLINE int string_step(struct machine *m, const struct instruction *in, __u64 bytes)
+INLINE int string_step(struct machine *m, const struct instruction *in, __u64 bytes)
 {
-	__u64 operation, size, source = RAX, target;
+	__u64 operation = in->form.operation, size = in->form.size, source = RAX, target;
 
-	REQUIRE(m && in);
-	operation = in->form.operation;
-	size = in->form.size;
 	if (operation != OP_STORE_STRING && operation != OP_SCAN_STRING) {
 		source = advance(m, RSI, bytes, ACCESS_READ);
 		if (!source)

@@ -71,10 +71,10 @@ OUTLINE int shuffle_element(struct machine *m, const struct instruction *in, __u
 	REQUIRE(m && in);
 	size = in->form.element_size;
 	if (in->form.operation == OP_WIDEN) {
-		__u64 narrow = in->form.source_size * size / in->form.size;
+		__u64 narrow = in->form.variant / 2;
 
 		value = get(m, in->at[B] + index * narrow, narrow);
-		if (in->form.variant)
+		if (in->form.variant & 1)
 			value = derived(sign_extend(value.bits, narrow), value.unknown);
 	} else {
 		value = get_word(m, shuffle_source(m, in, index * size));

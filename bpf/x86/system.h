@@ -10,7 +10,8 @@ INLINE int execute_loop(struct machine *m, const struct instruction *in)
 {
 	struct value count = get_word(m, RCX), taken = { 1, count.unknown };
 
-	if (in->prefixes & PREFIX_ADDRESS_SIZE)
+	/* On AMD a REP prefix changes the condition. */
+	if (in->prefixes)
 		return END_UNSUPPORTED;
 	if (in->form.variant == JUMP_IF_NO_COUNT)
 		return branch_if(m, in, (struct value){ !count.bits, count.unknown });
@@ -43,6 +44,9 @@ OUTLINE int execute_system(struct machine *m, const struct instruction *in)
 		value = get(m, AH, 1);
 		set_flags(m, ALL_FLAGS & ~FLAG_OVERFLOW, flags_from_eflags(value.bits),
 			  value.unknown);
+		return GO_ON;
+	case OP_FLAGS_TO_AH:
+		put(m, AH, 1, unknown_from(ORIGIN_OPAQUE));
 		return GO_ON;
 	case OP_PUSH_FLAGS:
 		return push(m, unknown_from(ORIGIN_OPAQUE));

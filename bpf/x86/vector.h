@@ -57,7 +57,8 @@ static long mask_next_word(__u32 index, struct loop *loop)
 	const struct instruction *in = &m->current;
 	__u64 size = in->form.element_size, offset = index * 8ULL, selected = 0;
 	struct value mask = get_word(m, MASK_AT(in->mask)), word = get_word(m, RESULT_AT + offset);
-	struct value old = get_word(m, in->zeroing ? ZERO_VECTOR_AT : in->at[TO] + offset);
+	bool zeroing = in->zeroing || in->form.classes[TO] == CLASS_MASK;
+	struct value old = get_word(m, zeroing ? ZERO_VECTOR_AT : in->at[TO] + offset);
 
 	for (__u64 byte = 0; byte < 8; byte++)
 		selected |= (mask.bits >> ((offset + byte) / size & 63) & 1) * 0xff << byte * 8;
@@ -81,21 +82,17 @@ OUTLINE int write_vector(struct machine *m, const struct instruction *in, __u64 
 /* Writes the result to the destination, of whatever kind. @in is `current`. */
 OUTLINE int write_result(struct machine *m, const struct instruction *in)
 {
-	struct value result, mask;
+	bool to_mask;
 
 	REQUIRE(m && in);
-	if (in->form.classes[TO] == CLASS_VECTOR || in->form.classes[TO] == CLASS_MEMORY) {
-		if (in->mask && in->form.operation != OP_OPAQUE)
-			REPEAT((in->form.written_size + 7) / 8, mask_next_word, m);
+	to_mask = in->form.classes[TO] == CLASS_MASK;
+	if (in->mask && in->form.operation != OP_OPAQUE)
+		REPEAT((to_mask ? in->form.source_size : in->form.size) / 8, mask_next_word, m);
+	if (in->form.classes[TO] == CLASS_VECTOR || in->form.classes[TO] == CLASS_MEMORY)
 		return write_vector(m, in, RESULT_AT);
-	}
-
-	result = get_word(m, RESULT_AT);
-	if (in->mask) {
-		mask = get_word(m, MASK_AT(in->mask));
-		result = (struct value){ result.bits & mask.bits, result.unknown | mask.unknown };
-	}
-	put_result(m, in, result);
+	if (in->form.operation >= OP_VECTOR_COMPARE && in->form.operation <= OP_VECTOR_SIGNS)
+		pack_signs(m, in->form.source_size, in->form.element_size);
+	put_result(m, in, get_word(m, RESULT_AT));
 	return GO_ON;
 }
 

@@ -52,13 +52,21 @@ static const uint16_t extensions[ZYDIS_ISA_EXT_MAX_VALUE + 1] = {
 	[ZYDIS_ISA_EXT_ADOX_ADCX] = FEATURE_ADX,
 };
 
+static bool is_xeon_phi(ZydisISASet set)
+{
+	const char *name = ZydisISASetGetString(set);
+
+	return strstr(name, "KNC") || strstr(name, "AVX512ER") || strstr(name, "AVX512_4") ||
+	       set == ZYDIS_ISA_SET_PREFETCHWT1;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, struct decoded *ret)
 {
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_KNC, ZYAN_FALSE);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->instruction, ret->all));
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->instruction, ret->all)) &&
+	       !is_xeon_phi(ret->instruction.meta.isa_set);
 }
 
 static enum operand_class register_class(ZydisRegister reg)
@@ -138,11 +146,16 @@ static void assign_operands(struct decoded *d, enum operation operation)
 static bool assign_opaque(struct decoded *d)
 {
 	memset(d->operands, 0, sizeof(d->operands));
-	if (!(extensions[d->instruction.meta.isa_ext] & SAFE) &&
-	    d->instruction.mnemonic != ZYDIS_MNEMONIC_LAHF)
+	if (!(extensions[d->instruction.meta.isa_ext] & SAFE))
 		return false;
 	if (d->instruction.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
 	    d->instruction.meta.category == ZYDIS_CATEGORY_MISC)
+		return false;
+	/* It writes a pair of masks. */
+	if (d->instruction.meta.category == ZYDIS_CATEGORY_AVX512_VP2INTERSECT)
+		return false;
+	/* It traps on some values, and may unmask exceptions. */
+	if (strstr(ZydisMnemonicGetString(d->instruction.mnemonic), "ldmxcsr"))
 		return false;
 
 	for (size_t i = 0; i < d->instruction.operand_count; i++) {
@@ -186,6 +199,9 @@ static bool refine_integer(const struct decoded *d, struct form *form)
 			form->variant = d->memory == d->visible[0];
 		}
 		return true;
+	case OP_NOP:
+		/* On AMD, PREFETCHW with a register traps, and PAUSE with REX.B exchanges. */
+		return (in->opcode != 0x0d || d->memory) && (in->opcode != 0x90 || !in->raw.rex.B);
 	case OP_JUMP_IF:
 		return in->meta.isa_ext == ZYDIS_ISA_EXT_BASE;
 	case OP_JUMP:
@@ -291,7 +307,7 @@ static void describe_operands(const struct decoded *d, struct form *form)
 			form->memory_operands[n_memory++] = i;
 		if (operand && class >= CLASS_GENERAL)
 			form->field_shifts[i] = 8 * field_of(operand);
-		if (class == CLASS_GENERAL && operand->size == 8 &&
+		if (class == CLASS_GENERAL && ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_GPR8 &&
 		    !(d->instruction.attributes & ZYDIS_ATTRIB_HAS_REX))
 			class = CLASS_LEGACY_BYTE;
 		form->classes[i] = class;
@@ -315,7 +331,8 @@ static void describe_integer_sizes(const struct decoded *d, struct form *form)
 static void describe_vector_sizes(const struct decoded *d, struct form *form)
 {
 	const ZydisDecodedOperand *b = d->operands[B];
-	bool is_scalar_move = form->operation == OP_VECTOR_MOVE && b->size < 128;
+	bool is_scalar_move = form->operation == OP_VECTOR_MOVE &&
+			      (b->size < 128 || d->instruction.mnemonic == ZYDIS_MNEMONIC_VMOVQ);
 
 	form->size = size_of(d->operands[TO] ?: d->operands[A]);
 	if (class_of(d->operands[TO]) == CLASS_MASK)
@@ -325,7 +342,7 @@ static void describe_vector_sizes(const struct decoded *d, struct form *form)
 		form->source_size = d->instruction.avx.vector_length / 8;
 	if (is_scalar_move)
 		form->source_size = form->element_size;
-	if (form->operation == OP_WIDEN || form->operation >= OP_FLOAT_COMPARE)
+	if (form->operation >= OP_FLOAT_COMPARE)
 		form->source_size = b->size / 8;
 	if (form->operation >= OP_FLOAT_COMPARE && class_of(b) == CLASS_VECTOR)
 		form->source_size = form->operation == OP_FLOAT_RESIZE ? 12 - form->element_size :
@@ -342,7 +359,7 @@ static void describe_sizes(const struct decoded *d, struct form *form)
 	else
 		describe_vector_sizes(d, form);
 	form->written_size = form->size;
-	if (to == CLASS_ZERO || to == CLASS_MASK || (to == CLASS_GENERAL && form->size == 4))
+	if (to == CLASS_ZERO || to == CLASS_MASK || (to == CLASS_GENERAL && size_of(d->operands[TO]) == 4))
 		form->written_size = 8;
 
 	form->modrm_size = !!(in->attributes & ZYDIS_ATTRIB_HAS_MODRM);
@@ -465,6 +482,9 @@ struct form describe(const uint8_t *bytes, size_t size)
 	form.traits = traits_of(&d);
 	form.features = extensions[d.instruction.meta.isa_ext] & ~SAFE;
 	form.flags_written = flags_written(d.instruction.cpu_flags);
+	/* Zydis 4.0 lists no flags for VTESTPS, whose only result they are. */
+	if (form.operation == OP_OPAQUE && !d.operands[TO] && !names_untracked_register(&d))
+		form.flags_written = ALL_FLAGS;
 	describe_operands(&d, &form);
 	describe_sizes(&d, &form);
 	describe_memory(&d, &form);

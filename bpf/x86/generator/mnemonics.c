@@ -28,8 +28,8 @@
 		SD(VECTOR, name##P, VECTOR_LOGIC, table), BWDQ(MEANS, K##name, MASK_LOGIC, table)
 
 #define WIDEN(stem, is_signed) \
-	VECTOR(stem##BW, WIDEN, is_signed, 2), DQ(VECTOR, stem##B, WIDEN, is_signed), \
-		DQ(VECTOR, stem##W, WIDEN, is_signed), VECTOR(stem##DQ, WIDEN, is_signed, 8)
+	VECTOR(stem##BW, WIDEN, 2 + (is_signed), 2), DQ(VECTOR, stem##B, WIDEN, 2 + (is_signed)), \
+		DQ(VECTOR, stem##W, WIDEN, 4 + (is_signed)), VECTOR(stem##DQ, WIDEN, 8 + (is_signed), 8)
 
 #define UNPACK(half, is_high) \
 	VECTOR(PUNPCK##half##BW, UNPACK, is_high, 1), VECTOR(PUNPCK##half##WD, UNPACK, is_high, 2), \
@@ -142,6 +142,7 @@ static const struct meaning by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	SCALAR(CLD, SET_DIRECTION, 0),
 	SCALAR(STD, SET_DIRECTION, 1),
 	SCALAR(SAHF, FLAGS_FROM_AH, 0),
+	SCALAR(LAHF, FLAGS_TO_AH, 0),
 	SCALAR(PUSHFQ, PUSH_FLAGS, 0),
 	SCALAR(RDTSC, TIMESTAMP, 0),
 	SCALAR(RDTSCP, TIMESTAMP, 1),
