@@ -37,13 +37,24 @@ static int write_offsets(const struct profile_data *data, FILE *file)
 	return write_sections(data, in_file, file);
 }
 
-#define AUTOFDO_FORMAT(format_name, writer) \
-	{ \
-		.name = format_name, .write = writer, .consumer = "create_gcov", \
-		.arguments = "--binary=BINARY --profile=FILE --profiler=text --gcov_version=2 " \
-			     "--gcov=BINARY.afdo", \
-		.needed_section = ".debug_line", .advice = ADVICE_DEBUG_INFO "dwarf-4", \
-	}
+#define ARGUMENTS \
+	"--binary=BINARY --profile=FILE --profiler=text --gcov=BINARY.afdo --gcov_version="
 
-const struct format format_autofdo = AUTOFDO_FORMAT("autofdo", write_addresses);
-const struct format format_autofdo_offsets = AUTOFDO_FORMAT("autofdo-offsets", write_offsets);
+/* What 0.19 writes suits GCC up to 11, which wants version 1. GCC 12 crashes on it. */
+const struct format format_autofdo = {
+	.name = "autofdo",
+	.write = write_addresses,
+	.consumer = "create_gcov",
+	.arguments = ARGUMENTS "1",
+	.needed_section = ".debug_line",
+	.advice = ADVICE_DEBUG_INFO "dwarf-4",
+};
+
+const struct format format_autofdo_offsets = {
+	.name = "autofdo-offsets",
+	.write = write_offsets,
+	.consumer = "create_gcov",
+	.arguments = ARGUMENTS "2",
+	.needed_section = ".debug_line",
+	.advice = ADVICE_DEBUG_INFO,
+};

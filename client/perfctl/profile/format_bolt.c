@@ -21,7 +21,9 @@ static bool as_bolt_range(struct arc *arc, const void *binary)
 	const struct binary_function *function = binary_function_at(binary, arc->to);
 
 	arc->from = !function || arc->from - function->offset >= function->size;
-	return arc->end != NOWHERE;
+
+	/* A PLT stub is one jump outside any function, which BOLT would count as a mismatch. */
+	return arc->end != NOWHERE && (function || arc->end != arc->to);
 }
 
 static int write_bolt(const struct profile_data *data, FILE *file)

@@ -1,0 +1,100 @@
+"""What the benchmarks that profile, optimize and time a real program have in common."""
+
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import BUILD, Daemon  # noqa: E402
+
+INPUTS = Path(__file__).resolve().parent / "optimize"
+LLVM = Path("/usr/lib/llvm-19/bin")
+
+# Holds what does not depend on perfd, so a second run is quicker.
+CACHE = BUILD / "bench" / "optimize"
+
+
+def run(*command, **kwargs):
+    """Runs a command quietly, and returns its output as bytes."""
+    result = subprocess.run([str(word) for word in command], capture_output=True, **kwargs)
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
+    return result.stdout
+
+
+def cached(name, make):
+    """The path of a file or folder in the cache, which make(path) creates if it is missing."""
+    path = CACHE / name
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            make(Path(folder) / name)
+            (Path(folder) / name).rename(path)
+    return path
+
+
+def debian_source(package):
+    """The upstream source of a Debian package, from the mirror that apt is set to use."""
+
+    def fetch(path):
+        folder = path.parent
+        where = "$(REPO_URI) $(RELEASE)"
+        mirrors = run("apt-get", "indextargets", "--format", where, "Label: Debian").decode()
+        lines = {f"deb-src {mirror} main\n" for mirror in mirrors.splitlines()}
+        (folder / "sources.list").write_text("".join(lines))
+        (folder / "lists/partial").mkdir(parents=True)
+        apt = ["apt-get", f"-oDir::Etc::SourceList={folder}/sources.list", f"-oDir::Cache={folder}"]
+        apt += ["-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists"]
+        run(*apt, "update")
+        run(*apt, "source", "--download-only", package, cwd=folder)
+        with tarfile.open(next(folder.glob("*.orig.tar.*z*"))) as archive:
+            archive.extractall(folder / "unpacked")
+        shutil.move(next((folder / "unpacked").iterdir()), path)
+
+    return cached(f"{package}-source", fetch)
+
+
+def record(format_name, output, *command):
+    """Runs a command under `perfctl record`, with default settings."""
+    with Daemon() as daemon:
+        perfctl = [BUILD / "perfctl", "--socket", daemon.socket]
+        run(*perfctl, "record", "--format", format_name, "-o", output, "--", *command)
+
+
+def cpu_seconds(command):
+    """Runs a command on one CPU, ahead of other work. Returns its CPU time and its output."""
+    prefix = ["chrt", "-f", "10", "taskset", "-c", max(os.sched_getaffinity(0))]
+    before = resource_seconds()
+    output = run(*prefix, *command)
+    return resource_seconds() - before, output
+
+
+def resource_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def speedups(programs, arguments, rounds):
+    """
+    Times the programs in turn, and checks that they print the same. Returns how many times as fast
+    as the first each is: the median over the rounds.
+    """
+    times = {name: [] for name in programs}
+    outputs = set()
+    names = list(programs)
+    for turn in range(rounds):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            seconds, output = cpu_seconds([programs[name], *arguments])
+            times[name].append(seconds)
+            outputs.add(output)
+    assert len(outputs) == 1, "an optimized program's output differs"
+    return {
+        name: statistics.median(base / own for base, own in zip(times[names[0]], times[name]))
+        for name in names
+    }

@@ -1,0 +1,60 @@
+"""perfctl annotate."""
+
+import json
+
+import pytest
+from profiles import FOREVER_MS, Listing, build_hot
+from puppet import entry
+
+
+def annotate(daemon, pid, function, *options):
+    document = json.loads(daemon.perfctl("annotate", pid, function, "--json", *options).stdout)
+    rows = [row for block in document["blocks"] for row in block["instructions"]]
+    return document, rows
+
+
+def test_shares_rates_targets_and_lines_match_the_program(daemon, spawn, scratch):
+    program = build_hot(scratch / "hot")
+    pid = spawn(program, FOREVER_MS).pid
+    daemon.wait_for_samples(pid, 700)
+    document, rows = annotate(daemon, pid, "hottest")
+
+    assert {int(row["address"], 16) for row in rows} <= set(Listing(program).code)
+    assert document["stray_branches"] == 0
+    assert sum(block["share"] for block in document["blocks"]) == pytest.approx(1)
+
+    rates = [row["taken"] / (row["taken"] + row["not_taken"]) for row in rows if "not_taken" in row]
+    odds = sorted(min(rate, 1 - rate) for rate in rates)
+    assert odds == [pytest.approx(1 / 64, abs=0.01), pytest.approx(1 / 4, abs=0.07)]
+
+    usual, rare = next(row["targets"] for row in rows if row.get("indirect"))
+    assert (usual["function"], rare["function"]) == ("usual_step", "rare_step")
+
+    text = daemon.perfctl("annotate", pid, "hottest").stdout
+    assert "hot_work.c:" in text and "if (x >> 62 == 0)" in text
+    assert "% usual_step, " in text and "taken " in text
+
+
+def test_another_build_is_never_shown(daemon, spawn, scratch):
+    program = build_hot(scratch / "hot")
+    child = spawn(program, FOREVER_MS)
+    daemon.wait_for_function(child.pid, "hottest")
+    kept = program.rename(scratch / "kept")
+    build_hot(program, "-O0")
+    assert annotate(daemon, child.pid, "hottest")[0]["stray_branches"] == 0
+
+    child.kill()
+    child.wait()
+    result = daemon.perfctl("annotate", child.pid, "hottest", check=False)
+    assert result.returncode == 1 and "is not the build" in result.stderr
+    assert annotate(daemon, child.pid, "hottest", "--binary", kept)[1]
+
+
+def test_jit_code_is_read_from_the_process(daemon, puppet):
+    puppet.write_map(entry(0, "compiled"))
+    assert puppet.name_of(0) == "compiled"
+    _, rows = annotate(daemon, puppet.pid, "compiled")
+    assert any(row.get("taken", 0) > 100 and row["text"].startswith("jn") for row in rows)
+
+    puppet.exit()
+    assert "has exited" in daemon.perfctl("annotate", puppet.pid, "compiled", check=False).stderr

@@ -1,0 +1,227 @@
+"""perfctl record, and whose samples end up in whose profile."""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import types
+from pathlib import Path
+
+import pytest
+from harness import BUILD, as_user, wait_for
+from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples
+from puppet import entry
+
+GROUP, ALICE, BOB = 61000, 61001, 61002
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    daemon = start_daemon("--frequency", "999", config="max_recordings_per_user = 1\n")
+    os.chown(daemon.socket, 0, GROUP)
+    return daemon
+
+
+@pytest.fixture
+def bench(daemon, scratch, spawn):
+    """A program, and a perfctl that any user can run, in a folder that all can write to."""
+    scratch.chmod(0o777)
+    perfctl = shutil.copy(BUILD / "perfctl", scratch)
+    output = scratch / "profile"
+
+    def command(verb, *words, uid=0, name="bolt"):
+        prefix = as_user(uid, GROUP) if uid else []
+        options = ["--socket", daemon.socket, "--format", name, "-o", output]
+        return [str(word) for word in [*prefix, perfctl, verb, *options, *words]]
+
+    def run(*words, uid=0, name="bolt", **kwargs):
+        line = command(*words, uid=uid, name=name)
+        return subprocess.run(line, capture_output=True, text=True, timeout=60, **kwargs)
+
+    def start(*words, **kwargs):
+        child = spawn(*command("record", *words, **kwargs), stderr=subprocess.PIPE, text=True)
+        assert "recording at" in child.stderr.readline()
+        return child
+
+    hot = build_hot(scratch / "hot")
+    return types.SimpleNamespace(hot=hot, output=output, command=command, run=run, start=start)
+
+
+def summary(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def recordings(daemon):
+    return daemon.get("/v1/recordings")["recordings"]
+
+
+def wait_for_samples(daemon, count=200):
+    wait_for(lambda: any(row["samples"] > count for row in recordings(daemon)), "samples")
+
+
+def test_short_lived_children_count_and_feed_only_the_recording(bench, daemon):
+    script = f"for i in $(seq 20); do {bench.hot} 10; done"
+    result = summary(bench.run("record", "--json", "-F", 4999, "--", "sh", "-c", script))
+    assert result["binary"] == str(bench.hot)
+    assert result["samples"] > 400
+    assert result["branches"] == bolt_branches(bench.output)
+
+    always_on = summary(bench.run("export", "--json", "--binary", bench.hot))
+    assert 0 < always_on["samples"] < result["samples"] / 2
+    wait_for(lambda: not recordings(daemon), "the recording to end")
+
+
+def test_the_command_keeps_its_files_signals_and_exit_status(bench):
+    script = f"{bench.hot} 30; cat; ls /proc/$$/fd; exec grep -E '^Sig(Blk|Ign)' /proc/self/status"
+    plain = subprocess.run(["sh", "-c", script], input="hi\n", capture_output=True, text=True)
+    assert bench.run("record", "sh", "-c", script, input="hi\n").stdout == plain.stdout
+
+    assert bench.run("record", "sh", "-c", f"{bench.hot} 30; exit 42").returncode == 42
+    assert bench.run("record", "sh", "-c", f"{bench.hot} 30; kill $$").returncode == 143
+    assert bench.run("record", "/no/such/program").returncode == 127
+
+
+def test_mistakes_are_refused_before_the_command_runs(bench, scratch):
+    touch = ["--", "touch", scratch / "ran"]
+    for options, status in [
+        (["--format", "gprof"], 2),
+        (["-o", scratch / "missing/profile"], 1),
+        (["--binary", __file__], 1),
+        (["-F", "0"], 2),
+        (["--duration", "soon"], 2),
+        (["--pid", "1"], 2),
+    ]:
+        assert bench.run("record", *options, *touch).returncode == status, options
+    assert bench.run("record", "--all-users", *touch, uid=ALICE).returncode == 1
+    assert not (scratch / "ran").exists()
+
+
+def test_ctrl_c_writes_what_there_is(bench, daemon):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        command = bench.command("record", bench.hot, FOREVER_MS)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(command[0], command)
+    try:
+        shown = b""
+        while b"samples in" not in shown:
+            shown += os.read(terminal, 4096)
+        wait_for_samples(daemon)
+        os.write(terminal, b"\x03")
+        assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGINT
+    finally:
+        os.close(terminal)
+    assert bolt_branches(bench.output) > 1000
+
+
+def test_a_process_is_recorded_for_a_duration_or_until_it_exits(bench, daemon, spawn):
+    target = spawn(*as_user(ALICE), bench.hot, FOREVER_MS)
+    wait_for(lambda: os.readlink(f"/proc/{target.pid}/exe") == str(bench.hot))
+    assert summary(bench.run("record", "--json", "-p", target.pid, "-d", "1s"))["samples"] > 50
+
+    recorder = bench.start("--pid", target.pid)
+    wait_for_samples(daemon)
+    target.kill()
+    assert recorder.wait(timeout=30) == 0
+
+
+def test_a_recording_ends_when_its_client_dies(bench, daemon, spawn):
+    def n_events():
+        links = [str(path.resolve()) for path in Path(f"/proc/{daemon.pid}/fd").iterdir()]
+        return sum("perf_event" in link for link in links)
+
+    before = n_events()
+    recorder = bench.start("--pid", spawn(bench.hot, FOREVER_MS).pid)
+    assert n_events() > before
+    recorder.kill()
+    wait_for(lambda: not recordings(daemon) and n_events() == before, "the events to be closed")
+    assert not bench.output.exists()
+
+
+def test_users_are_held_to_a_rate_a_number_and_their_own_processes(bench, daemon, spawn):
+    refusal = bench.run("record", "--pid", spawn("sleep", 60).pid, uid=ALICE)
+    assert refusal.returncode == 1 and "not yours" in refusal.stderr
+
+    bench.start("-F", 20000, "sleep", 60, uid=ALICE)
+    assert recordings(daemon)[0]["frequency_hz"] <= 4999
+    assert "recordings_per_user" in bench.run("record", "true", uid=ALICE).stderr
+
+    for route in ("recordings/1", "profiles?recording=1", "profiles?uid=0"):
+        curl = ["curl", "-s", "--unix-socket", daemon.socket, f"http://localhost/v1/{route}"]
+        reply = json.loads(subprocess.check_output([*as_user(BOB, GROUP), *curl]))
+        assert reply["error"]["code"] == "forbidden"
+
+
+def test_an_export_holds_one_users_samples(bench):
+    def samples(*options, uid=0):
+        result = bench.run("export", "--json", "--binary", bench.hot, *options, uid=uid)
+        return json.loads(result.stdout)["samples"] if result.returncode == 0 else 0
+
+    subprocess.run([*as_user(ALICE), bench.hot, "100"], check=True)
+    alices = samples(uid=ALICE)
+    assert alices > 0 and samples(uid=BOB) == samples() == samples("--uid", ALICE, uid=BOB) == 0
+    assert f"--uid {ALICE}" in bench.run("export", "--binary", bench.hot).stderr
+
+    subprocess.run([*as_user(BOB), bench.hot, "100"], check=True)
+    assert samples(uid=ALICE) == samples("--uid", ALICE) == alices
+    assert samples("--all-users") == alices + samples(uid=BOB)
+
+
+def test_an_undumpable_process_is_neither_its_users_nor_roots_own(bench, puppet_program):
+    script = "dumpable 0\n" + "native\n" * 5 + "exit\n"
+    options = ["--binary", puppet_program]
+    result = bench.run("record", *options, puppet_program, uid=ALICE, input=script)
+    assert result.returncode == 1 or bolt_branches(bench.output) < 100
+
+    def samples(*more, uid=0):
+        result = bench.run("export", "--json", *options, *more, uid=uid)
+        return json.loads(result.stdout)["samples"] if result.returncode == 0 else 0
+
+    assert samples(uid=ALICE) < 3 and samples() == 0 and samples("--uid", ALICE) > 50
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("needs a writable unified cgroup hierarchy")
+    path = roots[0] / f"perfd-test-{os.getpid()}"
+    path.mkdir()
+    yield path
+    wait_for(lambda: not (path / "cgroup.procs").read_text(), "the cgroup to empty")
+    path.rmdir()
+
+
+def test_a_cgroup_gives_its_owner_only_their_own_samples(cgroup, bench, daemon, spawn, scratch):
+    bobs = build_hot(scratch / "bobs", "-O1")
+    for uid, program in [(ALICE, bench.hot), (BOB, bobs)]:
+        (cgroup / "cgroup.procs").write_text(str(spawn(*as_user(uid), program, FOREVER_MS).pid))
+    assert "delegated" in bench.run("record", "--cgroup", cgroup, uid=ALICE).stderr
+
+    os.chown(cgroup, ALICE, ALICE)
+    recorder = bench.start("--cgroup", f"/{cgroup.name}", uid=ALICE)
+    wait_for_samples(daemon)
+    profiles = daemon.get("/v1/profiles", recording=recordings(daemon)[0]["id"], uid="all")
+    assert {row["uid"] for row in profiles["profiles"]} == {ALICE}
+    recorder.terminate()
+    assert recorder.wait(timeout=30) == 0
+    assert f"samples in {bench.hot}" in recorder.stderr.read()
+
+
+def test_pprof_has_the_names_of_jit_code(bench, daemon, puppet, puppet_program):
+    puppet.write_map(entry(0, "JS:*first <a.js>"))
+    recorder = bench.start("--pid", puppet.pid, name="pprof")
+    assert puppet.name_of(0) == "JS:*first <a.js>"
+    puppet.write_map(entry(0, "second"))
+    assert puppet.name_of(0) == "second"
+    puppet.exit()
+    assert recorder.wait(timeout=30) == 0
+    recorded = pprof_samples(bench.output)
+
+    assert bench.run("export", "--binary", puppet_program, name="pprof").returncode == 0
+    for samples in (recorded, pprof_samples(bench.output)):
+        assert samples["JS:*first <a.js>"] >= 10 and samples["second"] >= 10
