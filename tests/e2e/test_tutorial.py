@@ -29,5 +29,5 @@ def test_the_tutorial_leads_to_optimized_programs(daemon, scratch):
 
     # Only a profile tells the compiler which function the indirect call usually reaches.
     for name, promoted in [("orders", False), ("orders.pgo", True), ("orders.fleet", True)]:
-        listing = output_of("objdump", "-d", "--disassemble=main", scratch / name)
-        assert ("<full_price>" in listing) == promoted, name
+        listing = output_of("objdump", "-dl", "--disassemble=main", scratch / name)
+        assert ("full_price():" in listing) == promoted, name
