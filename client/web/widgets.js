@@ -39,7 +39,8 @@ export function functionName(text) {
   for (let depth = 0; depth < 16; depth++) {
     bare = bare.replace(/<[^<>()]*>|\([^<>()]*\)/g, "");
   }
-  const method = text.length > 32 && /(?:^|[ :])(\w+::~?\w+)(?: const)?$/.exec(bare);
+  const method =
+    text.length > 32 && /(?:^|[ :])(\w+::~?\w+)(?: const)?(?: \[clone .*)?$/.exec(bare);
   return html("span", { class: "name", title: text }, method ? method[1] : text);
 }
 
