@@ -42,19 +42,21 @@ static const struct slot *find_slot(const struct slot *slots, size_t n, uint64_t
 		 : NULL;
 }
 
-/* [endbr64] [bnd] jmp *slot(%rip), in 8 bytes if a two-byte nop follows at once, else in 16. */
+/* [endbr64] [bnd] jmp *slot(%rip), in 8 bytes if a nop fills them, else in 16. */
 static struct stub decode_x86_64(const uint8_t *code, size_t size, uint64_t address)
 {
 	size_t at = size >= 16 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
 	int32_t displacement;
+	bool is_short;
 
 	if (size < 8)
 		return (struct stub){};
 	at += code[at] == 0xf2;
 	if (code[at] != 0xff || code[at + 1] != 0x25)
 		return (struct stub){};
+	is_short = at < 4 && code[7] == 0x90 && (at == 1 || code[6] == 0x66);
 	memcpy(&displacement, code + at + 2, sizeof(displacement));
-	return (struct stub){ address + at + 6 + displacement, at < 4 && code[7] == 0x90 ? 8 : 16 };
+	return (struct stub){ address + at + 6 + displacement, is_short ? 8 : 16 };
 }
 
 /* adrp x16, slot; ldr x17, [x16, :lo12:slot]; add; br. */
