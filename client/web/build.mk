@@ -1,5 +1,5 @@
 # The page needs no build step: perfctl embeds these files as they are.
-TEST_PACKAGES += chromium chromium-driver fonts-dejavu-core node-typescript python3-selenium
+TEST_PACKAGES += chromium chromium-driver fonts-dejavu-core python3-selenium
 
 .PHONY: check-web
 

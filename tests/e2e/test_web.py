@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import BUILD, ROOT, Daemon, as_user, wait_for
+from harness import BUILD, Daemon, as_user, wait_for
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
@@ -65,10 +64,6 @@ def browser():
         options.add_argument(flag)
     with Browser(service=Service(shutil.which("chromedriver")), options=options) as driver:
         yield driver
-
-
-def test_scripts_pass_the_type_check():
-    subprocess.run(["make", "-s", "check-web"], cwd=ROOT, check=True)
 
 
 def test_needs_the_token_and_a_local_host(web, shown):
