@@ -23,7 +23,7 @@ struct outcome {
 static const int allowed_calls[] = {
 	SCMP_SYS(read),	  SCMP_SYS(pread64), SCMP_SYS(write),	   SCMP_SYS(pwrite64),
 	SCMP_SYS(lseek),  SCMP_SYS(brk),     SCMP_SYS(mmap),	   SCMP_SYS(munmap),
-	SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(exit_group),
+	SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(exit_group), SCMP_SYS(sigaltstack),
 };
 
 static int confine(void)
@@ -36,7 +36,6 @@ static int confine(void)
 	if (!filter)
 		return -ENOMEM;
 
-		/* These fail only where the limit is lower already. */
 #ifndef __SANITIZE_ADDRESS__ /* Its shadow memory would count. */
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ HEAP_MAX_BYTES, HEAP_MAX_BYTES });
 #endif

@@ -2,7 +2,7 @@
 
 #include "protocol.h"
 
-#define COUNT_CLASSES 64
+#define COUNT_CLASSES 32
 
 /* An exited process with so few samples has no profile to speak of. */
 #define FEW_SAMPLES 4
@@ -12,33 +12,76 @@ struct victim {
 	struct process_stats *stats;
 };
 
-/* The rows to give up: all of a class below `class`, and `quota` of that one. */
+/*
+ * The rows to give up: all of a class below `class`, and about `quota` of that one. The rows of one
+ * instruction go together, or those that stay would give it a wrong taken rate, or a single target.
+ */
 struct cut {
 	bool folded;
 	unsigned int class;
 	size_t quota;
+	size_t n_sites;
+	struct site {
+		uint32_t count; /* Of the instructions that hash to it. It saturates. */
+		enum {
+			SITE_UNDECIDED,
+			SITE_STAYS,
+			SITE_GOES
+		} fate;
+	} * sites;
 };
 
-static unsigned int count_class(const struct edge *edge)
+static void cut_deinit(struct cut *cut)
 {
-	return COUNT_CLASSES - 1 - __builtin_clzll(edge->count | 1);
+	free(cut->sites);
+}
+
+static struct site *site_of(const struct cut *cut, const struct edge *edge)
+{
+	uint64_t hash = (edge->from + edge->folded) * 0x9e3779b97f4a7c15 >> 32;
+
+	return &cut->sites[hash * cut->n_sites >> 32];
+}
+
+static unsigned int site_class(const struct site *site)
+{
+	return COUNT_CLASSES - 1 - __builtin_clz(site->count | 1);
 }
 
 /* Takes the colder half of the exact rows, or of the folded ones if those are twice as many. */
-static struct cut plan_cut(const struct edge_table *table)
+static int cut_init(struct cut *cut, const struct edge_table *table)
 {
 	size_t classes[2][COUNT_CLASSES] = {}, n[2] = {};
-	struct cut cut = {};
 
+	cut->n_sites = table->n_rows;
+	cut->sites = calloc(cut->n_sites, sizeof(*cut->sites));
+	if (!cut->sites)
+		return -ENOMEM;
+
+	FOR_EACH_EDGE (table, edge)
+		site_of(cut, edge)->count =
+			MIN(site_of(cut, edge)->count + edge->count, UINT32_MAX);
 	FOR_EACH_EDGE (table, edge) {
-		classes[edge->folded][count_class(edge)]++;
+		classes[edge->folded][site_class(site_of(cut, edge))]++;
 		n[edge->folded]++;
 	}
-	cut.folded = n[true] > 2 * n[false];
-	cut.quota = (n[cut.folded] + 1) / 2;
-	while (cut.quota > classes[cut.folded][cut.class])
-		cut.quota -= classes[cut.folded][cut.class ++];
-	return cut;
+	cut->folded = n[true] > 2 * n[false];
+	cut->quota = (n[cut->folded] + 1) / 2;
+	while (cut->quota > classes[cut->folded][cut->class])
+		cut->quota -= classes[cut->folded][cut->class ++];
+	return 0;
+}
+
+static bool cut_takes(struct cut *cut, const struct edge *edge)
+{
+	struct site *site = site_of(cut, edge);
+
+	if (edge->folded != cut->folded || site_class(site) != cut->class)
+		return edge->folded == cut->folded && site_class(site) < cut->class;
+	if (site->fate == SITE_UNDECIDED)
+		site->fate = cut->quota > 0 ? SITE_GOES : SITE_STAYS;
+	cut->quota -= cut->quota > 0 && site->fate == SITE_GOES;
+	return site->fate == SITE_GOES;
 }
 
 /* Any address in the function that @edge leaves from, and always the same; or 0. */
@@ -56,13 +99,8 @@ static uint64_t function_address(const struct edge *edge)
 
 static bool apply_cut(struct edge *edge, void *context)
 {
-	struct cut *cut = context;
-	unsigned int class = count_class(edge);
-
-	if (edge->folded != cut->folded || class > cut->class ||
-	    (class == cut->class && !cut->quota))
+	if (!cut_takes(context, edge))
 		return true;
-	cut->quota -= class == cut->class;
 	if (edge->folded)
 		return false;
 
@@ -82,17 +120,17 @@ static size_t n_rows(const struct process_stats *own)
 static void shrink(struct stats *stats, struct process_stats *own)
 {
 	struct process *process = own->process;
-	struct cut cut;
+	CLEANUP(cut_deinit) struct cut cut = {};
 
 	if (own->waiting.n_rows > own->edges.n_rows)
 		stats_settle(stats, process, false);
 	if (own->edges.n_rows <= 1 ||
-	    (process->exited && counts_all_samples(&own->tally.total) <= FEW_SAMPLES)) {
+	    (process->exited && counts_all_samples(&own->tally.total) <= FEW_SAMPLES) ||
+	    cut_init(&cut, &own->edges) < 0) {
 		stats_drop_edges(stats, process);
 		return;
 	}
 
-	cut = plan_cut(&own->edges);
 	edge_table_rewrite(&own->edges, &stats->processes->caps[CAP_EDGES], apply_cut, &cut);
 	if (process->exited)
 		edge_table_compact(&own->edges);

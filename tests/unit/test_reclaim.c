@@ -23,7 +23,7 @@ static uint64_t count_from(struct pipeline *pipeline, pid_t pid, uint64_t from)
 	assert_int_equal(branch_list_init(&list, &index, true), 0);
 	for (size_t i = 0; i < list.n_branches; i++)
 		if (list.branches[i].edge->from == from)
-			return list.branches[i].count;
+			return list.branches[i].site_count;
 	return 0;
 }
 
@@ -44,6 +44,19 @@ static void test_a_flood_costs_neither_hot_edges_nor_other_processes(void **stat
 	assert_int_equal(count_from(pipeline, 2, 0x500), 1);
 }
 
+static void test_a_hot_instruction_keeps_its_rare_target(void **state)
+{
+	CLEANUP(fixture_pipeline_freep) struct pipeline *pipeline = fixture_pipeline_new();
+
+	pipeline->caps[CAP_EDGES].limit = 1000;
+	feed_sample(pipeline, 1, 1, &(struct branch){ 0x100, 0x101, TYPED(BRANCH_UNCOND) }, 1);
+	for (uint64_t i = 0; i < 5000; i++) {
+		feed_branch(pipeline, 1, 0x100);
+		feed_branch(pipeline, 1, 0x1000 + 4 * i);
+	}
+	assert_int_equal(count_from(pipeline, 1, 0x100), 5001);
+}
+
 static void test_processes_past_the_cap_count_in_the_totals(void **state)
 {
 	CLEANUP(fixture_pipeline_freep) struct pipeline *pipeline = fixture_pipeline_new();
@@ -59,6 +72,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_flood_costs_neither_hot_edges_nor_other_processes),
+		cmocka_unit_test(test_a_hot_instruction_keeps_its_rare_target),
 		cmocka_unit_test(test_processes_past_the_cap_count_in_the_totals),
 	};
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include <fcntl.h>
-#include <signal.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "fixtures.h"
@@ -16,7 +16,7 @@ static int try_to_reach_out(const int inputs[2], int output, void *state)
 	int *other_fd = state;
 	char byte;
 
-	return (open("/etc/passwd", O_RDONLY) < 0) + (kill(getppid(), 0) < 0) +
+	return (open("/etc/passwd", O_RDONLY) < 0) + (socket(AF_UNIX, SOCK_STREAM, 0) < 0) +
 	       (pread(*other_fd, &byte, 1, 0) < 0) + (pread(inputs[0], &byte, 1, 0) == 1);
 }
 
