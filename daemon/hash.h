@@ -1,6 +1,13 @@
 /* uthash, set up to survive a failed allocation. */
 #pragma once
 
+#include <stddef.h>
+#include <stdint.h>
+
+uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
+
+/* Users choose many of the keys. They do not know where this function was loaded. */
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size, (uintptr_t)hash_bytes))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>

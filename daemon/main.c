@@ -113,7 +113,7 @@ static int serve(struct service *service, const struct settings *settings)
 	r = listener_claim(&listener, service->options.socket)
 		    ?: pipeline_new(event, settings, !replay, &pipeline)
 		    ?: pipeline_start(pipeline, settings, replay);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	service->pipeline = pipeline;
 

@@ -62,11 +62,13 @@ static int listing_fill(struct listing *listing, const struct counts *total)
 	struct row *row;
 
 	listing->numbers = calloc(process_n_edges(process) + 1, sizeof(*listing->numbers));
+	if (!listing->numbers)
+		return -ENOMEM;
 	for (size_t i = 0; i < process_n_edges(process); i++) {
 		const struct edge *edge = process_edge(process, i);
 
 		row = row_of(listing, function_index_from(&listing->index, edge).function);
-		if (!row || !listing->numbers)
+		if (!row)
 			return -ENOMEM;
 		listing->numbers[i] = row->function->number;
 		row->n_samples += edge->kind & (KIND_SAMPLE | KIND_KERNEL_SAMPLE) ? edge->count : 0;

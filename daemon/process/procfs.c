@@ -22,7 +22,7 @@ int procfs_for_each_line(int fd, int (*visit)(char *line, void *context), void *
 
 	if (!file)
 		return -errno;
-	copy = -1;
+	TAKE_FD(copy);
 
 	while (r == 0 && (length = getline(&line, &capacity, file)) > 0) {
 		if (line[length - 1] == '\n')

@@ -121,7 +121,7 @@ static int reader_start(struct reader *reader)
 	if (r < 0)
 		return r;
 	sd_event_source_set_io_fd_own(io, true);
-	ours = -1;
+	TAKE_FD(ours);
 
 	r = spawn(theirs, &reader->pid);
 	if (r < 0)

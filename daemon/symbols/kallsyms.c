@@ -58,7 +58,7 @@ int kallsyms_parse(FILE *file, int output)
 			  !skip_prefix(rest + 3, "__pfx_"); /* The padding before a function. */
 		length = is_code ? strcspn(rest + 3, "\t\n") : 0;
 		if (RESERVE(entries, capacity, n + 1) < 0 ||
-		    RESERVE(text, text_capacity, text_size + length + 1) < 0)
+		    RESERVE(text, text_capacity, text_size + length + 1) < 0 || !text)
 			return -ENOMEM;
 
 		entries[n++] = (struct entry){ address, text_size, is_code };

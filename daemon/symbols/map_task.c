@@ -5,8 +5,7 @@
 #include <fnmatch.h>
 #include <stddef.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "hash.h"
 
 #define FILE_MAX_BYTES (UINT64_C(4) << 30)
 
@@ -35,7 +34,7 @@ static DIR *open_listing(int folder_fd)
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	if (listing)
-		fd = -1;
+		TAKE_FD(fd);
 	return listing;
 }
 
@@ -107,12 +106,12 @@ static uint64_t hash_ends(int fd, uint64_t size)
 {
 	char buffer[HASHED_BYTES];
 	ssize_t length = pread(fd, buffer, MIN(size, sizeof(buffer)), 0);
-	uint64_t hash = XXH3_64bits(buffer, MAX(length, 0));
+	uint64_t hash = hash_bytes(buffer, MAX(length, 0), 0);
 
 	if (size <= sizeof(buffer))
 		return hash;
 	length = pread(fd, buffer, sizeof(buffer), size - sizeof(buffer));
-	return XXH3_64bits_withSeed(buffer, MAX(length, 0), hash);
+	return hash_bytes(buffer, MAX(length, 0), hash);
 }
 
 static bool is_same_inode(const struct map_file *file, const struct stat *st)
