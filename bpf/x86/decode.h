@@ -113,8 +113,8 @@ INLINE struct preamble read_opcode(__u64 *bytes)
 	*bytes = rest >> 8;
 	return (struct preamble){
 		.length = has_rex + map + 1,
-		.opcode = OPCODE_INDEX(ENCODING_LEGACY, map, rest & 0xff),
-		.vector_length = has_rex + (rex & REX_B),
+		.opcode = OPCODE_INDEX(ENCODING_COMMON, map, rest & 0xff),
+		.vector_length = has_rex,
 		.rex = rex,
 	};
 }
@@ -123,6 +123,8 @@ INLINE struct preamble read_legacy(__u64 bytes, __u64 prefixes)
 {
 	struct preamble preamble = read_opcode(&bytes);
 
+	preamble.opcode += OPCODE_INDEX(ENCODING_LEGACY, 0, 0);
+	preamble.vector_length += preamble.rex & REX_B;
 	if ((preamble.opcode | 2) == OPCODE_INDEX(ENCODING_LEGACY, 1, 0x3a)) {
 		preamble.opcode =
 			OPCODE_INDEX(ENCODING_LEGACY, 2 + (preamble.opcode >> 1 & 1), bytes & 0xff);

@@ -239,7 +239,8 @@ struct form {
 	__u8 padding[2];
 } __attribute__((aligned(8)));
 
-enum encoding { ENCODING_LEGACY, ENCODING_VEX, ENCODING_EVEX };
+/* The first repeats the commonest legacy forms, without prefixes, in few cache lines. */
+enum encoding { ENCODING_COMMON, ENCODING_LEGACY, ENCODING_VEX, ENCODING_EVEX };
 
 #define N_OPCODE_MAPS 4
 #define OPCODE_INDEX(encoding, map, byte) ((((encoding)*N_OPCODE_MAPS + (map)) << 8) + (byte))
@@ -249,7 +250,7 @@ enum encoding { ENCODING_LEGACY, ENCODING_VEX, ENCODING_EVEX };
 enum selector {
 	SELECT_PREFIX,	 /* Legacy: the bits of 66, F3 and F2. Otherwise the pp field. */
 	SELECT_W,	 /* REX.W, VEX.W or EVEX.W. */
-	SELECT_LENGTH,	 /* Legacy: 1 with REX, 2 with REX.B. VEX: L. EVEX: L'L * 2 + b. */
+	SELECT_LENGTH,	 /* Legacy: 1 with REX, 2 with REX.B too. VEX: L. EVEX: L'L * 2 + b. */
 	SELECT_REGISTER, /* 1 if ModRM's mod field is 3. */
 	SELECT_REG,	 /* ModRM's reg field. */
 	SELECT_RM,	 /* ModRM's rm field if mod is 3, and else 0. */

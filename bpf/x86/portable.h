@@ -58,7 +58,8 @@ typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;
 /* Masks an index in a way that the verifier is sure to see. */
 INLINE __u64 bounded(__u64 index, const __u64 mask)
 {
-	OPAQUE(index);
+	if (!__builtin_constant_p(index))
+		OPAQUE(index);
 	return index & mask;
 }
 
