@@ -103,15 +103,6 @@ INLINE void load_registers(struct machine *m, const struct pt_regs *regs)
 	LOAD_REGISTER(15, r15);
 }
 
-#define CACHE_LINE 64
-
-INLINE void touch(const void *start, __u64 size, __u64 stride)
-{
-#pragma unroll
-	for (__u64 i = 0; i < size; i += stride)
-		(void)((const volatile __u8 *)start)[i];
-}
-
 /*
  * Between samples the caches forget us, and the interpreter would miss in them one line after
  * another. Loads that do not depend on each other miss all at once.
@@ -120,6 +111,7 @@ INLINE void warm_up(const struct machine *m)
 {
 	touch(m, __builtin_offsetof(struct machine, lines[64]), CACHE_LINE);
 	touch(m->arena, SLOT_SIZE, CACHE_LINE);
+	touch(m->decoded, 64 * sizeof(*m->decoded), CACHE_LINE);
 	touch(m->decoded, sizeof(m->decoded) + ARENA_SIZE / 2, PAGE_BYTES);
 	touch(opcodes, 7 * 64 * sizeof(*opcodes), CACHE_LINE);
 	touch(choices, N_COMMON_CHOICES * sizeof(*choices), CACHE_LINE);

@@ -120,6 +120,9 @@ enum operation {
 	OP_VECTOR_SIGNS,
 	OP_VECTOR_TEST,
 
+	/* search.h */
+	OP_SEARCH, /* Variant: the size of the lengths in RAX and RDX, or 0 if a zero ends each string. */
+
 	/* shuffle.h */
 	OP_BROADCAST,
 	OP_INSERT,  /* Variant: which element, or FROM_IMMEDIATE. */

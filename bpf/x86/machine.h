@@ -54,6 +54,11 @@ struct real {
 	__u64 kind;
 };
 
+/* A string search in progress, with a bit for each character. */
+struct search {
+	__u64 all, valid, found, previous;
+};
+
 struct machine {
 	__u64 ip; /* While an instruction runs, the address of the next. */
 	__u64 operand_address;
@@ -78,6 +83,7 @@ struct machine {
 	__u64 page_filter, frame_filter; /* One bit for each page, to spare most searches. */
 	__u64 host; /* For host_page() and host_read(). */
 	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
+	struct search search;
 	struct real real_a, real_b; /* Here because BPF's stack is small. */
 
 	__u8 line_hints[256];	 /* By hash: the slot of the newest such line, or 0. */
@@ -86,8 +92,8 @@ struct machine {
 	struct line lines[N_SLOTS];
 	struct instruction decoded[N_DECODED] __attribute__((aligned(64)));
 
-	/* The spare slot lets the verifier see that any 16-bit offset is safe. */
-	__u8 arena[ARENA_SIZE + SLOT_SIZE];
+	/* The spare slots let the verifier see that any 16-bit offset is safe. */
+	__u8 arena[ARENA_SIZE + 2 * SLOT_SIZE];
 
 	struct sample_record record;
 	struct branch branches[WINDOW_INSTRUCTIONS_MAX];

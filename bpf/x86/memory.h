@@ -95,6 +95,7 @@ INLINE __u64 read_line(struct machine *m, __u64 last_byte)
 
 	if (slot >= N_SLOTS)
 		return refuse(m, END_MEMORY_LIMIT);
+	touch(bytes + SHADOW, 2 * LINE_SIZE, CACHE_LINE);
 	if (!host_read(m, bytes, last_byte - (LINE_SIZE - 1)))
 		return refuse(m, END_ABSENT_PAGE);
 

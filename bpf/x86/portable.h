@@ -53,6 +53,16 @@ typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;
 
 #endif
 
+#define CACHE_LINE 64
+
+/* Starts loading memory into the cache. BPF has no instruction for that, but loads do it too. */
+INLINE void touch(const void *start, const __u64 size, const __u64 stride)
+{
+#pragma GCC unroll 256
+	for (__u64 i = 0; i < size; i += stride)
+		(void)((const volatile __u8 *)start)[i];
+}
+
 #define WORD(pointer) (*(unaligned_word *)(pointer))
 
 /* Masks an index in a way that the verifier is sure to see. */

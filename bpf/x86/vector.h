@@ -6,6 +6,7 @@
 
 #include "floating.h"
 #include "lanes.h"
+#include "search.h"
 #include "shuffle.h"
 
 /* Fills the vector at @at with @word, from the offset @from on. */
@@ -134,6 +135,8 @@ OUTLINE int compute_vector(struct machine *m, struct instruction *in)
 		execute_lanes(m, in);
 	else if (operation == OP_VECTOR_TEST)
 		return execute_vector_test(m, in);
+	else if (operation == OP_SEARCH)
+		return execute_search(m, in);
 	else if (operation < OP_FLOAT_COMPARE)
 		execute_shuffle(m, in);
 	else

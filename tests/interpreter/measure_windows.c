@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 
 	if (argc < 3 || parse_number(argv[1], 1, 100000, &hz) < 0)
 		errx(2, "usage: measure_windows HZ COMMAND...");
-	loaded = loaded_new(getenv("WI") ? atoi(getenv("WI")) : WINDOW_INSTRUCTIONS_DEFAULT, count_window, &totals);
+	loaded = loaded_new(WINDOW_INSTRUCTIONS_DEFAULT, count_window, &totals);
 	load_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID) - load_ns;
 
 	child = start_stopped(argv + 2);

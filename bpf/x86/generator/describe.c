@@ -249,6 +249,9 @@ static bool refine_vector(const struct decoded *d, struct form *form)
 		if (form->variant != FROM_IMMEDIATE)
 			refine_partial_move(d, form);
 		return true;
+	case OP_SEARCH:
+		form->variant <<= in->raw.rex.W | (in->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && in->raw.vex.W);
+		return true;
 	case OP_BROADCAST:
 		return in->opcode != 0x12 || size_of(d->visible[0]) == 16;
 	case OP_VECTOR_SHIFT:
