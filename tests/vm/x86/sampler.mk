@@ -1,2 +1,3 @@
 VM_SOURCES += tests/e2e/programs/fork_storm.c
 VM_FLAGS_load_hardware := -lbpf
+VM_FILES += $(BUILD)/perfctl
