@@ -45,7 +45,7 @@ static const struct route routes[] = {
 	  handle_profiles },
 	{ "GET", PERFD_PATH_PROFILE, ACCESS_ANYONE, "recording cursor limit", handle_profile_rows },
 	{ "GET", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "", handle_recordings },
-	{ "POST", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "pid cgroup frequency",
+	{ "POST", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "pid cgroup frequency window_instructions",
 	  handle_recording_start },
 	{ "GET", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording },
 	{ "DELETE", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording_delete },
