@@ -3,6 +3,7 @@
 #include "stats/counts.h"
 
 #define N_SPANS 4
+#define QUEUE_ROWS 32
 
 /* A mapping, and where its counts go. */
 struct span {
@@ -13,6 +14,13 @@ struct span {
 	struct profile *profile; /* NULL unless it is a file's. */
 };
 
+/* Rows wait here while their slots are being fetched, so that their cache misses overlap. */
+struct row_queue {
+	size_t n;
+	struct profile *profiles[QUEUE_ROWS];
+	struct profile_row rows[QUEUE_ROWS];
+};
+
 /* The state of one sample. Most stay within a mapping or two. */
 struct walk {
 	struct collector *collector;
@@ -21,6 +29,7 @@ struct walk {
 	uint64_t time_ns;
 	struct span spans[N_SPANS];
 	size_t n_spans;
+	struct row_queue *queue;
 };
 
 /* An address as a profile knows it. */
@@ -91,12 +100,21 @@ static inline struct site find_site(struct walk *walk, uint64_t address)
 	return (struct site){ span->profile, address - span->start + span->offset };
 }
 
-static inline void add_to(struct profile *profile, uint32_t from, uint32_t to, uint64_t run,
-			  uint64_t flags, uint64_t count)
+static void drain(struct row_queue *queue)
 {
-	profile->n_branches += count;
-	profile_add_row(profile, row_make(from, to, run, BRANCH_TYPE(flags),
-					  flags & BRANCH_MISPREDICTED, count));
+	for (size_t i = 0; i < queue->n; i++)
+		profile_add_row(queue->profiles[i], queue->rows[i]);
+	queue->n = 0;
+}
+
+static inline void add_to(struct row_queue *queue, struct profile *profile, struct profile_row row)
+{
+	profile->n_branches += row_count(&row);
+	row_table_prefetch(&profile->rows, &row);
+	queue->profiles[queue->n] = profile;
+	queue->rows[queue->n++] = row;
+	if (queue->n == QUEUE_ROWS)
+		drain(queue);
 }
 
 /* @next is the taken branch that followed @branch, or NULL if that is unknown. */
@@ -105,17 +123,21 @@ static inline void add_branch(struct walk *walk, const struct branch *branch,
 {
 	struct site from = find_site(walk, branch->from);
 	const struct span *span = find_span(walk, branch->to);
-	uint64_t into = branch->to - span->start, run = 0;
+	uint64_t into = branch->to - span->start, run = 0, type = BRANCH_TYPE(branch->flags);
+	bool missed = branch->flags & BRANCH_MISPREDICTED;
 
 	if (next && next->from - branch->to < MIN(ROW_RUN_MAX, span->size - into))
 		run = next->from - branch->to + 1;
 
-	if (from.profile && from.profile != span->profile)
-		add_to(from.profile, from.offset, OFFSET_ELSEWHERE, 0, branch->flags, count);
+	if (from.profile != span->profile) {
+		if (from.profile)
+			add_to(walk->queue, from.profile,
+			       row_make(from.offset, OFFSET_ELSEWHERE, 0, type, missed, count));
+		from.offset = OFFSET_ELSEWHERE;
+	}
 	if (span->profile)
-		add_to(span->profile,
-		       from.profile == span->profile ? from.offset : OFFSET_ELSEWHERE,
-		       span->offset + into, run, branch->flags, count);
+		add_to(walk->queue, span->profile,
+		       row_make(from.offset, span->offset + into, run, type, missed, count));
 }
 
 /* Whether an instruction of the program made the branch, and it stayed in user mode. */
@@ -190,7 +212,9 @@ void collector_take_sample(struct collector *collector, struct process *process,
 			   const struct sample *sample)
 {
 	struct profile_store *store = &collector->store;
+	struct row_queue queue;
 	struct walk walk = {
+		.queue = &queue,
 		.collector = collector,
 		.account = profile_store_account(store, account_key_of(process)),
 		.process = process,
@@ -199,9 +223,11 @@ void collector_take_sample(struct collector *collector, struct process *process,
 
 	if (!walk.account)
 		return;
+	queue.n = 0;
 	take_branches(&walk, sample);
 	take_counted_branches(&walk, sample);
 	take_address(&walk, sample);
+	drain(&queue);
 	profile_store_thin(store, sample->time_ns);
 }
 

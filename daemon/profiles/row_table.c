@@ -15,25 +15,11 @@ void row_table_deinit(struct row_table *table)
 	table->n_slots = table->n_rows = 0;
 }
 
-static uint64_t hash(const struct row_table *table, const struct profile_row *row)
-{
-	unsigned __int128 product =
-		(unsigned __int128)(((uint64_t)row->from << 32 | row->to) ^ table->seed) *
-		((row->word & ROW_KEY_MASK) << 1 ^ 0xa0761d6478bd642f);
-
-	return (uint64_t)(product ^ product >> 64) * 0xd6e8feb86659fd93 >> 32;
-}
-
-static uint32_t home_of(const struct row_table *table, uint64_t hashed)
-{
-	return hashed * table->n_slots >> 32;
-}
-
 /* The slot that holds @row's like, or the empty one where it belongs; or NULL. */
 static inline struct profile_row *probe(const struct row_table *table,
 					const struct profile_row *row)
 {
-	uint32_t i = home_of(table, hash(table, row));
+	uint32_t i = row_table_home(table, row_table_hash(table, row));
 
 	for (uint32_t left = MIN(table->n_slots, PROBES_MAX); left > 0; left--) {
 		struct profile_row *slot = &table->slots[i];
@@ -54,7 +40,7 @@ static void move_rows(struct row_table *table, struct profile_row *slots, uint32
 	table->slots = slots;
 	table->n_slots = n_slots;
 	FOR_EACH_ROW (&old, row) {
-		uint32_t i = home_of(table, hash(table, row));
+		uint32_t i = row_table_home(table, row_table_hash(table, row));
 
 		while (slots[i].word)
 			i = i + 1 == n_slots ? 0 : i + 1;
@@ -85,7 +71,7 @@ bool row_table_add(struct row_table *table, struct profile_row row)
 			slot->word = row.word | ~ROW_KEY_MASK;
 		return true;
 	}
-	if (table->n_rows >= (uint64_t)table->n_slots * 4 / 5)
+	if (table->n_rows >= (uint64_t)table->n_slots * 3 / 4)
 		slot = grow(table) ? probe(table, &row) : NULL;
 	if (!slot)
 		return false;
@@ -109,7 +95,7 @@ int row_table_filter(struct row_table *table,
 			table->n_rows--;
 		}
 	}
-	n_slots = MIN(table->n_slots, table->n_rows + table->n_rows / 2 + 1);
+	n_slots = MIN(table->n_slots, table->n_rows * 5 / 3 + 1);
 	move_rows(table, reallocarray(slots, MAX(n_slots, 1), sizeof(*slots)) ?: slots, n_slots);
 	return 0;
 }
@@ -119,7 +105,7 @@ uint64_t row_table_page(const struct row_table *table, uint64_t cursor, size_t n
 {
 	uint64_t width = ROW_HASH_END * n_rows / MAX(table->n_rows, 1) + 1;
 	uint64_t end = MIN(cursor + width, ROW_HASH_END);
-	uint64_t first = home_of(table, cursor), last = home_of(table, end - 1);
+	uint64_t first = row_table_home(table, cursor), last = row_table_home(table, end - 1);
 
 	/* A row lies at its home, or after it with no empty slot between. */
 	for (uint64_t i = first; i < first + table->n_slots; i++) {
@@ -127,7 +113,7 @@ uint64_t row_table_page(const struct row_table *table, uint64_t cursor, size_t n
 
 		if (!row->word && i >= last)
 			break;
-		if (row->word && hash(table, row) - cursor < end - cursor)
+		if (row->word && row_table_hash(table, row) - cursor < end - cursor)
 			visit(row, context);
 	}
 	return end;

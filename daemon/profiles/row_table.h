@@ -66,6 +66,34 @@ static inline size_t row_table_bytes(const struct row_table *table)
 	return table->n_slots * sizeof(struct profile_row);
 }
 
+static inline uint64_t row_table_hash(const struct row_table *table, const struct profile_row *row)
+{
+	unsigned __int128 product =
+		(unsigned __int128)(((uint64_t)row->from << 32 | row->to) ^ table->seed) *
+		((row->word & ROW_KEY_MASK) << 1 ^ 0xa0761d6478bd642f);
+
+	return (uint64_t)(product ^ product >> 64) * 0xd6e8feb86659fd93 >> 32;
+}
+
+static inline uint32_t row_table_home(const struct row_table *table, uint64_t hashed)
+{
+	return hashed * table->n_slots >> 32;
+}
+
+/*
+ * For a row that is about to be added, whose search often runs into the next cache line. Unless it
+ * is inlined first, GCC finds that this has no effect and removes the call.
+ */
+static inline __attribute__((always_inline)) void row_table_prefetch(const struct row_table *table,
+								     const struct profile_row *row)
+{
+	uintptr_t home = (uintptr_t)table->slots +
+			 row_table_home(table, row_table_hash(table, row)) * sizeof(*row);
+
+	__builtin_prefetch((const void *)home);
+	__builtin_prefetch((const void *)(home + 3 * sizeof(*row)));
+}
+
 void row_table_deinit(struct row_table *table);
 
 /* Adds @row's count to that of its like. Returns false if there is no room. */
