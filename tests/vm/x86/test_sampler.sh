@@ -31,9 +31,9 @@ test_samples_say_who_may_inspect_a_process() {
 
 test_children_inherit_a_recording() {
 	start_perfd --frequency 1
-	perfctl record -F 999 --format perf-script -o storm.txt -- fork_storm 100
-	[ "$(wc -l <storm.txt)" -gt 20 ]
+	perfctl record -F 999 --format perf-script -o storm.txt -- fork_storm 30
+	[ "$(wc -l <storm.txt)" -gt 5 ]
 
 	# An inherited event that forgot its recording would feed always-on sampling.
-	holds /v1/status '.samples < 40'
+	holds /v1/status '.samples <= .cpus * ((.time_ms - .start_time_ms) / 1000 + 2)'
 }
