@@ -88,9 +88,9 @@ static __always_inline void stamp_task(struct task_stamp *stamp, struct task_str
 
 /*
  * A child inherits an event's program and attributes but not its BPF cookie (perf_event_alloc()),
- * so the channel travels in `sig_data`, which the kernel ignores unless `sigtrap` is set.
+ * so the tag travels in `sig_data`, which the kernel ignores unless `sigtrap` is set.
  */
-static __always_inline __u8 event_channel(struct bpf_perf_event_data *context)
+static __always_inline __u32 event_tag(struct bpf_perf_event_data *context)
 {
 	struct bpf_perf_event_data_kern *kernel_context = (void *)context;
 
@@ -104,7 +104,7 @@ static __always_inline void sample_begin(struct bpf_perf_event_data *context,
 					 struct sample_record *record)
 {
 	*record = (struct sample_record){ .period = context->sample_period };
-	record->channel = event_channel(context);
+	record->channel = EVENT_TAG_CHANNEL(event_tag(context));
 	stamp_task(&record->stamp, bpf_get_current_task_btf());
 }
 

@@ -71,6 +71,11 @@ struct task_stamp {
 /* Each tap has a channel. Channel 0 is always-on sampling. */
 #define N_CHANNELS 256
 
+/* What an event tells its program. A window of 0 instructions stands for the configured one. */
+#define EVENT_TAG(channel, window_instructions) ((channel) | (window_instructions) << 8)
+#define EVENT_TAG_CHANNEL(tag) ((__u8)(tag))
+#define EVENT_TAG_WINDOW(tag) ((__u16)((tag) >> 8))
+
 /* Each CPU has a ring for channel 0 and the side-band records, and one for all taps. */
 #define RINGS_PER_CPU 2
 #define RING_INDEX(cpu, for_taps) (RINGS_PER_CPU * (cpu) + (for_taps))

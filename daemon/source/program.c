@@ -257,7 +257,7 @@ double program_ns_per_unit(const struct program *program)
 }
 
 int program_attach(const struct program *program, struct event_target target, uint64_t period,
-		   unsigned int channel, struct event_set *set)
+		   unsigned int tag, struct event_set *set)
 {
 	struct pmu pmu = program->pmu;
 	size_t n_before = set->n;
@@ -266,7 +266,7 @@ int program_attach(const struct program *program, struct event_target target, ui
 	for (size_t i = 0; i < pmu.n_attrs; i++) {
 		pmu.attrs[i].sample_period = MAX(period, pmu.min_period);
 		pmu.attrs[i].inherit = target.cpu < 0;
-		pmu.attrs[i].sig_data = channel;
+		pmu.attrs[i].sig_data = tag;
 	}
 	r = pmu_open_events(event_open, pmu.attrs, pmu.n_attrs, target, set);
 	if (r < 0)

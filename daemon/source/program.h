@@ -34,7 +34,7 @@ double program_ns_per_unit(const struct program *program);
 
 /* Adds disabled events that run @program for @target. A thread's are inherited by its children. */
 int program_attach(const struct program *program, struct event_target target, uint64_t period,
-		   unsigned int channel, struct event_set *set);
+		   unsigned int tag, struct event_set *set);
 
 /* This machine's, as uname(2) spells it. */
 const char *native_architecture(void);

@@ -77,6 +77,7 @@ void source_get_status(struct source *source, struct source_status *ret);
 struct tap_settings {
 	uint32_t id;
 	unsigned int frequency_hz;
+	unsigned int window_instructions; /* Software only; 0 for always-on sampling's. */
 	pid_t pid;     /* With all of its threads, and the children that it makes from now on; */
 	int cgroup_fd; /* or, if `pid` is 0, everything in this cgroup and below. */
 };

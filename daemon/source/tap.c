@@ -20,6 +20,7 @@
 struct tap {
 	struct live *live; /* NULL once the sampler has gone. */
 	unsigned int channel;
+	unsigned int tag;
 	unsigned int frequency_hz;
 	uint64_t period;
 	size_t ring_size;
@@ -91,7 +92,7 @@ static int attach_threads(struct tap *tap, const struct threads *threads)
 {
 	for (size_t i = 0; i < threads->n; i++) {
 		int r = program_attach(tap->live->program, TARGET_THREAD(threads->tids[i]),
-				       tap->period, tap->channel, &tap->events);
+				       tap->period, tap->tag, &tap->events);
 
 		if (r < 0 && r != -ESRCH)
 			return r;
@@ -129,8 +130,7 @@ static int cover_cpu(struct tap *tap, struct cpu *cpu)
 	if (!cpu->rings[true].control)
 		r = cpu_open_ring(cpu, true, tap->ring_size);
 	if (r >= 0 && tap->cgroup_fd >= 0)
-		r = program_attach(tap->live->program, target, tap->period, tap->channel,
-				   &tap->events);
+		r = program_attach(tap->live->program, target, tap->period, tap->tag, &tap->events);
 	return r == -ENODEV ? 0 : r;
 }
 
@@ -156,18 +156,18 @@ static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 	return 0;
 }
 
-static void choose_rate(struct tap *tap, unsigned int asked_hz)
+static void choose_rate(struct tap *tap, unsigned int asked_hz, unsigned int window)
 {
 	struct live *live = tap->live;
 	double cost_ns = live_sample_cost_ns(live, asked_hz);
 	double always_on = MIN(live->frequency_hz * cost_ns / NS_PER_S, DUTY_LIMIT_BESIDE_TAPS);
 
+	cost_ns += live->window_cost_ns * ((double)window / live->settings.window_instructions - 1);
 	tap->frequency_hz = pace_limit(MIN(asked_hz, live->host.max_sample_rate_hz), cost_ns,
 				       DUTY_LIMIT - always_on);
 	tap->throttled = tap->frequency_hz < asked_hz;
 	tap->period = period_for(tap->frequency_hz, live->intake.meter.ns_per_unit);
-	tap->ring_size = live_ring_size(live, MAX(tap->frequency_hz, TAP_TYPICAL_HZ),
-					live->settings.window_instructions);
+	tap->ring_size = live_ring_size(live, MAX(tap->frequency_hz, TAP_TYPICAL_HZ), window);
 }
 
 int live_tap_new(struct live *live, const struct tap_settings *settings, struct tap **ret)
@@ -178,7 +178,8 @@ int live_tap_new(struct live *live, const struct tap_settings *settings, struct 
 	if (!tap)
 		return -ENOMEM;
 	tap->cgroup_fd = -1;
-	if (settings->frequency_hz == 0 || settings->pid < 0)
+	if (settings->frequency_hz == 0 || settings->pid < 0 ||
+	    settings->window_instructions > WINDOW_INSTRUCTIONS_MAX)
 		return -EINVAL;
 	if (settings->pid == 0) {
 		tap->cgroup_fd = fcntl(settings->cgroup_fd, F_DUPFD_CLOEXEC, 0);
@@ -189,7 +190,9 @@ int live_tap_new(struct live *live, const struct tap_settings *settings, struct 
 	r = claim_channel(live, tap, settings->id);
 	if (r < 0)
 		return r;
-	choose_rate(tap, settings->frequency_hz);
+	tap->tag = EVENT_TAG(tap->channel, settings->window_instructions);
+	choose_rate(tap, settings->frequency_hz,
+		    settings->window_instructions ?: live->settings.window_instructions);
 
 	FOR_EACH_CPU (cpu, live)
 		if (r >= 0 && cpu_is_open(cpu))

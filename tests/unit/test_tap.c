@@ -149,7 +149,10 @@ static int tear_down(void **state)
 
 static struct tap *tap_process(struct fixture *f, uint32_t id, pid_t pid, int cgroup_fd)
 {
-	const struct tap_settings settings = { id, 4999, cgroup_fd < 0 ? pid : 0, cgroup_fd };
+	const struct tap_settings settings = { .id = id,
+					       .frequency_hz = 4999,
+					       .pid = cgroup_fd < 0 ? pid : 0,
+					       .cgroup_fd = cgroup_fd };
 	struct tap *tap;
 
 	f->tallies[id].target = pid;
@@ -255,7 +258,9 @@ static void test_a_cgroups_tap_sees_its_members_only(void **state)
 static void test_a_process_that_is_gone_is_refused(void **state)
 {
 	struct fixture *f = start_sampler(state);
-	const struct tap_settings settings = { 1, 999, start(f, 0, spin), -1 };
+	const struct tap_settings settings = { .id = 1,
+					       .frequency_hz = 999,
+					       .pid = start(f, 0, spin) };
 	struct tap *tap;
 
 	stop_children(f);
