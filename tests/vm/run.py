@@ -19,8 +19,10 @@ from pathlib import Path
 GUEST_TIMEOUT_S = 1200
 GUESTS_AT_ONCE = 2
 QEMU_OPTIONS = "-accel tcg -m 2G -nodefaults -display none -serial stdio -no-reboot".split()
+# QEMU keeps translated code by virtual address, so with norandmaps it translates each program once.
 KERNEL_OPTIONS = (
-    "loglevel=2 panic=-1 mitigations=off systemd.unit=tests.service systemd.show_status=0"
+    "loglevel=2 panic=-1 mitigations=off norandmaps systemd.unit=tests.service "
+    "systemd.show_status=0 systemd.default_timeout_start_sec=300"
 )
 RESULT = re.compile(r"^(passed|failed|skipped) (\S+) \(")
 

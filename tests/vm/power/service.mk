@@ -1,0 +1,1 @@
+VM_FILES += systemd/perfd.service systemd/perfd.socket systemd/perfd.sysusers

@@ -1,0 +1,3 @@
+VM_FILES += $(BUILD)/perfctl $(DEB)
+
+$(VM_BIN)/service_load: $(BUILD)/libperfd.a
