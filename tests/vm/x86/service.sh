@@ -78,11 +78,6 @@ has_function() {
 	holds "/v1/processes/$1/functions" "any(.functions[]; .name == \"$2\" and .branches.total > 0)"
 }
 
-# has_region PID NAME
-has_region() {
-	holds "/v1/processes/$1/regions" "any(.regions[]; .name == \"$2\" and .count > 0)"
-}
-
 # is_sampled PID: waits for more of its samples than there are now.
 is_sampled() {
 	local n

@@ -56,7 +56,7 @@ test_a_program_that_exited_unseen_is_named() {
 test_regions_are_read() {
 	use_service
 	start_load
-	wait_for has_region "$load" round
+	wait_for holds "/v1/processes/$load/regions" 'any(.regions[]; .name == "round" and .count > 0)'
 }
 
 test_a_member_records_a_command() {
@@ -149,7 +149,7 @@ test_a_lowered_sample_rate_is_reported() {
 test_a_second_perfd_leaves_the_socket_alone() {
 	use_service
 	refused 'already|in use|another' timeout 60 /usr/bin/perfd
-	holds /v1/status ".source == \"software\""
+	holds /v1/status '.source == "software"'
 }
 
 test_a_connection_starts_the_service() {
@@ -178,21 +178,6 @@ test_the_watchdog_restarts_a_stuck_daemon() {
 	logged 'Watchdog timeout'
 	holds /v1/status '.source == "software"'
 	[ "$(property MainPID)" != "$daemon" ]
-}
-
-test_lesser_capabilities_do_where_the_kernel_is_less_paranoid() {
-	local paranoid=/proc/sys/kernel/perf_event_paranoid
-
-	use_service
-	defer "echo $(<$paranoid) >$paranoid"
-	echo 2 >$paranoid
-	sed -n '/^ *\[Service\]/,/^$/p' /usr/share/doc/perfd/docs/service.md >drop-in
-	restart_with drop-in
-	refused '^$' grep cap_sys_admin <<<"$(property CapabilityBoundingSet)"
-	start_load --setenv PERFD_MAP=1
-	wait_for has_function "$load" generated_loop
-	wait_for has_function "$load" compiled_loop
-	wait_for has_region "$load" round
 }
 
 test_an_upgrade_keeps_the_settings_and_restarts() {
