@@ -10,7 +10,10 @@
 #include "symbols/map_reading.h"
 
 #define TIDY_INTERVAL_NS (10 * NS_PER_S)
+
+/* A large table takes a third of a second to load, so a few are kept for programs that recur. */
 #define UNUSED_SYMBOLS_NS (60 * NS_PER_S)
+#define UNUSED_SYMBOLS_KEPT_BYTES (8 << 20)
 
 /* After this long, a perf map may no longer say what lay at a sample's addresses. */
 #define LATE_NS (2 * NS_PER_S)
@@ -206,7 +209,8 @@ static void tidy(struct pipeline *pipeline, uint64_t time_ns)
 {
 	pipeline->tidied_ns = time_ns;
 	stats_age(&pipeline->stats, time_ns);
-	modules_tidy(&pipeline->modules, time_ns - MIN(time_ns, UNUSED_SYMBOLS_NS));
+	modules_tidy(&pipeline->modules, time_ns - MIN(time_ns, UNUSED_SYMBOLS_NS),
+		     UNUSED_SYMBOLS_KEPT_BYTES);
 	reader_pool_tidy(pipeline->readers);
 	malloc_trim(0);
 }

@@ -8,7 +8,8 @@
 #include "stats/functions.h"
 #include "symbols/map_reading.h"
 
-#define NAMES_WAIT_NS (500 * NS_PER_MS)
+#define MAPS_WAIT_NS (500 * NS_PER_MS)
+#define SYMBOLS_WAIT_NS (2 * NS_PER_S)
 
 void request_deinit(struct request *request)
 {
@@ -126,6 +127,7 @@ void reply_window(struct request *request, const struct window *window)
 
 bool request_waits_for_names(struct request *request)
 {
+	uint64_t waited_ns = now_ns(CLOCK_MONOTONIC) - request->arrived_ns;
 	struct process *process = request->process;
 
 	if (process->maps && process->maps->stuck)
@@ -134,6 +136,8 @@ bool request_waits_for_names(struct request *request)
 	/* A JVM writes its map when asked to, which may be long after its last sample. */
 	if (!request->has_waited && !process->exited)
 		process_maps_refresh(&request->pipeline->maps, process, MAP_NEED_QUERY);
-	return now_ns(CLOCK_MONOTONIC) < request->arrived_ns + NAMES_WAIT_NS &&
-	       process_names_are_coming(process);
+	if (!request->has_waited && process->scan.active)
+		process_scan(process, 0);
+	return (waited_ns < MAPS_WAIT_NS && process_maps_is_reading(process->maps)) ||
+	       (waited_ns < SYMBOLS_WAIT_NS && process_symbols_are_coming(process));
 }

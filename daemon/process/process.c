@@ -251,6 +251,7 @@ void process_scan(struct process *process, uint64_t time_ns)
 {
 	struct process_table *table = process->table;
 
+	reader_pool_requeue(table->readers, &process->scan, JOB_NORMAL);
 	if (!table->live || process->exited || process->scan.active ||
 	    time_ns < process->next_scan_ns)
 		return;

@@ -138,8 +138,10 @@ int process_table_discover(struct process_table *table)
 		if (parse_number(entry->d_name, 1, INT32_MAX, &pid) < 0)
 			continue;
 		process = find_running(table, pid, 0);
-		if (process && process->stale)
-			process_scan(process, 0);
+		if (!process || !process->stale || process->scan.active)
+			continue;
+		process_scan(process, 0);
+		reader_pool_requeue(table->readers, &process->scan, JOB_BACKGROUND);
 	}
 	return 0;
 }

@@ -12,8 +12,8 @@
 #define READERS_PER_USER 4
 
 /* Once every reader has been busy for this long, a waiting job gets a new one. */
-#define URGENT_PATIENCE_NS (25 * NS_PER_MS)
-#define PATIENCE_NS (250 * NS_PER_MS)
+static const uint64_t patience_ns[N_JOB_QUEUES] = { 25 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
+
 #define SPAWN_RETRY_NS NS_PER_S
 
 struct reader {
@@ -30,7 +30,7 @@ struct reader_pool {
 	sd_event_source *wake;
 	sd_event_source *timer;
 	struct cap *cap;
-	struct job *queues[2]; /* Urgent, and other. */
+	struct job *queues[N_JOB_QUEUES];
 	struct reader_counts counts;
 	uint64_t next_spawn_ns;
 	struct reader_message message;
@@ -136,7 +136,6 @@ static int reader_start(struct reader *reader)
 static struct reader *find_reader(struct reader_pool *pool, const struct job *job, uint64_t now,
 				  uint64_t *wake_ns)
 {
-	uint64_t patience_ns = job->type->urgent ? URGENT_PATIENCE_NS : PATIENCE_NS;
 	uint64_t spawn_ns = pool->next_spawn_ns;
 	struct reader *free_slot = NULL;
 	int r;
@@ -146,7 +145,7 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 		if (reader->io && !reader->job)
 			return reader;
 		if (reader->job)
-			spawn_ns = MAX(spawn_ns, reader->since_ns + patience_ns);
+			spawn_ns = MAX(spawn_ns, reader->since_ns + patience_ns[job->queue]);
 		if (!reader->pid && !free_slot)
 			free_slot = reader;
 	}
@@ -177,6 +176,17 @@ static bool may_start(const struct reader_pool *pool, const struct job *job)
 	return job->uid == 0 || n_held < READERS_PER_USER;
 }
 
+static void dequeue(struct reader_pool *pool, struct job *job)
+{
+	DL_DELETE(pool->queues[job->queue], job);
+	job->queue = N_JOB_QUEUES;
+}
+
+static struct job *first_job(const struct reader_pool *pool)
+{
+	return pool->queues[JOB_URGENT] ?: pool->queues[JOB_NORMAL] ?: pool->queues[JOB_BACKGROUND];
+}
+
 static struct job *next_job(const struct reader_pool *pool)
 {
 	struct job *job;
@@ -194,7 +204,7 @@ static void reader_run(struct reader *reader, struct job *job, uint64_t now)
 	int fd = -1;
 	size_t size;
 
-	DL_DELETE(pool->queues[!job->type->urgent], job);
+	dequeue(pool, job);
 	size = job->type->prepare(job, pool->message.payload, &fd);
 	if (size == 0) {
 		job_finish(job, -ECANCELED, NULL, -1);
@@ -324,8 +334,8 @@ void reader_pool_free(struct reader_pool *pool)
 	FOR_EACH_SLOT (pool, reader)
 		if (reader->io)
 			reader_kill(reader, -ECANCELED);
-	while ((job = pool->queues[0] ?: pool->queues[1])) {
-		DL_DELETE(pool->queues[!job->type->urgent], job);
+	while ((job = first_job(pool))) {
+		dequeue(pool, job);
 		job_finish(job, -ECANCELED, NULL, -1);
 	}
 
@@ -338,7 +348,18 @@ void reader_pool_submit(struct reader_pool *pool, struct job *job)
 {
 	assert(!job->active);
 	job->active = true;
-	DL_APPEND(pool->queues[!job->type->urgent], job);
+	job->queue = job->type->urgent ? JOB_URGENT : JOB_NORMAL;
+	DL_APPEND(pool->queues[job->queue], job);
+	sd_event_source_set_enabled(pool->wake, SD_EVENT_ONESHOT);
+}
+
+void reader_pool_requeue(struct reader_pool *pool, struct job *job, enum job_queue queue)
+{
+	if (!job->active || job->queue == N_JOB_QUEUES || job->queue == queue)
+		return;
+	dequeue(pool, job);
+	job->queue = queue;
+	DL_APPEND(pool->queues[queue], job);
 	sd_event_source_set_enabled(pool->wake, SD_EVENT_ONESHOT);
 }
 
@@ -347,7 +368,7 @@ bool reader_pool_is_idle(const struct reader_pool *pool)
 	FOR_EACH_SLOT (pool, reader)
 		if (reader->job)
 			return false;
-	return !pool->queues[0] && !pool->queues[1];
+	return !first_job(pool);
 }
 
 void reader_pool_tidy(struct reader_pool *pool)

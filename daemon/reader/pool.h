@@ -13,6 +13,13 @@
 
 struct job;
 
+enum job_queue {
+	JOB_URGENT,
+	JOB_NORMAL,
+	JOB_BACKGROUND,
+	N_JOB_QUEUES,
+};
+
 struct job_type {
 	enum reader_task task;
 	unsigned int timeout_s;
@@ -38,6 +45,7 @@ struct job {
 	pid_t pid; /* Whose files it touches. A process has one job of a kind running at most, */
 	uid_t uid; /* and a user only some of the readers. */
 	bool active;
+	uint8_t queue; /* N_JOB_QUEUES once it has started. */
 	struct job *prev, *next;
 };
 
@@ -55,6 +63,10 @@ int reader_pool_new(sd_event *event, struct cap *cap, struct reader_pool **ret);
 void reader_pool_free(struct reader_pool *pool);
 
 void reader_pool_submit(struct reader_pool *pool, struct job *job);
+
+/* Moves a job that has not started to another queue. */
+void reader_pool_requeue(struct reader_pool *pool, struct job *job, enum job_queue queue);
+
 bool reader_pool_is_idle(const struct reader_pool *pool);
 
 /* Reaps the readers that have been killed. Call it every few seconds. */

@@ -8,6 +8,7 @@
 int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 {
 	struct reader_message message;
+	struct sandbox kept = {};
 	sigset_t none;
 
 	sigemptyset(&none);
@@ -18,7 +19,9 @@ int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 	memory_prepare();
 
 	for (;;) {
-		struct reader_call call = { .payload = message.payload, .reply_fd = -1 };
+		struct reader_call call = { .kept = &kept,
+					    .payload = message.payload,
+					    .reply_fd = -1 };
 		int r = reader_message_receive(READER_SOCKET_FD, &message, &call.request_fd);
 
 		if (r < 0)

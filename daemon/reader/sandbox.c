@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -13,17 +14,15 @@
 #define HEAP_MAX_BYTES (UINT64_C(1) << 30)
 #define OUTPUT_MAX_BYTES (UINT64_C(1) << 30)
 
-/* Shared with the child. */
-struct outcome {
-	int64_t result;
-	char state[];
-};
+/* A kept child is not used after this long, and leaves by itself after twice that. */
+#define KEEP_S 5
 
 /* Anything else fails with EPERM. fstat() is missing on purpose: newfstatat takes paths too. */
 static const int allowed_calls[] = {
-	SCMP_SYS(read),	  SCMP_SYS(pread64), SCMP_SYS(write),	   SCMP_SYS(pwrite64),
-	SCMP_SYS(lseek),  SCMP_SYS(brk),     SCMP_SYS(mmap),	   SCMP_SYS(munmap),
-	SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(exit_group), SCMP_SYS(sigaltstack),
+	SCMP_SYS(read),	   SCMP_SYS(pread64), SCMP_SYS(write),	     SCMP_SYS(pwrite64),
+	SCMP_SYS(lseek),   SCMP_SYS(brk),     SCMP_SYS(mmap),	     SCMP_SYS(munmap),
+	SCMP_SYS(mremap),  SCMP_SYS(madvise), SCMP_SYS(exit_group),  SCMP_SYS(close),
+	SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(sigaltstack),
 };
 
 static int confine(void)
@@ -55,47 +54,114 @@ static int confine(void)
 	return r;
 }
 
-static void close_others(const int inputs[2], int output)
+static void close_others(const int kept[3])
 {
-	int highest = MAX(output, MAX(inputs[0], inputs[1]));
+	int highest = MAX(kept[0], MAX(kept[1], kept[2]));
 
 	for (int fd = 0; fd < highest; fd++)
-		if (fd != output && fd != inputs[0] && fd != inputs[1])
+		if (fd != kept[0] && fd != kept[1] && fd != kept[2])
 			close(fd);
 	closefrom(highest + 1);
 }
 
-int reader_sandbox(struct reader_call *call, const int inputs[2],
-		   int (*parse)(const int inputs[2], int output, void *state), void *state,
-		   size_t state_size)
+static void serve_inputs(const struct sandbox *sandbox, int socket, int second_input)
 {
-	size_t size = sizeof(struct outcome) + state_size;
-	struct outcome *outcome;
-	int status = -1, r;
-	pid_t child;
+	struct timeval patience = { .tv_sec = 2 * KEEP_S };
+	struct reader_message message;
+	int confined, input;
+	ssize_t size;
 
-	closep(&call->reply_fd);
-	call->reply_fd = memfd_create("perfd-reply", MFD_CLOEXEC);
-	if (call->reply_fd < 0)
-		return -errno;
-	outcome = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (outcome == MAP_FAILED)
-		return -errno;
-	memcpy(outcome->state, state, state_size);
+	close_others((int[]){ socket, sandbox->output, second_input });
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	confined = confine();
 
-	child = fork();
-	if (child == 0) {
-		close_others(inputs, call->reply_fd);
-		outcome->result = confine() ?: parse(inputs, call->reply_fd, outcome->state);
+	while ((size = reader_message_receive(socket, &message, &input)) >= 0) {
+		message.code = confined
+				       ?: sandbox->parse((int[]){ input, second_input },
+							 sandbox->output, message.payload);
+		closep(&input);
+		reader_message_send(socket, &message, size, -1);
+	}
+}
+
+static void sandbox_stop(struct sandbox *sandbox)
+{
+	if (sandbox->pid == 0)
+		return;
+	kill(sandbox->pid, SIGKILL);
+	waitpid(EXCHANGE(sandbox->pid, 0), NULL, 0);
+	closep(&sandbox->socket);
+	closep(&sandbox->output);
+}
+
+static int sandbox_start(struct sandbox *sandbox, parser_fn parse, int second_input)
+{
+	CLEANUP(closep)
+	int output = memfd_create("perfd-reply", MFD_CLOEXEC), ours = -1, theirs = -1;
+	int pair[2];
+	pid_t pid;
+
+	if (output < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -errno;
+	ours = pair[0];
+	theirs = pair[1];
+
+	pid = fork();
+	if (pid < 0)
+		return -errno;
+	*sandbox = (struct sandbox){ pid, TAKE_FD(ours), TAKE_FD(output), parse };
+	if (pid == 0) {
+		serve_inputs(sandbox, theirs, second_input);
 		_exit(0);
 	}
+	return 0;
+}
 
-	if (child < 0 || waitpid(child, &status, 0) < 0)
-		r = -errno;
-	else
-		r = status == 0 ? (int)outcome->result : -EBADMSG;
-	if (r >= 0)
-		memcpy(state, outcome->state, state_size);
-	munmap(outcome, size);
-	return r;
+static int sandbox_run(struct sandbox *sandbox, struct reader_call *call, int input, void *state,
+		       size_t state_size)
+{
+	CLEANUP(closep) int unasked = -1;
+	struct reader_message message;
+
+	closep(&call->reply_fd);
+	call->reply_fd = fcntl(sandbox->output, F_DUPFD_CLOEXEC, 0);
+	if (call->reply_fd < 0 || ftruncate(sandbox->output, 0) < 0 ||
+	    lseek(sandbox->output, 0, SEEK_SET) < 0)
+		return -errno;
+
+	message.code = 0;
+	memcpy(message.payload, state, state_size);
+	if (reader_message_send(sandbox->socket, &message, state_size, input) < 0 ||
+	    reader_message_receive(sandbox->socket, &message, &unasked) != (ssize_t)state_size) {
+		sandbox_stop(sandbox);
+		return -EBADMSG;
+	}
+	if (message.code >= 0)
+		memcpy(state, message.payload, state_size);
+	return message.code;
+}
+
+int reader_sandbox(struct reader_call *call, const int inputs[2], parser_fn parse, void *state,
+		   size_t state_size)
+{
+	CLEANUP(sandbox_stop) struct sandbox sandbox = {};
+
+	return sandbox_start(&sandbox, parse, inputs[1])
+		       ?: sandbox_run(&sandbox, call, inputs[0], state, state_size);
+}
+
+int reader_sandbox_kept(struct reader_call *call, uid_t uid, int input, parser_fn parse,
+			void *state, size_t state_size)
+{
+	struct sandbox *sandbox = call->kept;
+	uint64_t now = now_ns(CLOCK_MONOTONIC);
+	int r;
+
+	if (sandbox->parse != parse || sandbox->uid != uid ||
+	    now > sandbox->used_ns + KEEP_S * NS_PER_S)
+		sandbox_stop(sandbox);
+	r = sandbox->pid ? 0 : sandbox_start(sandbox, parse, -1);
+	sandbox->uid = uid;
+	sandbox->used_ns = now;
+	return r ?: sandbox_run(sandbox, call, input, state, state_size);
 }

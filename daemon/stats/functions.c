@@ -1,7 +1,5 @@
 #include "stats/functions.h"
 
-#include "symbols/map_reading.h"
-
 #define JIT_NAME "[jit]"
 
 /* Saves decompressing and hashing a name for each of its edges. */
@@ -145,9 +143,9 @@ struct place function_index_to(struct function_index *index, const struct edge *
 	return find_end(index, edge, edge->to_code, edge->to);
 }
 
-bool process_names_are_coming(const struct process *process)
+bool process_symbols_are_coming(const struct process *process)
 {
-	if (process->scan.active || process_maps_is_reading(process->maps))
+	if (process->scan.active)
 		return true;
 	for (size_t i = 0; i < process_n_edges(process); i++) {
 		const struct edge *edge = process_edge(process, i);

@@ -63,5 +63,5 @@ static inline const struct edge *process_edge(const struct process *process, siz
 struct place function_index_from(struct function_index *index, const struct edge *edge);
 struct place function_index_to(struct function_index *index, const struct edge *edge);
 
-/* Whether mappings, maps or symbols that could name some of the edges are being read. */
-bool process_names_are_coming(const struct process *process);
+/* Whether mappings or symbols that could name some of the edges are being read. */
+bool process_symbols_are_coming(const struct process *process);

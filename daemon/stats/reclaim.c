@@ -257,7 +257,7 @@ void stats_age(struct stats *stats, uint64_t time_ns)
 			continue;
 		stats_drop_edges(stats, process);
 		if (is_crowded(&table->caps[CAP_SYMBOL_BYTES]))
-			modules_tidy(stats->modules, time_ns);
+			modules_tidy(stats->modules, time_ns, 0);
 	}
 	age_comms(stats, now);
 }

@@ -2,7 +2,7 @@
 
 #include "symbols/table_writer.h"
 
-#define BUFFER_BYTES (128 << 10)
+#define BUFFER_BYTES (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum line {

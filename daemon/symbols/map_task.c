@@ -8,9 +8,10 @@
 #include "hash.h"
 
 #define FILE_MAX_BYTES (UINT64_C(4) << 30)
+#define SMALL_CHUNK_BYTES (64 << 10)
 
 /* A rewrite is noticed by hashing this much at each end of what was read. */
-#define HASHED_BYTES (64 << 10)
+#define HASHED_BYTES (16 << 10)
 
 /* File times are coarse, so a map written just after its process started can look older. */
 #define MTIME_SLACK_NS (50 * NS_PER_MS)
@@ -189,7 +190,11 @@ static int parse_news(struct reader_call *call, struct map_file *file, int fd,
 	end = chunk.end;
 	note_as_seen(file, fd, st, end);
 
-	r = reader_sandbox(call, (int[]){ fd, -1 }, map_chunk_parse, &chunk, sizeof(chunk));
+	if (end - chunk.progress.offset <= SMALL_CHUNK_BYTES)
+		r = reader_sandbox_kept(call, follow->target.uid, fd, map_chunk_parse, &chunk,
+					sizeof(chunk));
+	else
+		r = reader_sandbox(call, (int[]){ fd, -1 }, map_chunk_parse, &chunk, sizeof(chunk));
 	if (r < 0 || chunk.progress.offset > end) {
 		file->inode = 0;
 		return r < 0 ? r : -EBADMSG;

@@ -23,7 +23,7 @@ void modules_init(struct modules *modules, struct process_table *processes)
 	modules->names.cap = &processes->caps[CAP_SYMBOL_BYTES];
 }
 
-void modules_tidy(struct modules *modules, uint64_t before_ns)
+void modules_tidy(struct modules *modules, uint64_t before_ns, uint64_t kept_bytes)
 {
 	struct module *module, *next;
 
@@ -31,7 +31,8 @@ void modules_tidy(struct modules *modules, uint64_t before_ns)
 		code_unref(TAKE(modules->recent[i].code));
 
 	HASH_ITER (hh, modules->by_key, module, next) {
-		if (module->n_refs > 0 || module->used_ns >= before_ns)
+		if (module->n_refs > 0 || module->used_ns >= before_ns ||
+		    (module->table && modules->names.cap->used <= kept_bytes))
 			continue;
 		HASH_DEL(modules->by_key, module);
 		symbol_table_unref(module->table);
@@ -41,7 +42,7 @@ void modules_tidy(struct modules *modules, uint64_t before_ns)
 
 void modules_deinit(struct modules *modules)
 {
-	modules_tidy(modules, UINT64_MAX);
+	modules_tidy(modules, UINT64_MAX, 0);
 	name_store_deinit(&modules->names);
 }
 
@@ -217,7 +218,7 @@ static int take_table(struct modules *modules, struct module *module, int fd)
 	int r = symbol_table_load(&modules->names, fd, &module->table);
 
 	if (r == -ENOSPC) {
-		modules_tidy(modules, UINT64_MAX);
+		modules_tidy(modules, UINT64_MAX, 0);
 		r = symbol_table_load(&modules->names, fd, &module->table);
 	}
 	return r;

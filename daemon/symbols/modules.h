@@ -55,8 +55,8 @@ static inline void modules_need(struct modules *modules, struct process *process
 		modules_look_up(modules, process, code);
 }
 
-/* Frees the tables that nothing has used since @before_ns. */
-void modules_tidy(struct modules *modules, uint64_t before_ns);
+/* Frees tables that nothing has used since @before_ns, while all of them take over @kept_bytes. */
+void modules_tidy(struct modules *modules, uint64_t before_ns, uint64_t kept_bytes);
 
 /* The request that makes a reader open @code's file. Returns its size. */
 size_t file_call_fill(struct file_call *call, const struct process *process,

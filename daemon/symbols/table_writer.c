@@ -1,11 +1,12 @@
 #include "symbols/table_writer.h"
 
 #include <lz4.h>
+#include <stddef.h>
 
 #define RADIX_BITS 11
 #define RADIX (1U << RADIX_BITS)
 #define LZ4_ACCELERATION 4
-#define OUTPUT_BYTES (128 << 10)
+#define OUTPUT_BYTES (32 << 10)
 
 struct table_writer {
 	int fd;
@@ -21,10 +22,12 @@ struct table_writer {
 
 struct table_writer *table_writer_new(int fd)
 {
-	struct table_writer *writer = calloc(1, sizeof(*writer));
+	struct table_writer *writer = malloc(sizeof(*writer));
 
-	if (writer)
+	if (writer) {
+		memset(writer, 0, offsetof(struct table_writer, text));
 		writer->fd = fd;
+	}
 	return writer;
 }
 
