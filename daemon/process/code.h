@@ -27,7 +27,7 @@ struct code {
 	dev_t device;
 	uint64_t inode;
 	uint64_t mapped_ns;
-	struct build_id build_id; /* That a replay recorded. */
+	struct build_id build_id; /* As a replay recorded it, or as far as it is known. */
 	const char *path;
 
 	/* These are the naming stage's. */

@@ -1,8 +1,10 @@
 #include "reader/pool.h"
 
 #include <assert.h>
+#include <linux/sockios.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <utlist.h>
@@ -15,6 +17,7 @@
 static const uint64_t patience_ns[N_JOB_QUEUES] = { 25 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
 
 #define SPAWN_RETRY_NS NS_PER_S
+#define START_TIMEOUT_NS (30 * NS_PER_S)
 
 struct reader {
 	struct reader_pool *pool;
@@ -23,6 +26,7 @@ struct reader {
 	struct job *job;     /* NULL while idle. */
 	uid_t uid;	     /* Of its latest job. */
 	uint64_t since_ns;
+	uint64_t start_deadline_ns; /* 0 once it has taken its first request. */
 };
 
 struct reader_pool {
@@ -79,6 +83,7 @@ static int on_reply(sd_event_source *source, int socket, uint32_t events, void *
 		pool->counts.n_crashes++;
 		reader_kill(reader, -EPIPE);
 	} else {
+		reader->start_deadline_ns = 0;
 		/* -EBADMSG is how a task says that its sandboxed parser died. */
 		pool->counts.n_crashes += pool->message.code == -EBADMSG;
 		reader->since_ns = now_ns(CLOCK_MONOTONIC);
@@ -106,6 +111,23 @@ static int spawn(int socket, pid_t *ret)
 	return -r;
 }
 
+/*
+ * A job's time runs from when its reader takes it. Otherwise, with CPU time short, readers that
+ * are still being linked look stuck, and their replacements leave all of them less to start with.
+ */
+static void excuse_starting_readers(struct reader_pool *pool, uint64_t now)
+{
+	int unread;
+
+	FOR_EACH_SLOT (pool, reader) {
+		if (!reader->job || now >= reader->start_deadline_ns)
+			continue;
+		reader->since_ns = now;
+		if (ioctl(sd_event_source_get_io_fd(reader->io), SIOCOUTQ, &unread) < 0 || !unread)
+			reader->start_deadline_ns = 0;
+	}
+}
+
 static int reader_start(struct reader *reader)
 {
 	CLEANUP(sd_event_source_disable_unrefp) sd_event_source *io = NULL;
@@ -127,6 +149,7 @@ static int reader_start(struct reader *reader)
 	if (r < 0)
 		return r;
 	reader->io = TAKE(io);
+	reader->start_deadline_ns = now_ns(CLOCK_MONOTONIC) + START_TIMEOUT_NS;
 	reader->pool->cap->used++;
 	return 0;
 }
@@ -258,6 +281,7 @@ static void dispatch(struct reader_pool *pool)
 	struct reader *idle;
 	struct job *job;
 
+	excuse_starting_readers(pool, now);
 	while ((job = next_job(pool)) && (idle = find_reader(pool, job, now, &wake_ns)))
 		reader_run(idle, job, now);
 	end_spare_readers(pool);
@@ -281,6 +305,7 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
 	struct reader_pool *pool = context;
 	uint64_t now = now_ns(CLOCK_MONOTONIC);
 
+	excuse_starting_readers(pool, now);
 	FOR_EACH_SLOT (pool, reader) {
 		if (!reader->job || reader_deadline(reader) > now)
 			continue;

@@ -233,6 +233,8 @@ static void finish_load(struct job *base, int result, const void *reply, int fd)
 	job->code->next_lookup_ns = LOOKUP_DONE;
 	if (result == 0) {
 		module->build_id = call->facts.build_id;
+		if (job->modules->processes->live)
+			job->code->build_id = module->build_id;
 		result = take_table(job->modules, module, fd);
 	}
 
