@@ -29,10 +29,14 @@ logged() {
 	journalctl --unit perfd --output cat --since "@$began" "${@:2}" | grep -E -- "$1"
 }
 
-# Leaves the service running, and the journal in the output of a test that fails.
-use_service() {
+# Puts the journal in the output of a test that fails.
+watch_journal() {
 	began=$(date +%s.%6N)
 	defer "[ \$status = 0 ] || journalctl --unit 'perfd*' --output cat --since @$began --lines 20"
+}
+
+use_service() {
+	watch_journal
 	[ -x /usr/bin/perfd ] || install_package
 	systemctl reset-failed
 	systemctl start perfd

@@ -201,3 +201,19 @@ test_removal_leaves_nothing_running() {
 	find /etc /usr /var/lib/systemd -name '*perfd*' -o -name 'perfctl*' >left
 	[ ! -s left ] || fail "left behind: $(<left)"
 }
+
+test_after_make_install_the_service_starts() {
+	dpkg --purge perfd
+	sed -i /^perfd:/d /etc/{passwd,group} /etc/*shadow
+	watch_journal
+	tar -C / -xvf /tests/bin/installed.tar >files
+	defer "grep -v /$ files | (cd / && xargs rm); tell-systemd removed"
+	tell-systemd installed
+	systemctl enable --now perfd
+	[ "$(readlink "/proc/$(property MainPID)/exe")" = /usr/local/bin/perfd ]
+	as_member /usr/local/bin/perfctl status | grep software
+
+	tell-systemd removing perfd-proxy.service perfd.service perfd.socket
+	refused '^$' pgrep perfd
+	refused '^disabled' systemctl is-enabled perfd.service perfd.socket
+}
