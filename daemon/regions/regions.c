@@ -7,6 +7,9 @@
 #include "regions/beacon_name.h"
 #include "regions/memory_task.h"
 
+/* Opening waits for the process's lock on its mappings, and on a busy machine that can be long. */
+#define OPEN_TRIES 3
+
 struct region_image {
 	struct process *process;
 	uint64_t id;
@@ -16,6 +19,7 @@ struct region_image {
 	bool has_ended;
 
 	struct job job;
+	unsigned int n_timeouts;
 	uint64_t read_ns;  /* When the latest read began, */
 	uint64_t fresh_ns; /* and the latest that has finished. */
 	bool is_last_read; /* The job began after the program's end. */
@@ -162,6 +166,8 @@ static void finish_open(struct job *job, int result, const void *reply, int fd)
 	if (result == 0) {
 		image->memory.creator = ((const struct region_memory *)reply)->creator;
 		hold_memory(image, fd);
+	} else if (result == -ETIMEDOUT && ++image->n_timeouts < OPEN_TRIES) {
+		submit(image, job->type);
 	}
 	finish(image, result);
 }

@@ -1,0 +1,2 @@
+VM_SOURCES += tests/e2e/programs/regions.c
+$(VM_BIN)/regions: $(BUILD)/libperfd.a
