@@ -262,7 +262,8 @@ def test_a_region_carries_counters(compiler):
 
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("g++", "-O2"), ("clang", "-O2")])
 def test_disabled_timers_and_markers_cost_no_instruction(scratch, compiler, level):
-    statements = """PERFD_REGION("a"); PERFD_REGION(name()); PERFD_REGION_LABELLED(perfd_label_get(name(), name()));
+    statements = """PERFD_REGION("a"); PERFD_REGION(name());
+        PERFD_REGION_LABELLED(perfd_label_get(name(), name()));
         PERFD_REGION_COUNTED("b", group); PERFD_MARKER_BEGIN("m");
         perfd_timer_start(timer, PERFD_LABEL("c")); perfd_timer_stop(timer);
         perfd_timer_flush(); PERFD_MARKER_END("m");"""
