@@ -131,7 +131,10 @@ static const struct {
 static int apply_line(void *context, const char *section, const char *key, const char *value)
 {
 	struct parser *parser = context;
+	size_t length = strlen(value);
 
+	if (length >= 2 && value[0] == '"' && value[length - 1] == '"')
+		value = strndupa(value + 1, length - 2);
 	if (*section && strcasecmp(section, "perfd") != 0)
 		return reject(parser, "the section", section, "[perfd] or none");
 
@@ -150,6 +153,22 @@ static int apply_line(void *context, const char *section, const char *key, const
 	return false;
 }
 
+/* Like fgets(), but a lone CR ends a line too. Otherwise one comment could hide a whole file. */
+static char *read_line(char *line, int size, void *file)
+{
+	int length = 0, c = 0;
+
+	while (length < size - 1 && c != '\n' && (c = getc(file)) != EOF) {
+		if (c == '\r' && (c = getc(file)) != '\n') {
+			ungetc(c, file);
+			c = '\n';
+		}
+		line[length++] = c;
+	}
+	line[length] = '\0';
+	return length > 0 ? line : NULL;
+}
+
 static int read_file(struct parser *parser, const char *path, bool required)
 {
 	CLEANUP(fclosep) FILE *file = fopen(path, "re");
@@ -164,7 +183,7 @@ static int read_file(struct parser *parser, const char *path, bool required)
 	ini_inline_comment_prefixes = ";#";
 	ini_max_line = CONFIG_LINE_MAX;
 	ini_stop_on_first_error = true;
-	line = ini_parse_file(file, apply_line, parser);
+	line = ini_parse_stream(read_line, file, apply_line, parser);
 	if (ferror(file) || line < 0)
 		return log_failure(-EIO, "cannot read %s: %m", path);
 	if (line > 0)
