@@ -131,8 +131,10 @@ INLINE void interpret(struct machine *m)
 	put_word(m, FS_BASE_AT, derived(task->thread.fsbase, stale));
 	put_word(m, GS_BASE_AT, derived(task->thread.gsbase, stale));
 	run_window(m, settings.window_instructions);
-	if (m->moves_segment_base)
+	if (m->moves_segment_base && !stale) {
 		*mover = pid;
+		m->record.n_instructions = m->record.n_branches = 0;
+	}
 }
 
 SEC("perf_event")

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "address.h"
 #include "memory.h"
 #include "prefixes.h"
 #include "x86_tables.h"
@@ -191,6 +192,12 @@ OUTLINE __u64 read_prefixes(struct machine *m, struct instruction *in, __u64 at)
 	return length;
 }
 
+INLINE bool has_implied_address(const struct form *form)
+{
+	return form->operation == OP_MOVE_ABSOLUTE ||
+	       (form->operation >= OP_COPY_STRING && form->operation <= OP_SCAN_STRING);
+}
+
 /* Whether the CPU would run this, and as we do. Of rival prefixes we do not ask which one wins. */
 OUTLINE int check_encoding(struct machine *m, const struct instruction *in, __u64 vvvv)
 {
@@ -204,6 +211,8 @@ OUTLINE int check_encoding(struct machine *m, const struct instruction *in, __u6
 	if (in->form.operation == OP_NONE || rivals || needed & ~in->form.traits ||
 	    in->zeroing > in->mask || in->length > MAX_INSTRUCTION_LENGTH ||
 	    in->form.features & m->missing_features)
+		return END_UNSUPPORTED;
+	if (in->prefixes & ADDRESS_PREFIXES && has_implied_address(&in->form))
 		return END_UNSUPPORTED;
 	if (in->at[TO] == NOWHERE || in->at[A] == NOWHERE || in->at[B] == NOWHERE)
 		return END_UNSUPPORTED;

@@ -82,8 +82,6 @@ OUTLINE int execute_string(struct machine *m, const struct instruction *in)
 	int end;
 
 	REQUIRE(m && in);
-	if (in->prefixes & ADDRESS_PREFIXES)
-		return END_UNSUPPORTED;
 	if (!(in->prefixes & (PREFIX_REP | PREFIX_REPNE)))
 		return string_step(m, in, in->form.size);
 	if (in->prefixes & PREFIX_REPNE && in->form.operation < OP_COMPARE_STRING)

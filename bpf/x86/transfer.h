@@ -96,8 +96,6 @@ OUTLINE int execute_move_absolute(struct machine *m, const struct instruction *i
 	__u64 at, size, stores;
 
 	REQUIRE(m && in);
-	if (in->prefixes & ADDRESS_PREFIXES)
-		return END_UNSUPPORTED;
 	size = in->form.size;
 	stores = bounded(in->form.variant, 1);
 	at = locate(m, in->immediate, size, stores ? ACCESS_WRITE : ACCESS_READ);

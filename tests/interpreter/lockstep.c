@@ -40,31 +40,13 @@ static bool stores_agree(struct lockstep *l)
 	return true;
 }
 
-static enum branch_type type_by_zydis(const ZydisDisassembledInstruction *real)
-{
-	bool direct = real->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-
-	switch (real->info.meta.category) {
-	case ZYDIS_CATEGORY_COND_BR:
-		return BRANCH_COND;
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return direct ? BRANCH_UNCOND : BRANCH_IND;
-	case ZYDIS_CATEGORY_CALL:
-		return direct ? BRANCH_CALL : BRANCH_IND_CALL;
-	case ZYDIS_CATEGORY_RET:
-		return BRANCH_RET;
-	default:
-		return BRANCH_UNKNOWN;
-	}
-}
-
 /* If the CPU has just run a branch, it must be the window's next. */
 static bool branch_agrees(struct lockstep *l, const ZydisDisassembledInstruction *real,
 			  unsigned int *n_seen)
 {
 	uint64_t from = real->runtime_address, to = l->tracee.regs.rip;
 	const struct branch *ours = &l->whole->branches[*n_seen];
-	enum branch_type type = type_by_zydis(real);
+	enum branch_type type = branch_type_by_zydis(&real->info);
 	bool fell_through = type == BRANCH_COND && to == from + real->info.length;
 
 	if (type == BRANCH_UNKNOWN)

@@ -66,10 +66,12 @@ def command(name, folder):
     return words if shutil.which(words[0]) else None
 
 
-def run_tool(build, tool, *arguments):
+def run_tool(build, tool, *arguments, skip=None):
     """Runs a program of this folder, which must succeed, and returns the JSON that it prints."""
     words = [str(word) for word in (Path(build) / "interpreter" / tool, *arguments)]
     result = subprocess.run(words, capture_output=True, text=True)
+    if skip and result.returncode == 77:
+        skip(result.stderr)
     assert result.returncode == 0, result.stdout + result.stderr
     return json.loads(result.stdout)
 

@@ -1,0 +1,2 @@
+VM_SOURCES += tests/e2e/programs/known_mix.S tests/e2e/programs/hazards.c
+VM_FLAGS_known_mix := -nostdlib -static
