@@ -6,6 +6,9 @@
 
 #define N_LEVELS 256
 
+/* A sample comes with some 30 branches, so its row counts more slowly than theirs. */
+#define SAMPLE_WEIGHT 8
+
 /* Rows below `level` go, and of those at it one in 1 / `share`. */
 struct cut {
 	unsigned int level;
@@ -17,7 +20,7 @@ struct cut {
 /* Four levels for each power of two. */
 static unsigned int level_of(const struct profile_row *row)
 {
-	uint64_t count = row_count(row);
+	uint64_t count = row_count(row) * (row_type(row) == ROW_TYPE_SAMPLE ? SAMPLE_WEIGHT : 1);
 	unsigned int log = 63 - __builtin_clzll(count);
 
 	return 4 * log + (count << 2 >> log & 3);

@@ -228,16 +228,21 @@ def test_the_cap_keeps_the_hottest_and_says_what_it_dropped(start_daemon, scratc
     records = [perf_data.mmap(1, 7, 0x10000, 1 << 24, program)]
     for i in range(20000):
         cold = perf_data.stack([(0x20000 + i, 0x30000, perf_data.UNCOND)])
-        records += [perf_data.sample(2 + i, 7, 0x10000, stack) for stack in (hot, cold)]
+        records += [perf_data.sample(2 + i, 7, 0x20000 + i, stack) for stack in (hot, cold)]
     data = perf_data.write(scratch / "perf.data", records, build_ids={program: "ab" * 20})
 
     daemon = start_daemon("--replay", data, config="max_profile_bytes = 32768\n")
     result = export(daemon, program, scratch / "profile", "--json")
-    assert (scratch / "profile").read_text() == f"B {code.address + 9:x} {code.address:x} 20000 0\n"
+    assert (scratch / "profile").read_text().startswith(f"B {code.address + 9:x} {code.address:x} ")
+    assert bolt_branches(scratch / "profile") > 19900
     assert json.loads(result.stdout)["dropped_branches"] > 15000
     assert "dropped the coldest" in result.stderr
     cap = daemon.get("/v1/status")["caps"]["profile_bytes"]
     assert cap["used"] <= cap["limit"] and cap["reached"] > 0
+
+    export(daemon, program, scratch / "pprof", name="pprof")
+    samples = pprof_samples(scratch / "pprof")
+    assert samples["[dropped]"] > 30000 and samples.total() == 40000
 
     refusal = daemon.perfctl("record", "-f", "pprof", "-o", scratch / "p", "true", check=False)
     assert refusal.returncode == 1 and "cannot record" in refusal.stderr

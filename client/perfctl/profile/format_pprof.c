@@ -13,6 +13,9 @@
 /* Each binary is given addresses of its own: this many, from a multiple of it. */
 #define MAPPING_SPACING (UINT64_C(1) << 32)
 
+/* Stands for the samples that perfd had no room for, so that the others keep their true shares. */
+#define DROPPED "[dropped]"
+
 struct writer {
 	ProtobufCBuffer buffer;
 	gzFile file;
@@ -20,6 +23,7 @@ struct writer {
 	bool has_cpu_time;
 	int64_t n_strings;
 	uint64_t n_mappings, n_functions, n_locations;
+	uint64_t n_dropped;
 	double ns_per_sample; /* In the entry that is being written. */
 };
 
@@ -98,6 +102,14 @@ static void add_samples(struct writer *writer, uint64_t address, int line, uint6
 	EMIT(writer, samples, &sample);
 }
 
+static void add_named_samples(struct writer *writer, const char *name, uint64_t count)
+{
+	if (count == 0)
+		return;
+	add_function(writer, name, NULL);
+	add_samples(writer, 0, 0, count);
+}
+
 /* Returns the address that offset 0 is given. @image need not be open. */
 static uint64_t add_mapping(struct writer *writer, json_object *entry, const struct image *image)
 {
@@ -157,6 +169,7 @@ static int add_file(struct writer *writer, const struct profile_data *data, json
 		image_deinit(&found);
 	arcs_merge(&samples);
 	add_file_samples(writer, entry, data->image.binary ? &data->image : &found, &samples);
+	add_named_samples(writer, DROPPED, field_u64(entry, "dropped_samples"));
 	return status;
 }
 
@@ -166,10 +179,11 @@ static int add_entry(struct writer *writer, const struct profile_data *data, jso
 	uint64_t n_samples = field_u64(entry, "samples");
 
 	writer->ns_per_sample = (double)field_u64(entry, "cpu_ns") / (double)n_samples;
+	writer->n_dropped += field_u64(entry, "dropped_samples");
 	if (entry_is_kind(entry, "file"))
 		return add_file(writer, data, entry);
-	add_function(writer, entry_is_kind(entry, "jit") ? function : entry_path(entry), NULL);
-	add_samples(writer, 0, 0, n_samples);
+	add_named_samples(writer, entry_is_kind(entry, "jit") ? function : entry_path(entry),
+			  n_samples);
 	return 0;
 }
 
@@ -193,6 +207,9 @@ static int write_pprof(const struct profile_data *data, FILE *file)
 		if (field_u64(entry, "samples") > 0 &&
 		    profile_data_includes(data, &format_pprof, entry))
 			status = add_entry(&writer, data, entry);
+	if (!data->image.binary && data->catalog->n_dropped_samples > writer.n_dropped)
+		add_named_samples(&writer, DROPPED,
+				  data->catalog->n_dropped_samples - writer.n_dropped);
 	if (gzclose(writer.file) != Z_OK && !writer.error)
 		writer.error = errno ?: EIO;
 	return status ?: -writer.error;
