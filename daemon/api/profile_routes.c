@@ -5,7 +5,7 @@
 #include "protocol.h"
 
 /* How long a list waits to learn which file the latest samples were in. */
-#define PENDING_WAIT_NS (5 * NS_PER_S)
+#define PENDING_WAIT_NS (25 * NS_PER_S)
 
 enum {
 	SORT_SAMPLES,

@@ -179,11 +179,15 @@ int handle_recording_start(struct request *request)
 {
 	const char *cgroup = request_text(request, "cgroup");
 	uint64_t frequency_hz = FREQUENCY_DEFAULT_HZ, pid = request->caller.pid;
+	uint64_t window = 0;
 	CLEANUP(closep) int cgroup_fd = -1;
 	struct process *target = NULL;
 	int r = check_request(request);
 
 	r = r ?: request_number(request, "frequency", 1, FREQUENCY_MAX_HZ, &frequency_hz);
+	r = r
+		    ?: request_number(request, "window_instructions", WINDOW_INSTRUCTIONS_MIN,
+				      WINDOW_INSTRUCTIONS_MAX, &window);
 	r = r ?: request_number(request, "pid", 1, INT32_MAX, &pid);
 	r = r ?: check_limits(request, &frequency_hz);
 	if (r < 0)
@@ -195,6 +199,7 @@ int handle_recording_start(struct request *request)
 		return r;
 	return start(request,
 		     (struct tap_settings){ .frequency_hz = frequency_hz,
+					    .window_instructions = window,
 					    .pid = cgroup ? 0 : pid,
 					    .cgroup_fd = cgroup_fd },
 		     request_text(request, "pid") ? target : NULL);

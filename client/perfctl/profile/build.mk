@@ -1,6 +1,6 @@
 BUILD_PACKAGES += libdw-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev
 TEST_PACKAGES += autofdo binutils bolt-19 clang-19 gcc-11 golang-go lld llvm-19
-BENCH_PACKAGES += libclang-rt-19-dev libzstd-dev linux-perf llvm-19-dev
+BENCH_PACKAGES += libclang-rt-19-dev libzstd-dev linux-perf llvm-19-dev tcl
 
 PERFCTL_SOURCES += $(BUILD)/generated/pprof.pb-c.c
 PERFCTL_LIBS += -ldw -lprotobuf-c -lz

@@ -45,10 +45,7 @@ void exporter_deinit(struct exporter *exporter)
 
 int exporter_check_spared(const struct exporter *exporter, const struct image *image)
 {
-	struct stat output;
-
-	if (image->binary && stat(exporter->output, &output) == 0 &&
-	    output.st_dev == image->stat.st_dev && output.st_ino == image->stat.st_ino)
+	if (image_is_at(image, exporter->output))
 		return cli_usage(exporter->invocation, "the profile would overwrite %s",
 				 image->path);
 	return 0;

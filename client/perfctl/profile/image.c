@@ -37,6 +37,14 @@ static void read_segments(struct image *image)
 	}
 }
 
+bool image_is_at(const struct image *image, const char *path)
+{
+	struct stat status;
+
+	return image->binary && stat(path, &status) == 0 && status.st_dev == image->stat.st_dev &&
+	       status.st_ino == image->stat.st_ino;
+}
+
 int image_open(struct image *image, const char *path)
 {
 	CLEANUP(image_deinit) struct image opened = {};
@@ -45,9 +53,15 @@ int image_open(struct image *image, const char *path)
 
 	if (r < 0)
 		return r;
-	opened.path = realpath(path, NULL) ?: strdup(path);
-	if (!opened.path || fstat(opened.binary->fd, &opened.stat) < 0)
+	if (fstat(opened.binary->fd, &opened.stat) < 0)
 		return -errno;
+
+	/* A link in /proc may spell a path that leads to another file outside its container. */
+	opened.path = realpath(path, NULL);
+	if (!opened.path || !image_is_at(&opened, opened.path))
+		free(EXCHANGE(opened.path, strdup(path)));
+	if (!opened.path)
+		return -ENOMEM;
 	read_segments(&opened);
 	if (opened.n_segments == 0 || opened.binary->n_code == 0)
 		return -ENOEXEC;

@@ -29,6 +29,9 @@ struct image {
 int image_open(struct image *image, const char *path);
 void image_deinit(struct image *image);
 
+/* Whether @image is open, and @path leads to its file. */
+bool image_is_at(const struct image *image, const char *path);
+
 /* The segment that holds the byte at @offset, or NULL. */
 const struct segment *image_segment_at(const struct image *image, uint64_t offset);
 

@@ -87,6 +87,7 @@ static int start_recording(struct recorder *recorder)
 			{ "pid", invocation_option(invocation, "pid") },
 			{ "cgroup", invocation_option(invocation, "cgroup") },
 			{ "frequency", frequency },
+			{ "window_instructions", invocation_option(invocation, "instructions") },
 		},
 	};
 
@@ -182,11 +183,14 @@ static int choose_binary(struct recorder *recorder)
 {
 	struct exporter *exporter = &recorder->exporter;
 	const struct image *own = &recorder->own_program;
+	CLEANUP(freep) char *perfctl = realpath("/proc/self/exe", NULL);
 	json_object *entry, *busiest = NULL;
 	double n_own = 0;
 
 	for (size_t i = 0; (entry = catalog_entry(&exporter->catalog, i)); i++) {
-		if (!busiest && field_bool(entry, "program"))
+		/* The command is a copy of perfctl until it has been executed. */
+		if (!busiest && field_bool(entry, "program") &&
+		    !streq(entry_path(entry), perfctl ?: ""))
 			busiest = entry;
 		if (own->binary && catalog_entry_is_of(&exporter->catalog, entry, own))
 			n_own += field_number(entry, "samples");
@@ -255,6 +259,7 @@ const struct verb verb_record = {
 	.options = {
 		EXPORTER_OPTIONS,
 		{ "frequency", "HZ", "Samples a second of CPU time (default 4999)", 'F' },
+		{ "instructions", "N", "How many a software sample follows, up to 1024", 0 },
 		{ "pid", "PID", "Record this process, and the children that it makes", 'p' },
 		{ "cgroup", "PATH", "Record everything in this cgroup and below", 0 },
 		{ "duration", "TIME", "Stop after this long, such as 30s or 5m", 'd' },
