@@ -3,12 +3,11 @@ BOLT on LLVM's optimizer and code generator, with profiles from perfd, from `per
 BOLT's own instrumentation. It trains on compiling Lua, and is timed on compiling zlib.
 """
 
-import argparse
 import collections
 import tempfile
 from pathlib import Path
 
-from whole_loop import INPUTS, LLVM, cached, debian_source, record, run, speedups
+from whole_loop import INPUTS, LLVM, cached, debian_source, read_rounds, record, run, speedups
 
 BOLT_OPTIONS = (
     "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold -split-eh"
@@ -23,6 +22,8 @@ SAMPLED = {
     "perf record, iterative guess": [4999, "-iterative-guess"],
     "perf record, 20 kHz": [20000],
 }
+
+RECORDED = {"perfd": [], "perfd, --instructions 1024": ["--instructions", 1024]}
 
 
 def link_compiler(path):
@@ -80,9 +81,9 @@ def sampled_profile(compiler, training, frequency):
     return cached(f"samples-{TRAINING_RUNS}-{frequency}.fdata", make)
 
 
-def perfd_profile(compiler, training, path):
+def perfd_profile(compiler, training, options, path):
     text = path.with_suffix(".txt")
-    record("bolt", text, compiler, *training * TRAINING_RUNS)
+    record("bolt", text, [compiler, *training * TRAINING_RUNS], options)
     run(LLVM / "perf2bolt", compiler, "-pa", "-p", text, "-o", path)
     return path
 
@@ -92,25 +93,47 @@ def optimize(compiler, profile, path, *options):
     return path
 
 
-def edge_weights(fdata):
-    """Each edge's share of all that lie within the binary: jumps, calls and fall-throughs."""
+def edge_counts(fdata):
+    """The jumps, calls and fall-throughs within the binary, by function and offset of each end."""
     counts = collections.Counter()
     for row in map(str.split, fdata.read_text().splitlines()):
         if row[0] != "0" and row[3] != "0":
             counts[row[1], row[2], row[4], row[5]] += int(row[7])
-    total = counts.total()
-    return {edge: count / total for edge, count in counts.items()}
+    return counts
 
 
-def overlap(weights, others):
-    return sum(min(weight, others.get(edge, 0)) for edge, weight in weights.items())
+def overlap(a, b):
+    """The sum, over all keys, of the smaller of the two shares."""
+    a_total, b_total = a.total(), b.total()
+    return sum(min(count / a_total, b[key] / b_total) for key, count in a.items())
+
+
+def by_function(edges):
+    counts = collections.Counter()
+    for edge, count in edges.items():
+        counts[edge[0]] += count
+    return counts
+
+
+def overlaps(sampled, exact):
+    """Of all edges; of those in functions that BOLT could instrument; and of function totals."""
+    counted = by_function(exact)
+    shared = collections.Counter({edge: n for edge, n in sampled.items() if edge[0] in counted})
+    return overlap(sampled, exact), overlap(shared, exact), overlap(by_function(shared), counted)
+
+
+def report(ratios, shares):
+    print("                                times    share of    overlap with the exact profile")
+    print("profile                       as fast  exact gain    all edges  instrumented  functions")
+    for name, ratio in ratios.items():
+        gain = (ratio - 1) / (ratios["instrumentation"] - 1)
+        columns = "".join(f"{share:12.3f} " for share in shares.get(name, ()))
+        print(f"{name:30} {ratio:6.3f} {gain:11.0%} {columns}".rstrip())
+    print("targets: 85% of the exact gain, twice perf record's best gain, an overlap of 0.80")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11, help="timed runs of each program")
-    rounds = parser.parse_args().rounds
-
+    rounds = read_rounds(__doc__)
     compiler = cached("compiler", link_compiler)
     training = bitcode("lua5.4", "src/*.c")
     exact = exact_profile(compiler, training)
@@ -123,21 +146,13 @@ def main():
         key = "".join(["samples-", str(frequency), *options, ".bolt"])
         programs[name] = cached(key, lambda path: optimize(compiler, profile, path, *options))
 
+    shares = {}
     with tempfile.TemporaryDirectory() as folder:
-        profile = perfd_profile(compiler, training, Path(folder) / "perfd.fdata")
-        programs["perfd"] = optimize(compiler, profile, Path(folder) / "perfd.bolt")
-        ratios = speedups(programs, bitcode("zlib", "*.c"), rounds)
-        shared = overlap(edge_weights(profile), edge_weights(exact))
-
-    gains = {name: ratio - 1 for name, ratio in ratios.items()}
-    print("profile                              times as fast")
-    for name, ratio in ratios.items():
-        print(f"{name:36} {ratio:13.3f}")
-    share = gains["perfd"] / gains["instrumentation"]
-    print(f"share of instrumentation's gain: {share:.0%} (target: 85%)")
-    best = max(gains[name] for name in SAMPLED)
-    print(f"gain against perf record's best: {gains['perfd']:.3f} to {best:.3f} (target: twice)")
-    print(f"overlap with the exact profile: {shared:.3f} (target: 0.80)")
+        for i, (name, options) in enumerate(RECORDED.items()):
+            profile = perfd_profile(compiler, training, options, Path(folder) / f"{i}.fdata")
+            programs[name] = optimize(compiler, profile, profile.with_suffix(".bolt"))
+            shares[name] = overlaps(edge_counts(profile), edge_counts(exact))
+        report(speedups(programs, bitcode("zlib", "*.c"), rounds), shares)
 
 
 if __name__ == "__main__":

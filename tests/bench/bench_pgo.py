@@ -1,54 +1,68 @@
 """
-clang's profile-guided optimization of Lua's interpreter, with perfd's samples and with clang's own
-instrumentation. It trains on one script, and is timed on another.
+clang's profile-guided optimization of SQLite and Lua, with perfd's samples and with clang's own
+instrumentation. Each trains on one script, and is timed on another.
 """
 
-import argparse
+import collections
+import functools
 import tempfile
 from pathlib import Path
 
-from whole_loop import INPUTS, LLVM, cached, debian_source, record, run, speedups
+from whole_loop import INPUTS, LLVM, cached, debian_source, read_rounds, record, run, speedups
 
-TRAINING = INPUTS / "train.lua"
+Program = collections.namedtuple("Program", "name sources training timing")
 
 
-def compile_lua(path, *flags):
-    sources = [file for file in debian_source("lua5.4").glob("src/*.c") if file.name != "luac.c"]
-    flags = ["-O2", "-g", "-fdebug-info-for-profiling", "-DLUA_USE_POSIX", *flags]
-    run(LLVM / "clang", *flags, *sorted(sources), "-lm", "-o", path)
+def sqlite():
+    def amalgamate(path):
+        path.mkdir()
+        run(debian_source("sqlite3") / "configure", "--disable-tcl", cwd=path)
+        run("make", "sqlite3.c", "shell.c", cwd=path)
+
+    folder = cached("sqlite-amalgamation", amalgamate)
+    scripts = [[":memory:", f".read '{INPUTS / name}.sql'"] for name in ("train", "time")]
+    return Program("sqlite", [folder / "sqlite3.c", folder / "shell.c"], *scripts)
+
+
+def lua():
+    files = [file for file in debian_source("lua5.4").glob("src/*.c") if file.name != "luac.c"]
+    sources = ["-DLUA_USE_POSIX", *sorted(files)]
+    return Program("lua", sources, [INPUTS / "train.lua"], [INPUTS / "time.lua"])
+
+
+def build(program, path, *flags):
+    flags = ["-O2", "-g", "-fdebug-info-for-profiling", *flags]
+    run(LLVM / "clang", *flags, *program.sources, "-lm", "-o", path)
     return path
 
 
-def instrumented(path):
-    raw, merged = path.with_name("lua.profraw"), path.with_name("lua.profdata")
-    run(compile_lua(path, "-fprofile-generate"), TRAINING, env={"LLVM_PROFILE_FILE": raw})
+def build_instrumented(program, path):
+    raw, merged = path.with_suffix(".profraw"), path.with_suffix(".profdata")
+    counting = build(program, path, "-fprofile-generate")
+    run(counting, *program.training, env={"LLVM_PROFILE_FILE": raw})
     run(LLVM / "llvm-profdata", "merge", raw, "-o", merged)
-    compile_lua(path, f"-fprofile-use={merged}")
+    build(program, path, f"-fprofile-use={merged}")
 
 
-def sampled(lua, path):
+def build_sampled(program, plain, path):
     text, profile = path.with_suffix(".txt"), path.with_suffix(".prof")
-    record("llvm", text, lua, TRAINING)
-    options = [f"--binary={lua}", f"--unsymbolized-profile={text}", f"--output={profile}"]
+    record("llvm", text, [plain, *program.training])
+    options = [f"--binary={plain}", f"--unsymbolized-profile={text}", f"--output={profile}"]
     run(LLVM / "llvm-profgen", *options)
-    return compile_lua(path, f"-fprofile-sample-use={profile}")
+    return build(program, path, f"-fprofile-sample-use={profile}")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11, help="timed runs of each program")
-    rounds = parser.parse_args().rounds
-
-    with tempfile.TemporaryDirectory() as folder:
-        lua = cached("lua", compile_lua)
-        programs = {
-            "none": lua,
-            "perfd": sampled(lua, Path(folder) / "lua"),
-            "instrumentation": cached("lua-instrumented", instrumented),
-        }
-        print("profile          times as fast")
-        for name, ratio in speedups(programs, [INPUTS / "time.lua"], rounds).items():
-            print(f"{name:16} {ratio:13.3f}")
+    rounds = read_rounds(__doc__)
+    print("times as fast   perfd  instrumentation")
+    for program in (sqlite(), lua()):
+        plain = cached(program.name, functools.partial(build, program))
+        exact = cached(f"{program.name}-exact", functools.partial(build_instrumented, program))
+        with tempfile.TemporaryDirectory() as folder:
+            sampled = build_sampled(program, plain, Path(folder) / program.name)
+            builds = {"none": plain, "perfd": sampled, "exact": exact}
+            ratios = speedups(builds, program.timing, rounds)
+        print(f"{program.name:14} {ratios['perfd']:6.3f} {ratios['exact']:16.3f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks that profile, optimize and time a real program have in common."""
 
+import argparse
 import os
 import resource
 import shutil
@@ -18,6 +19,12 @@ LLVM = Path("/usr/lib/llvm-19/bin")
 
 # Holds what does not depend on perfd, so a second run is quicker.
 CACHE = BUILD / "bench" / "optimize"
+
+
+def read_rounds(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--rounds", type=int, default=11, help="timed runs of each program")
+    return parser.parse_args().rounds
 
 
 def run(*command, **kwargs):
@@ -60,11 +67,11 @@ def debian_source(package):
     return cached(f"{package}-source", fetch)
 
 
-def record(format_name, output, *command):
-    """Runs a command under `perfctl record`, with default settings."""
+def record(format_name, output, command, options=()):
+    """Runs a command under `perfctl record`, on a perfd with default settings."""
     with Daemon() as daemon:
         perfctl = [BUILD / "perfctl", "--socket", daemon.socket]
-        run(*perfctl, "record", "--format", format_name, "-o", output, "--", *command)
+        run(*perfctl, "record", "--format", format_name, "-o", output, *options, "--", *command)
 
 
 def cpu_seconds(command):
