@@ -58,7 +58,8 @@ struct {
  */
 __u32 segment_movers[256];
 
-/* The verifier takes arithmetic on a kernel pointer for a mistake, unless it came through memory. */
+/* The verifier takes arithmetic on a kernel pointer for a mistake, unless it came through memory.
+ */
 INLINE __u64 pointer_value(const void *field)
 {
 	__u64 value = 0;
@@ -119,7 +120,7 @@ INLINE void warm_up(const struct machine *m)
 	touch(operand_offsets, CLASS_MASK * 32 * sizeof(*operand_offsets), CACHE_LINE);
 }
 
-INLINE void interpret(struct machine *m)
+INLINE void interpret(struct machine *m, __u32 window_instructions)
 {
 	struct task_struct___x86 *task = (void *)bpf_get_current_task_btf();
 	__u32 pid = task->tgid, *mover = &ELEMENT(segment_movers, pid);
@@ -130,7 +131,7 @@ INLINE void interpret(struct machine *m)
 	m->missing_features = settings.missing_features;
 	put_word(m, FS_BASE_AT, derived(task->thread.fsbase, stale));
 	put_word(m, GS_BASE_AT, derived(task->thread.gsbase, stale));
-	run_window(m, settings.window_instructions);
+	run_window(m, window_instructions ?: settings.window_instructions);
 	if (m->moves_segment_base && !stale) {
 		*mover = pid;
 		m->record.n_instructions = m->record.n_branches = 0;
@@ -162,7 +163,7 @@ int sample_window(struct bpf_perf_event_data *context)
 	} else {
 		machine_reset(m, m->record.ip, eflags);
 		load_registers(m, &context->regs);
-		interpret(m);
+		interpret(m, EVENT_TAG_WINDOW(event_tag(context)));
 	}
 	m->record.busy_ns = bpf_ktime_get_ns() - start_ns;
 	sample_submit(context, &m->record, WINDOW_INSTRUCTIONS_MAX);
@@ -174,7 +175,8 @@ OUTLINE __u64 translate(__u64 table, __u64 address)
 	return walk(table, address);
 }
 
-/* The direct map starts on a GiB boundary, below the tables. With the right one, they map themselves. */
+/* The direct map starts on a GiB boundary, below the tables. With the right one, they map
+ * themselves. */
 static long try_direct_map(__u32 i, __u64 *table)
 {
 	__u64 entry;
@@ -198,7 +200,8 @@ int calibrate(struct bpf_raw_tracepoint_args *context)
 	    task->se.cfs_rq->rq->cpu != (int)bpf_get_smp_processor_id())
 		return CALIBRATION_NO_RUN_QUEUE;
 
-	calibration.top_shift = GIANT_SHIFT + LEVEL_BITS * (table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
+	calibration.top_shift =
+		GIANT_SHIFT + LEVEL_BITS * (table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
 	bpf_loop(settings.ram_end / GIB + 1, try_direct_map, &table, 0);
 	if (!calibration.direct_map)
 		return CALIBRATION_FAILED;

@@ -171,8 +171,8 @@ OUTLINE int execute_divide(struct machine *m, const struct instruction *in)
 	if (high.bits >= magnitude)
 		return END_TRAP;
 
-	quotient = size == 8 ? divide_wide(high.bits, low.bits, magnitude) :
-			       (high.bits << size * 8 | low.bits) / magnitude;
+	quotient = size == 8 ? divide_wide(high.bits, low.bits, magnitude)
+			     : (high.bits << size * 8 | low.bits) / magnitude;
 	if (is_signed && quotient > size_mask(size) / 2 + opposite)
 		return END_TRAP;
 	put_register(m, RAX, size, known(negate_if(opposite, quotient)));

@@ -28,9 +28,9 @@ INLINE struct value add(struct machine *m, struct value a, struct value b, __u64
 	__u64 subtract = ones_if(subtracts), shift = spare_bits(size);
 	struct value sum = known(a.bits + (((b.bits + carry) ^ subtract) - subtract));
 
-	set_result_flags(m, sum.bits, size,
-			 overflow_and_carry(a.bits << shift, b.bits << shift, sum.bits << shift,
-					    subtract));
+	set_result_flags(
+		m, sum.bits, size,
+		overflow_and_carry(a.bits << shift, b.bits << shift, sum.bits << shift, subtract));
 	if (UNLIKELY((a.unknown | b.unknown) << shift))
 		sum.unknown = lose_flags(m, (a.unknown | b.unknown) << shift);
 	return sum;
@@ -47,9 +47,9 @@ INLINE int execute_add(struct machine *m, const struct instruction *in)
 INLINE int execute_logic(struct machine *m, const struct instruction *in, enum operation operation)
 {
 	struct value a = get_word(m, in->at[A]), b = get_word(m, in->at[B]);
-	__u64 bits = operation == OP_AND ? a.bits & b.bits :
-		     operation == OP_OR	 ? a.bits | b.bits :
-					   a.bits ^ b.bits;
+	__u64 bits = operation == OP_AND  ? a.bits & b.bits
+		     : operation == OP_OR ? a.bits | b.bits
+					  : a.bits ^ b.bits;
 	__u64 unknown = (a.unknown | b.unknown) & size_mask(in->form.size);
 
 	set_result_flags(m, bits, in->form.size, 0);

@@ -7,11 +7,13 @@
 #include "prefixes.h"
 #include "record.h"
 
-static const __u8 one_byte_branch_types[256] = {
-	[0x70 ... 0x7f] = BRANCH_COND, [0xc2 ... 0xc3] = BRANCH_RET,  [0xca ... 0xcb] = BRANCH_RET,
-	[0xcf] = BRANCH_ERET,	       [0xe0 ... 0xe3] = BRANCH_COND, [0xe8] = BRANCH_CALL,
-	[0xe9] = BRANCH_UNCOND,	       [0xeb] = BRANCH_UNCOND,
-};
+static const __u8
+	one_byte_branch_types[256] = {
+		[0x70 ... 0x7f] = BRANCH_COND, [0xc2 ... 0xc3] = BRANCH_RET,
+		[0xca ... 0xcb] = BRANCH_RET,  [0xcf] = BRANCH_ERET,
+		[0xe0 ... 0xe3] = BRANCH_COND, [0xe8] = BRANCH_CALL,
+		[0xe9] = BRANCH_UNCOND,	       [0xeb] = BRANCH_UNCOND,
+	};
 
 static const __u8 two_byte_branch_types[256] = {
 	[0x05] = BRANCH_SYSCALL, [0x07] = BRANCH_SYSRET,	[0x34] = BRANCH_SYSCALL,

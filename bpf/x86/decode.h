@@ -11,12 +11,12 @@
 
 /* What the bytes up to the opcode said. */
 struct preamble {
-	__u64 length; /* With the opcode. */
-	__u64 opcode; /* An OPCODE_INDEX(). */
-	__u64 prefix; /* SELECT_PREFIX. */
+	__u64 length;	     /* With the opcode. */
+	__u64 opcode;	     /* An OPCODE_INDEX(). */
+	__u64 prefix;	     /* SELECT_PREFIX. */
 	__u64 vector_length; /* SELECT_LENGTH. */
-	__u64 rex; /* Its low four bits, or their equivalent. */
-	__u64 numbers; /* Upper bits of the register numbers: a byte for each enum field. */
+	__u64 rex;	     /* Its low four bits, or their equivalent. */
+	__u64 numbers;	     /* Upper bits of the register numbers: a byte for each enum field. */
 };
 
 #define NUMBER_IN(field, number) ((__u64)(number) << 8 * (field))
@@ -85,10 +85,11 @@ INLINE void decode_operands(struct machine *m, struct instruction *in, __u64 at,
 			    const struct preamble *preamble, const struct form *form, __u64 bytes)
 {
 	__u64 length = preamble->length + form->modrm_size + form->immediate_size;
-	__u64 numbers = preamble->numbers | NUMBER_IN(FIELD_1, 1) | NUMBER_IN(FIELD_2, 2) |
-			NUMBER_IN(FIELD_REG, (bytes >> 3 & 7) | (preamble->rex & REX_R) << 1) |
-			NUMBER_IN(FIELD_RM, (bytes & 7) | (preamble->rex & REX_B) << 3) |
-			NUMBER_IN(FIELD_OPCODE, (preamble->opcode & 7) | (preamble->rex & REX_B) << 3);
+	__u64 numbers =
+		preamble->numbers | NUMBER_IN(FIELD_1, 1) | NUMBER_IN(FIELD_2, 2) |
+		NUMBER_IN(FIELD_REG, (bytes >> 3 & 7) | (preamble->rex & REX_R) << 1) |
+		NUMBER_IN(FIELD_RM, (bytes & 7) | (preamble->rex & REX_B) << 3) |
+		NUMBER_IN(FIELD_OPCODE, (preamble->opcode & 7) | (preamble->rex & REX_B) << 3);
 
 	in->form = *form;
 	in->at[TO] = operand_at(form, TO, numbers);

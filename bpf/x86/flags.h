@@ -12,7 +12,11 @@
 #define IF_ZERO 0xff00ff00U
 #define IF_PARITY 0xffff0000U
 
-#define CONDITION_AND_OPPOSITE(truth, needs) { truth, needs }, { ~(truth), needs }
+#define CONDITION_AND_OPPOSITE(truth, needs) \
+	{ truth, needs }, \
+	{ \
+		~(truth), needs \
+	}
 
 #define CONDITION_EQUAL 4
 

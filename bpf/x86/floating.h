@@ -7,7 +7,12 @@
 
 #include "arithmetic.h"
 
-enum real_kind { REAL_FINITE, REAL_INFINITE, REAL_NAN, REAL_DENORMAL };
+enum real_kind {
+	REAL_FINITE,
+	REAL_INFINITE,
+	REAL_NAN,
+	REAL_DENORMAL
+};
 
 INLINE __u64 fraction_bits(__u64 size)
 {
@@ -146,8 +151,8 @@ INLINE struct value real_to_integer(const struct real *real, __u64 size, bool tr
 		return unknown_from(ORIGIN_FLOAT);
 	if (real->exponent + (__s64)bit_length(real->mantissa) >= (__s64)size * 8)
 		return out_of_range;
-	magnitude = real->exponent >= 0 ? real->mantissa << (real->exponent & 63) :
-					  real->mantissa >> smaller(-real->exponent, 63);
+	magnitude = real->exponent >= 0 ? real->mantissa << (real->exponent & 63)
+					: real->mantissa >> smaller(-real->exponent, 63);
 	return known(negate_if(real->negative, magnitude));
 }
 
@@ -199,7 +204,8 @@ OUTLINE int execute_float(struct machine *m, const struct instruction *in)
 	unknown = a.unknown | b.unknown;
 	if (!unknown && (m->real_a.kind == REAL_DENORMAL || m->real_b.kind == REAL_DENORMAL))
 		unknown = ORIGIN_FLOAT;
-	flags = order(a.bits, b.bits, size, m->real_a.kind == REAL_NAN || m->real_b.kind == REAL_NAN);
+	flags = order(a.bits, b.bits, size,
+		      m->real_a.kind == REAL_NAN || m->real_b.kind == REAL_NAN);
 
 	if (in->form.operation == OP_FLOAT_COMPARE)
 		set_flags(m, ALL_FLAGS, flags, unknown);

@@ -39,9 +39,9 @@ enum operation {
 	OP_ROTATE_CARRY_RIGHT,
 
 	/* arithmetic.h */
-	OP_INCREMENT,	  /* Variant: 1 to subtract. */
+	OP_INCREMENT,	   /* Variant: 1 to subtract. */
 	OP_ADD_WITH_CARRY, /* Likewise. */
-	OP_ADD_CHAINED,	  /* Variant: the flag that carries. */
+	OP_ADD_CHAINED,	   /* Variant: the flag that carries. */
 	OP_NEGATE,
 	OP_NOT,
 	OP_MULTIPLY,
@@ -87,7 +87,7 @@ enum operation {
 	OP_SCAN_STRING,
 
 	/* system.h */
-	OP_LOOP, /* Variant: the opcode's low bits. */
+	OP_LOOP,	 /* Variant: the opcode's low bits. */
 	OP_CHANGE_CARRY, /* Variant: enum bit_change. */
 	OP_SET_DIRECTION,
 	OP_FLAGS_FROM_AH,
@@ -121,7 +121,8 @@ enum operation {
 	OP_VECTOR_TEST,
 
 	/* search.h */
-	OP_SEARCH, /* Variant: the size of the lengths in RAX and RDX, or 0 if a zero ends each string. */
+	OP_SEARCH, /* Variant: the size of the lengths in RAX and RDX, or 0 if a zero ends each
+		      string. */
 
 	/* shuffle.h */
 	OP_BROADCAST,
@@ -129,7 +130,7 @@ enum operation {
 	OP_EXTRACT, /* Likewise. */
 	OP_MOVE_HIGH_TO_LOW,
 	OP_UNPACK, /* Variant: 1 for the high halves. */
-	OP_WIDEN,  /* Variant: twice the size of the source's elements, plus 1 if they are signed. */
+	OP_WIDEN, /* Variant: twice the size of the source's elements, plus 1 if they are signed. */
 	OP_SHUFFLE, /* Variant: the first of the four elements that move. */
 	OP_SHUFFLE_TWO,
 	OP_SHUFFLE_BYTES,
@@ -151,7 +152,12 @@ enum operation {
 	OP_NONE,
 };
 
-enum bit_change { BIT_KEEP, BIT_SET, BIT_CLEAR, BIT_FLIP };
+enum bit_change {
+	BIT_KEEP,
+	BIT_SET,
+	BIT_CLEAR,
+	BIT_FLIP
+};
 
 /* The low three bits are those of VPCMP's immediate. */
 enum comparison {
@@ -200,12 +206,29 @@ enum trait {
 	TRAIT_FLOAT = 1 << 7,
 };
 
-enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_FETCH };
+enum access {
+	ACCESS_READ,
+	ACCESS_WRITE,
+	ACCESS_FETCH
+};
 
-enum operand { TO, A, B, NO_OPERAND };
+enum operand {
+	TO,
+	A,
+	B,
+	NO_OPERAND
+};
 
 /* Where an operand's register number comes from. */
-enum field { FIELD_REG, FIELD_RM, FIELD_OPCODE, FIELD_VVVV, FIELD_0, FIELD_1, FIELD_2 };
+enum field {
+	FIELD_REG,
+	FIELD_RM,
+	FIELD_OPCODE,
+	FIELD_VVVV,
+	FIELD_0,
+	FIELD_1,
+	FIELD_2
+};
 
 enum operand_class {
 	CLASS_ZERO,
@@ -243,7 +266,12 @@ struct form {
 } __attribute__((aligned(8)));
 
 /* The first repeats the commonest legacy forms, without prefixes, in few cache lines. */
-enum encoding { ENCODING_COMMON, ENCODING_LEGACY, ENCODING_VEX, ENCODING_EVEX };
+enum encoding {
+	ENCODING_COMMON,
+	ENCODING_LEGACY,
+	ENCODING_VEX,
+	ENCODING_EVEX
+};
 
 #define N_OPCODE_MAPS 4
 #define OPCODE_INDEX(encoding, map, byte) ((((encoding)*N_OPCODE_MAPS + (map)) << 8) + (byte))

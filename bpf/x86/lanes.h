@@ -164,7 +164,8 @@ OUTLINE int execute_word(struct machine *m, const struct instruction *in, __u64 
 		if (in->form.operation >= OP_VECTOR_SHIFT)
 			a.unknown = 0;
 		result = derived(compute_lanes(in, a.bits, b.bits), a.unknown | b.unknown);
-		result.unknown &= lanes_nonzero(lanes_of(in->form.element_size), a.unknown | b.unknown);
+		result.unknown &=
+			lanes_nonzero(lanes_of(in->form.element_size), a.unknown | b.unknown);
 	}
 	put_word(m, RESULT_AT + offset, result);
 	return GO_ON;

@@ -81,12 +81,12 @@ struct machine {
 	struct split pending_store; /* Its size is 0 unless one is waiting in JOINED_AT. */
 
 	__u64 page_filter, frame_filter; /* One bit for each page, to spare most searches. */
-	__u64 host; /* For host_page() and host_read(). */
+	__u64 host;			 /* For host_page() and host_read(). */
 	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
 	struct search search;
 	struct real real_a, real_b; /* Here because BPF's stack is small. */
 
-	__u8 line_hints[256];	 /* By hash: the slot of the newest such line, or 0. */
+	__u8 line_hints[256];	  /* By hash: the slot of the newest such line, or 0. */
 	__u8 decoded_hints[1024]; /* By hash: perhaps an index in `decoded`. */
 	struct page pages[64];
 	struct line lines[N_SLOTS];

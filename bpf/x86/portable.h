@@ -8,7 +8,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Hides what the compiler knows of a variable, so that it neither drops a mask nor adds a branch. */
+/* Hides what the compiler knows of a variable, so that it neither drops a mask nor adds a branch.
+ */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
 /* Makes the compiler reload from memory, so that the verifier's paths meet again here. */

@@ -13,7 +13,12 @@
 #define SEARCH_NEGATES_ONLY_VALID 0x20
 #define SEARCH_LAST 0x40
 
-enum search_kind { ANY_OF, IN_RANGES, EACH_EQUAL, SUBSTRING };
+enum search_kind {
+	ANY_OF,
+	IN_RANGES,
+	EACH_EQUAL,
+	SUBSTRING
+};
 
 INLINE __u64 character_size(const struct instruction *in)
 {
@@ -47,7 +52,8 @@ INLINE __u64 valid_characters(struct machine *m, const struct instruction *in, e
 		length = sign_extend(get_word(m, operand == A ? RAX : RDX).bits, in->form.variant);
 		length = negate_if(length >> 63, length);
 	} else {
-		length = trailing_zeros(match(m, in, in->at[operand], ZERO_VECTOR_AT, COMPARE_EQUAL));
+		length = trailing_zeros(
+			match(m, in, in->at[operand], ZERO_VECTOR_AT, COMPARE_EQUAL));
 	}
 	return (1ULL << smaller(length, limit)) - 1;
 }
@@ -98,14 +104,16 @@ OUTLINE int execute_search(struct machine *m, const struct instruction *in)
 		found = match(m, in, in->at[A], in->at[B], COMPARE_EQUAL) & valid_a & valid_b;
 		found |= all & ~(valid_a | valid_b);
 	} else {
-		m->search = (struct search){ all, valid_b, SEARCH_KIND(control) == SUBSTRING ? all : 0 };
+		m->search = (struct search){ all, valid_b,
+					     SEARCH_KIND(control) == SUBSTRING ? all : 0 };
 		REPEAT(count_ones(valid_a), search_next, m);
 		found = m->search.found;
 	}
 	if (control & SEARCH_NEGATED)
 		found ^= control & SEARCH_NEGATES_ONLY_VALID ? valid_b : all;
 
-	index = control & SEARCH_LAST && found ? bit_length(found) - 1 : trailing_zeros(found | ~all);
+	index = control & SEARCH_LAST && found ? bit_length(found) - 1
+					       : trailing_zeros(found | ~all);
 	unknown = search_shadow(m, in);
 	put_register(m, RCX, 4, derived(index, unknown));
 	set_flags(m, ALL_FLAGS,

@@ -45,7 +45,8 @@ INLINE __u64 shuffle_source(struct machine *m, const struct instruction *in, __u
 			return b + within;
 		return b + (variant + (control >> (index & 3) * 2 & 3)) * size;
 	case OP_SHUFFLE_TWO:
-		position = size == 4 ? control >> (index & 3) * 2 & 3 : control >> (offset / 8 & 7) & 1;
+		position = size == 4 ? control >> (index & 3) * 2 & 3
+				     : control >> (offset / 8 & 7) & 1;
 		return (within < 8 ? a : b) + position * size;
 	case OP_SHUFFLE_BYTES:
 		control = *cell(m, b + within);
@@ -109,7 +110,8 @@ OUTLINE int execute_shuffle(struct machine *m, const struct instruction *in)
 		return arena_copy(m, RESULT_AT + chosen_element(in, size), in->at[B], element_size);
 	case OP_EXTRACT:
 		put_word(m, RESULT_AT, known(0));
-		return arena_copy(m, RESULT_AT, in->at[B] + chosen_element(in, in->form.source_size),
+		return arena_copy(m, RESULT_AT,
+				  in->at[B] + chosen_element(in, in->form.source_size),
 				  element_size);
 	default:
 		REPEAT(size / element_size, shuffle_next, m);

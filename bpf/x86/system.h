@@ -4,7 +4,12 @@
 #include "basic.h"
 #include "bits.h"
 
-enum loop_opcode { LOOP_WHILE_UNEQUAL, LOOP_WHILE_EQUAL, LOOP_ALWAYS, JUMP_IF_NO_COUNT };
+enum loop_opcode {
+	LOOP_WHILE_UNEQUAL,
+	LOOP_WHILE_EQUAL,
+	LOOP_ALWAYS,
+	JUMP_IF_NO_COUNT
+};
 
 INLINE int execute_loop(struct machine *m, const struct instruction *in)
 {
@@ -16,7 +21,8 @@ INLINE int execute_loop(struct machine *m, const struct instruction *in)
 	if (in->form.variant == JUMP_IF_NO_COUNT)
 		return branch_if(m, in, (struct value){ !count.bits, count.unknown });
 	if (in->form.variant != LOOP_ALWAYS) {
-		taken = test_condition(m, CONDITION_EQUAL + (in->form.variant == LOOP_WHILE_UNEQUAL));
+		taken = test_condition(m,
+				       CONDITION_EQUAL + (in->form.variant == LOOP_WHILE_UNEQUAL));
 		taken.unknown |= count.unknown;
 	}
 	WORD(&m->arena[RCX]) = --count.bits;

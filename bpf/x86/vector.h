@@ -107,7 +107,8 @@ INLINE void move_to_result(struct machine *m, const struct instruction *in)
 
 INLINE void execute_opaque(struct machine *m, const struct instruction *in)
 {
-	struct value value = unknown_from(in->form.traits & TRAIT_FLOAT ? ORIGIN_FLOAT : ORIGIN_OPAQUE);
+	struct value value =
+		unknown_from(in->form.traits & TRAIT_FLOAT ? ORIGIN_FLOAT : ORIGIN_OPAQUE);
 
 	fill_vector(m, RESULT_AT, 0, value);
 	set_flags(m, in->form.flags_written, 0, value.unknown);

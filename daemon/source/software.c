@@ -134,9 +134,10 @@ static int read_kernel_layout(struct software_settings *settings, const char **r
 			      "the kernel has no BTF. Use one built with CONFIG_DEBUG_INFO_BTF",
 			      ret_why);
 	if (btf__find_by_name_kind(btf, "bpf_loop", BTF_KIND_FUNC) < 0)
-		return refuse(-EOPNOTSUPP,
-			      "the kernel is too old for the software source. Use Linux 5.17 or later",
-			      ret_why);
+		return refuse(
+			-EOPNOTSUPP,
+			"the kernel is too old for the software source. Use Linux 5.17 or later",
+			ret_why);
 	dr7 = per_cpu_offset(btf, "cpu_dr7");
 	run_queue = per_cpu_offset(btf, "runqueues");
 	if (dr7 < 0 || run_queue < 0)
@@ -187,10 +188,11 @@ static int calibrate(struct software_bpf *skeleton, const char **ret_why)
 	if (r == 0 && run.retval == CALIBRATION_NO_RUN_QUEUE)
 		return refuse(-EOPNOTSUPP, NEEDS_RUN_QUEUES, ret_why);
 	if (r < 0 || run.retval != CALIBRATION_DONE)
-		return refuse(r < 0 ? r : -EOPNOTSUPP,
-			      "the software source cannot follow this machine's page tables, as under "
-			      "Xen PV. Use a fully virtualized guest, or --source hardware",
-			      ret_why);
+		return refuse(
+			r < 0 ? r : -EOPNOTSUPP,
+			"the software source cannot follow this machine's page tables, as under "
+			"Xen PV. Use a fully virtualized guest, or --source hardware",
+			ret_why);
 	if (skeleton->bss->calibration.encrypted && is_guest())
 		return refuse(-EOPNOTSUPP, NEEDS_OPEN_MEMORY, ret_why);
 	return 0;

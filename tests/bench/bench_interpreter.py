@@ -90,7 +90,9 @@ def main(*names):
         rows = [workload_row(name, words) for name, words in commands.items() if words]
         rates = [f"at {hz} Hz" for hz in FREQUENCIES]
         if rows:
-            table(["windows", "complete", "else mostly", "ns an instruction at 9973 Hz", *rates], rows)
+            table(
+                ["windows", "complete", "else mostly", "ns an instruction at 9973 Hz", *rates], rows
+            )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ import workloads  # noqa: E402
 
 TYPES = ["COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET"]
 SAMPLES = 5000
-BRANCH = re.compile(r"^ *([0-9a-f]+):\t(?:notrack |bnd |repz |addr32 )*(j\w+|call|ret)\b *(\*?)", re.M)
+BRANCH = re.compile(
+    r"^ *([0-9a-f]+):\t(?:notrack |bnd |repz |addr32 )*(j\w+|call|ret)\b *(\*?)", re.M
+)
 DIRECT_AND_INDIRECT = {"jmp": ("UNCOND", "IND"), "call": ("CALL", "IND_CALL"), "ret": ("RET",) * 2}
 
 

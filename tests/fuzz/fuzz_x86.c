@@ -59,7 +59,8 @@ static void interpret(const uint8_t *data, size_t size)
 	/* These outlive the window, so nothing may have written them. */
 	assert(!get_word(m, ZERO_AT).bits && !get_word(m, ZERO_AT).unknown);
 	for (size_t i = 0; i < VECTOR_SIZE; i += 8)
-		assert(!get_word(m, ZERO_VECTOR_AT + i).bits && !get_word(m, ZERO_VECTOR_AT + i).unknown);
+		assert(!get_word(m, ZERO_VECTOR_AT + i).bits &&
+		       !get_word(m, ZERO_VECTOR_AT + i).unknown);
 }
 
 #else

@@ -65,13 +65,15 @@ static struct effects list_effects(const struct checker *c)
 {
 	struct effects effects = { 0 };
 
-	for (const ZydisDecodedOperand *o = c->operands; o < c->operands + c->real.operand_count; o++) {
+	for (const ZydisDecodedOperand *o = c->operands; o < c->operands + c->real.operand_count;
+	     o++) {
 		bool writes = o->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
 		uint32_t general;
 
 		if (o->type == ZYDIS_OPERAND_TYPE_MEMORY) {
 			general = register_bit(o->mem.base, ZYDIS_REGCLASS_GPR64);
-			effects.general_read |= general | register_bit(o->mem.index, ZYDIS_REGCLASS_GPR64);
+			effects.general_read |=
+				general | register_bit(o->mem.index, ZYDIS_REGCLASS_GPR64);
 			effects.stores |= writes;
 			/* Zydis 4.0 leaves out that CMPS and SCAS move their pointers. */
 			if (c->real.meta.category == ZYDIS_CATEGORY_STRINGOP)
@@ -144,7 +146,8 @@ static const char *check_registers(struct checker *c, const struct effects *effe
 	return NULL;
 }
 
-/* With the flags poisoned, those that Zydis says are written must lose the poison, and no others. */
+/* With the flags poisoned, those that Zydis says are written must lose the poison, and no others.
+ */
 static const char *check_flags(struct checker *c, const struct instruction *in)
 {
 	const ZydisAccessedFlags *flags = c->real.cpu_flags;

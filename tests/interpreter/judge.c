@@ -2,7 +2,8 @@
 
 int catch_up(struct tracee *tracee, struct machine *m, const struct instruction *in)
 {
-	bool is_string = in->form.operation >= OP_COPY_STRING && in->form.operation <= OP_SCAN_STRING;
+	bool is_string =
+		in->form.operation >= OP_COPY_STRING && in->form.operation <= OP_SCAN_STRING;
 	int signal;
 
 	do
@@ -17,7 +18,8 @@ static bool word_agrees(struct value ours, uint64_t real, const char *what, uint
 	for (int shift = 0; shift < 64; shift += 8) {
 		if (ours.unknown >> shift & 0xff || !((ours.bits ^ real) >> shift & 0xff))
 			continue;
-		fprintf(stderr, "%s %#lx is %016lx, but the interpreter has %016llx (shadow %016llx)\n",
+		fprintf(stderr,
+			"%s %#lx is %016lx, but the interpreter has %016llx (shadow %016llx)\n",
 			what, which, real, ours.bits, ours.unknown);
 		return false;
 	}
@@ -33,8 +35,8 @@ bool registers_agree(struct tracee *tracee, struct machine *m)
 				 "register", i))
 			return false;
 	return word_agrees(known(m->ip), tracee->regs.rip, "ip", 0) &&
-	       word_agrees(known(get_flags(m) & known_flags), flags_from_eflags(eflags) & known_flags,
-			   "flag set", known_flags) &&
+	       word_agrees(known(get_flags(m) & known_flags),
+			   flags_from_eflags(eflags) & known_flags, "flag set", known_flags) &&
 	       word_agrees(known(m->backward), eflags >> EFLAGS_DIRECTION_BIT & 1, "direction", 0);
 }
 

@@ -39,7 +39,8 @@ static enum bpf_perf_event_ret on_event(void *context, int cpu, struct perf_even
 static struct perf_buffer *open_rings(struct loaded *loaded)
 {
 	int n_cpus = sysconf(_SC_NPROCESSORS_ONLN), cpus[n_cpus], keys[n_cpus];
-	LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = n_cpus, .cpus = cpus, .map_keys = keys);
+	LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = n_cpus, .cpus = cpus,
+		    .map_keys = keys);
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
@@ -66,7 +67,8 @@ struct loaded *loaded_new(unsigned int window_instructions,
 	if (!loaded)
 		err(EXIT_FAILURE, "malloc");
 	*loaded = (struct loaded){ .on_window = on_window, .context = context };
-	if (software_program_new(window_instructions, size_rings, loaded, &loaded->program, &why) < 0)
+	if (software_program_new(window_instructions, size_rings, loaded, &loaded->program, &why) <
+	    0)
 		errx(EXIT_FAILURE, "%s", why);
 	loaded->buffer = open_rings(loaded);
 	if (!loaded->buffer)

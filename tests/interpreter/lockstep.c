@@ -13,12 +13,18 @@
 
 #define MAX_PAUSE_US 2000
 
-enum verdict { AGREED, DISAGREED, READ_VVAR, SIGNALLED, N_VERDICTS };
+enum verdict {
+	AGREED,
+	DISAGREED,
+	READ_VVAR,
+	SIGNALLED,
+	N_VERDICTS
+};
 
 struct lockstep {
 	struct tracee tracee;
-	struct machine *whole;		     /* Runs the window first, as BPF would. */
-	struct machine *stepped;	     /* Then runs it again beside the CPU. */
+	struct machine *whole;		      /* Runs the window first, as BPF would. */
+	struct machine *stepped;	      /* Then runs it again beside the CPU. */
 	uint8_t compared[N_SLOTS][SLOT_SIZE]; /* Each stored line, as it was last compared. */
 	uint64_t verdicts[N_VERDICTS], instructions, branches;
 };

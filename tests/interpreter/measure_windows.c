@@ -1,8 +1,8 @@
 /*
  * measure_windows HZ COMMAND...
  *
- * Samples a command and its children with the loaded BPF program, and prints as JSON why the windows
- * ended and how long they took. The command's own output is discarded.
+ * Samples a command and its children with the loaded BPF program, and prints as JSON why the
+ * windows ended and how long they took. The command's own output is discarded.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -46,7 +46,8 @@ static void print_totals(const struct totals *totals, unsigned int verified, uin
 {
 	printf("{\"verified\": %u, \"load_ms\": %lu, \"windows\": %lu, \"instructions\": %lu, "
 	       "\"busy_ns\": %lu, \"ends\": {",
-	       verified, load_ns / NS_PER_MS, totals->windows, totals->instructions, totals->busy_ns);
+	       verified, load_ns / NS_PER_MS, totals->windows, totals->instructions,
+	       totals->busy_ns);
 	for (int end = 0; end < N_WINDOW_ENDS; end++)
 		if (!end || totals->ends[end])
 			printf("%s\"%s\": %lu", end ? ", " : "", window_end_name(end),

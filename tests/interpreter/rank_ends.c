@@ -73,11 +73,13 @@ static bool explain_window(struct tracee *tracee, struct machine *m, struct caus
 	length = snprintf(ret->text, sizeof(ret->text), "%-24s %-10s", window_end_name(end),
 			  mnemonic_at(tracee, address));
 	if (tracee->read_vvar)
-		snprintf(ret->text + length, sizeof(ret->text) - length, " [vvar], which only BPF reads");
+		snprintf(ret->text + length, sizeof(ret->text) - length,
+			 " [vvar], which only BPF reads");
 	for (int origin = 0; origin < N_ORIGINS; origin++)
 		if (m->end_origin >> origin & 1 && length < (int)sizeof(ret->text))
-			length += snprintf(ret->text + length, sizeof(ret->text) - length, " %s (%s)",
-					   origin_names[origin], mnemonic_at(tracee, brought_by[origin]));
+			length += snprintf(ret->text + length, sizeof(ret->text) - length,
+					   " %s (%s)", origin_names[origin],
+					   mnemonic_at(tracee, brought_by[origin]));
 	return true;
 }
 

@@ -30,9 +30,9 @@ static void compare_window(const struct sample_record *record, void *context)
 {
 	struct tally *c = context;
 	const struct sample_record *native = &c->native->record;
-	bool is_prefix =
-		record->n_branches <= native->n_branches &&
-		memcmp(record + 1, c->native->branches, record->n_branches * sizeof(struct branch)) == 0;
+	bool is_prefix = record->n_branches <= native->n_branches &&
+			 memcmp(record + 1, c->native->branches,
+				record->n_branches * sizeof(struct branch)) == 0;
 
 	c->instructions += record->n_instructions;
 	if (is_prefix && record->n_branches == native->n_branches &&
@@ -43,7 +43,8 @@ static void compare_window(const struct sample_record *record, void *context)
 		c->cut_short++;
 	} else {
 		c->different++;
-		fprintf(stderr, "at %llx, BPF ran %u instructions to %s, and native code %u to %s\n",
+		fprintf(stderr,
+			"at %llx, BPF ran %u instructions to %s, and native code %u to %s\n",
 			record->ip, record->n_instructions, window_end_name(record->window_end),
 			native->n_instructions, window_end_name(native->window_end));
 	}

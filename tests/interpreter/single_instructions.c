@@ -115,8 +115,8 @@ static void aim(struct bench *b, const struct instruction *in)
 		WORD(in->address + in->length - 8) = random_pointer(b);
 	if (operation >= OP_COPY_STRING && operation <= OP_SCAN_STRING) {
 		regs->rsi = random_pointer(b);
-		regs->rdi = one_in(&b->random, 2) ? random_pointer(b) :
-						    regs->rsi + random_below(&b->random, 80) - 40;
+		regs->rdi = one_in(&b->random, 2) ? random_pointer(b)
+						  : regs->rsi + random_below(&b->random, 80) - 40;
 		regs->rcx = random_below(&b->random, 40);
 	}
 	if (operation == OP_BIT_TEST && in->form.classes[B] == CLASS_GENERAL)
@@ -278,6 +278,7 @@ int main(int argc, char **argv)
 	}
 	printf("{\"compared\": %lu, \"faults\": %lu, \"not_on_this_cpu\": %lu, "
 	       "\"untested_operations\": %lu, \"missing_features\": %u, \"disagreements\": %lu}\n",
-	       compared, b.faults, b.not_on_this_cpu, n_untested, b.m->missing_features, b.failures);
+	       compared, b.faults, b.not_on_this_cpu, n_untested, b.m->missing_features,
+	       b.failures);
 	return b.failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -16,7 +16,13 @@
 #define XMM_OFFSET 160
 #define XSAVE_HEADER_OFFSET 512
 
-enum component { SSE = 1, YMM_HIGH = 2, OPMASK = 5, ZMM_HIGH = 6, ZMM_16_TO_31 = 7 };
+enum component {
+	SSE = 1,
+	YMM_HIGH = 2,
+	OPMASK = 5,
+	ZMM_HIGH = 6,
+	ZMM_16_TO_31 = 7
+};
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -180,8 +186,8 @@ void tracee_stop_at_random(struct tracee *tracee, char **command, uint64_t *rand
 		if (!is_running(tracee))
 			tracee->pid = start(command);
 		usleep(1 + random_below(random, max_us));
-		if (!tracee_stop(tracee,
-				 any_thread ? pick_runnable_thread(tracee->pid, random) : tracee->pid))
+		if (!tracee_stop(tracee, any_thread ? pick_runnable_thread(tracee->pid, random)
+						    : tracee->pid))
 			continue;
 		/* In a system call, the registers are not yet those that it will go on with. */
 		if (!tracee->signal && (long long)tracee->regs.orig_rax < 0)
@@ -230,8 +236,8 @@ static uint8_t *component_at(struct vector_state *state, enum component componen
 	static unsigned int offsets[8] = { [SSE] = XMM_OFFSET };
 	unsigned int size, flags, unused;
 
-	if (!(component == YMM_HIGH ? __builtin_cpu_supports("avx") :
-				      component == SSE || __builtin_cpu_supports("avx512f")))
+	if (!(component == YMM_HIGH ? __builtin_cpu_supports("avx")
+				    : component == SSE || __builtin_cpu_supports("avx512f")))
 		return NULL;
 	if (!offsets[component])
 		__cpuid_count(0xd, component, size, offsets[component], flags, unused);
@@ -240,7 +246,8 @@ static uint8_t *component_at(struct vector_state *state, enum component componen
 
 void tracee_set_vectors(const struct tracee *tracee, struct vector_state *state)
 {
-	static const enum component components[] = { SSE, YMM_HIGH, OPMASK, ZMM_HIGH, ZMM_16_TO_31 };
+	static const enum component components[] = { SSE, YMM_HIGH, OPMASK, ZMM_HIGH,
+						     ZMM_16_TO_31 };
 	struct iovec area = { state->bytes, state->size };
 
 	for (size_t i = 0; i < ARRAY_SIZE(components); i++)
@@ -260,7 +267,8 @@ uint8_t *vector_word(struct vector_state *state, unsigned int number, unsigned i
 		return within(component_at(state, ZMM_16_TO_31), (number - 16) * 64 + offset);
 	if (offset >= 32)
 		return within(component_at(state, ZMM_HIGH), number * 32 + offset - 32);
-	return within(component_at(state, offset >= 16 ? YMM_HIGH : SSE), number * 16 + offset % 16);
+	return within(component_at(state, offset >= 16 ? YMM_HIGH : SSE),
+		      number * 16 + offset % 16);
 }
 
 uint8_t *mask_word(struct vector_state *state, unsigned int number)

@@ -26,7 +26,8 @@ struct vector_state {
 	size_t size;
 };
 
-/* Keeps this process and its children on one CPU, where stepping is fastest and rseq stays still. */
+/* Keeps this process and its children on one CPU, where stepping is fastest and rseq stays still.
+ */
 void stay_on_this_cpu(void);
 
 /*

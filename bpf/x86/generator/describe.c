@@ -65,7 +65,8 @@ static bool decode(const uint8_t *bytes, size_t size, struct decoded *ret)
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->instruction, ret->all)) &&
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->instruction,
+						   ret->all)) &&
 	       !is_xeon_phi(ret->instruction.meta.isa_set);
 }
 
@@ -250,7 +251,8 @@ static bool refine_vector(const struct decoded *d, struct form *form)
 			refine_partial_move(d, form);
 		return true;
 	case OP_SEARCH:
-		form->variant <<= in->raw.rex.W | (in->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && in->raw.vex.W);
+		form->variant <<= in->raw.rex.W |
+				  (in->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && in->raw.vex.W);
 		return true;
 	case OP_BROADCAST:
 		return in->opcode != 0x12 || size_of(d->visible[0]) == 16;
@@ -259,7 +261,8 @@ static bool refine_vector(const struct decoded *d, struct form *form)
 		return in->raw.imm[0].size;
 	default:
 		/* Rounding that the instruction itself sets is not modelled. */
-		return d->memory || in->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX || !in->raw.evex.b;
+		return d->memory || in->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX ||
+		       !in->raw.evex.b;
 	}
 }
 
@@ -271,7 +274,8 @@ static bool choose_operation(struct decoded *d, struct form *form)
 		form->operation = meaning->operation;
 		form->variant = meaning->variant;
 		form->element_size = meaning->element_size;
-		if (form->operation < OP_OPAQUE ? refine_integer(d, form) : refine_vector(d, form)) {
+		if (form->operation < OP_OPAQUE ? refine_integer(d, form)
+						: refine_vector(d, form)) {
 			assign_operands(d, form->operation);
 			return true;
 		}
@@ -301,7 +305,8 @@ static void describe_operands(const struct decoded *d, struct form *form)
 	size_t n_memory = 0;
 
 	memset(form->memory_operands, NO_OPERAND, sizeof(form->memory_operands));
-	/* With one operand all three are the memory, and then none that is written is read as `b`. */
+	/* With one operand all three are the memory, and then none that is written is read as `b`.
+	 */
 	for (int i = TO; i <= B; i++) {
 		const ZydisDecodedOperand *operand = d->operands[i];
 		enum operand_class class = operand || i != TO ? class_of(operand) : CLASS_SINK;
@@ -310,7 +315,8 @@ static void describe_operands(const struct decoded *d, struct form *form)
 			form->memory_operands[n_memory++] = i;
 		if (operand && class >= CLASS_GENERAL)
 			form->field_shifts[i] = 8 * field_of(operand);
-		if (class == CLASS_GENERAL && ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_GPR8 &&
+		if (class == CLASS_GENERAL &&
+		    ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_GPR8 &&
 		    !(d->instruction.attributes & ZYDIS_ATTRIB_HAS_REX))
 			class = CLASS_LEGACY_BYTE;
 		form->classes[i] = class;
@@ -322,7 +328,8 @@ static void describe_integer_sizes(const struct decoded *d, struct form *form)
 	const ZydisDecodedOperand *a = d->operands[A], *b = d->operands[B];
 	bool is_constant = class_of(b) == CLASS_IMMEDIATE || class_of(b) == CLASS_ONE;
 
-	form->size = a && class_of(a) >= CLASS_MEMORY ? size_of(a) : d->instruction.operand_width / 8;
+	form->size =
+		a && class_of(a) >= CLASS_MEMORY ? size_of(a) : d->instruction.operand_width / 8;
 	form->source_size = b && !is_constant ? size_of(b) : form->size;
 	if (form->element_size)
 		form->size = form->source_size = form->element_size;
@@ -348,8 +355,8 @@ static void describe_vector_sizes(const struct decoded *d, struct form *form)
 	if (form->operation >= OP_FLOAT_COMPARE)
 		form->source_size = b->size / 8;
 	if (form->operation >= OP_FLOAT_COMPARE && class_of(b) == CLASS_VECTOR)
-		form->source_size = form->operation == OP_FLOAT_RESIZE ? 12 - form->element_size :
-									 form->element_size;
+		form->source_size = form->operation == OP_FLOAT_RESIZE ? 12 - form->element_size
+								       : form->element_size;
 }
 
 static void describe_sizes(const struct decoded *d, struct form *form)
@@ -362,7 +369,8 @@ static void describe_sizes(const struct decoded *d, struct form *form)
 	else
 		describe_vector_sizes(d, form);
 	form->written_size = form->size;
-	if (to == CLASS_ZERO || to == CLASS_MASK || (to == CLASS_GENERAL && size_of(d->operands[TO]) == 4))
+	if (to == CLASS_ZERO || to == CLASS_MASK ||
+	    (to == CLASS_GENERAL && size_of(d->operands[TO]) == 4))
 		form->written_size = 8;
 
 	form->modrm_size = !!(in->attributes & ZYDIS_ATTRIB_HAS_MODRM);

@@ -40,7 +40,8 @@ static size_t encode_legacy(uint8_t *bytes, unsigned int map, const unsigned int
 	if (selected[SELECT_PREFIX] & PREFIX_REPNE)
 		bytes[n++] = 0xf2;
 	if (selected[SELECT_W] || selected[SELECT_LENGTH])
-		bytes[n++] = 0x40 | selected[SELECT_W] * REX_W | selected[SELECT_LENGTH] / 2 * REX_B;
+		bytes[n++] =
+			0x40 | selected[SELECT_W] * REX_W | selected[SELECT_LENGTH] / 2 * REX_B;
 	if (map)
 		bytes[n++] = 0x0f;
 	if (map > 1)
@@ -107,8 +108,8 @@ static struct form form_of(unsigned int opcode, const unsigned int *selected)
 
 	if (!is_opcode(encoding, map, opcode % 256))
 		return (struct form){ .operation = OP_NONE };
-	n = encoding < ENCODING_VEX ? encode_legacy(bytes, map, selected) :
-					  encode_vex(bytes, map, selected, encoding == ENCODING_EVEX);
+	n = encoding < ENCODING_VEX ? encode_legacy(bytes, map, selected)
+				    : encode_vex(bytes, map, selected, encoding == ENCODING_EVEX);
 	bytes[n++] = opcode % 256;
 	bytes[n++] = (selected[SELECT_REGISTER] ? 0xc0 | selected[SELECT_RM] : 0x40) |
 		     selected[SELECT_REG] << 3;
@@ -134,7 +135,8 @@ static uint16_t intern_form(struct tables *tables, const struct form *form)
 	return last;
 }
 
-/* Gives each selector its stride, or 0 if its range is 1, and returns the number of combinations. */
+/* Gives each selector its stride, or 0 if its range is 1, and returns the number of combinations.
+ */
 static size_t lay_out(const unsigned int *range, size_t *ret_strides)
 {
 	size_t n = 1;

@@ -29,10 +29,12 @@
 
 #define WIDEN(stem, is_signed) \
 	VECTOR(stem##BW, WIDEN, 2 + (is_signed), 2), DQ(VECTOR, stem##B, WIDEN, 2 + (is_signed)), \
-		DQ(VECTOR, stem##W, WIDEN, 4 + (is_signed)), VECTOR(stem##DQ, WIDEN, 8 + (is_signed), 8)
+		DQ(VECTOR, stem##W, WIDEN, 4 + (is_signed)), \
+		VECTOR(stem##DQ, WIDEN, 8 + (is_signed), 8)
 
 #define UNPACK(half, is_high) \
-	VECTOR(PUNPCK##half##BW, UNPACK, is_high, 1), VECTOR(PUNPCK##half##WD, UNPACK, is_high, 2), \
+	VECTOR(PUNPCK##half##BW, UNPACK, is_high, 1), \
+		VECTOR(PUNPCK##half##WD, UNPACK, is_high, 2), \
 		VECTOR(PUNPCK##half##DQ, UNPACK, is_high, 4), \
 		VECTOR(PUNPCK##half##QDQ, UNPACK, is_high, 8), \
 		SD(VECTOR, UNPCK##half##P, UNPACK, is_high)
@@ -40,7 +42,8 @@
 #define BLOCKS(stem, operation, variant) \
 	MEANS(stem##128, operation, variant, 16), MEANS(stem##32X4, operation, variant, 16), \
 		MEANS(stem##64X2, operation, variant, 16), \
-		MEANS(stem##32X8, operation, variant, 32), MEANS(stem##64X4, operation, variant, 32)
+		MEANS(stem##32X8, operation, variant, 32), \
+		MEANS(stem##64X4, operation, variant, 32)
 
 #define GREATER (COMPARE_SIGNED | COMPARE_NOT | COMPARE_LESS_OR_EQUAL)
 
@@ -268,11 +271,16 @@ static const struct meaning by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	SD(VECTOR, MAXS, FLOAT_MINIMUM, 1),
 };
 
-#define OPERATION(name) { .modelled = true, .operation = OP_##name }
+#define OPERATION(name) \
+	{ \
+		.modelled = true, .operation = OP_##name \
+	}
 
 static const struct meaning by_category[ZYDIS_CATEGORY_MAX_VALUE + 1] = {
-	[ZYDIS_CATEGORY_COND_BR] = OPERATION(JUMP_IF), [ZYDIS_CATEGORY_CMOV] = OPERATION(MOVE_IF),
-	[ZYDIS_CATEGORY_SETCC] = OPERATION(SET_IF),    [ZYDIS_CATEGORY_PREFETCH] = OPERATION(NOP),
+	[ZYDIS_CATEGORY_COND_BR] = OPERATION(JUMP_IF),
+	[ZYDIS_CATEGORY_CMOV] = OPERATION(MOVE_IF),
+	[ZYDIS_CATEGORY_SETCC] = OPERATION(SET_IF),
+	[ZYDIS_CATEGORY_PREFETCH] = OPERATION(NOP),
 };
 
 /* By opcode, from A4 in pairs: two of their mnemonics also name SSE instructions. */

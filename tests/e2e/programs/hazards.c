@@ -61,8 +61,8 @@ static void unsupported(void)
 
 static char *map(size_t size, int protection, int fd)
 {
-	char *start = mmap(NULL, size, protection, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED,
-			   fd, 0);
+	char *start = mmap(NULL, size, protection,
+			   fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
 	if (start == MAP_FAILED)
 		abort();
