@@ -331,6 +331,9 @@ paths:
       tags: [owner]
       summary: Record a process, a cgroup, or the caller's future children
       parameters:
+        - name: window_instructions
+          in: query
+          schema: {type: integer, minimum: 16, maximum: 1024}
         - name: frequency
           in: query
           schema: {type: integer, minimum: 0}

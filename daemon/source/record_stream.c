@@ -1,5 +1,6 @@
 #include "source/record_stream.h"
 
+#include <signal.h>
 #include <stdalign.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -38,9 +39,19 @@ struct record_stream {
 	struct buffer inflated;
 	size_t mapped_size;
 	size_t released_size;
+	struct sigaction on_bus_error; /* As it was before the file was mapped. */
 	alignas(uint64_t) uint8_t memory[2][BUFFER_SIZE];
 	alignas(uint64_t) uint8_t aligned[RECORD_SIZE_MAX];
 };
+
+static void on_file_shrunk(int signal)
+{
+	static const char message[] = "perfd: the recording was shortened while it was being read; "
+				      "replay it again once it is complete\n";
+
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_FAILURE);
+}
 
 /* Copying the data, into memory that is fresh, would take a third of a replay's time. */
 static void try_to_map(struct record_stream *stream)
@@ -56,6 +67,8 @@ static void try_to_map(struct record_stream *stream)
 	if (file == MAP_FAILED)
 		return;
 
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_file_shrunk },
+		  &stream->on_bus_error);
 	stream->mapped_size = status.st_size;
 	size = MIN(stream->n_unread, stream->mapped_size - stream->offset);
 	stream->raw = (struct buffer){ file, stream->offset, stream->offset + size };
@@ -83,8 +96,10 @@ void record_stream_free(struct record_stream *stream)
 {
 	if (!stream)
 		return;
-	if (stream->mapped_size > 0)
+	if (stream->mapped_size > 0) {
 		munmap(stream->raw.bytes, stream->mapped_size);
+		sigaction(SIGBUS, &stream->on_bus_error, NULL);
+	}
 	ZSTD_freeDStream(stream->zstd);
 	free(stream);
 }
