@@ -183,11 +183,14 @@ static void follow_up(struct pipeline *pipeline, struct process *process, uint64
 {
 	struct process_stats *own = process->stats;
 	bool unmapped = EXCHANGE(own->ran_unmapped_code, false);
-	bool jit = EXCHANGE(own->ran_jit_code, false) || unmapped;
+	bool live = pipeline->processes.live;
+	bool jit = EXCHANGE(own->ran_jit_code, false) || (unmapped && live);
 
 	if (unmapped)
 		process_scan(process, time_ns);
-	if (own->tally.total.of[COUNT_SAMPLES] > 0)
+
+	/* In a replay no map changes, so one for file code can wait for a query. */
+	if (own->tally.total.of[COUNT_SAMPLES] > 0 && (live || jit))
 		process_maps_refresh(&pipeline->maps, process,
 				     jit ? MAP_NEED_JIT_CODE : MAP_NEED_FILE_CODE);
 	settle(pipeline, process, false);

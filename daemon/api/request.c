@@ -134,7 +134,7 @@ bool request_waits_for_names(struct request *request)
 		return false;
 
 	/* A JVM writes its map when asked to, which may be long after its last sample. */
-	if (!request->has_waited && !process->exited)
+	if (!request->has_waited && (!process->exited || !process->table->live))
 		process_maps_refresh(&request->pipeline->maps, process, MAP_NEED_QUERY);
 	if (!request->has_waited && process->scan.active)
 		process_scan(process, 0);
