@@ -58,8 +58,7 @@ struct {
  */
 __u32 segment_movers[256];
 
-/* The verifier takes arithmetic on a kernel pointer for a mistake, unless it came through memory.
- */
+/* Reads a pointer as a number, on which the verifier allows arithmetic. */
 INLINE __u64 pointer_value(const void *field)
 {
 	__u64 value = 0;
@@ -175,8 +174,7 @@ OUTLINE __u64 translate(__u64 table, __u64 address)
 	return walk(table, address);
 }
 
-/* The direct map starts on a GiB boundary, below the tables. With the right one, they map
- * themselves. */
+/* The direct map starts on a GiB boundary. With the right one, the tables map themselves. */
 static long try_direct_map(__u32 i, __u64 *table)
 {
 	__u64 entry;

@@ -46,12 +46,17 @@ struct split {
 	__u16 first_size, size;
 };
 
-/* A floating-point number: mantissa * 2^exponent. The mantissa is odd or zero. */
+/* A floating-point number: mantissa * 2^exponent. The mantissa is 0 or has its top bit set. */
 struct real {
 	__u64 mantissa;
 	__s64 exponent;
 	__u64 negative;
 	__u64 kind;
+};
+
+/* Two floating-point operands. A span masks the bits that are not known. */
+struct ranges {
+	__u64 a, b, a_span, b_span;
 };
 
 /* A string search in progress, with a bit for each character. */
@@ -84,6 +89,8 @@ struct machine {
 	__u64 host;			 /* For host_page() and host_read(). */
 	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
 	struct search search;
+	struct ranges ranges;
+	__u64 accuracy;
 	struct real real_a, real_b; /* Here because BPF's stack is small. */
 
 	__u8 line_hints[256];	  /* By hash: the slot of the newest such line, or 0. */

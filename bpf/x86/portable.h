@@ -8,8 +8,7 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Hides what the compiler knows of a variable, so that it neither drops a mask nor adds a branch.
- */
+/* Hides a variable's value, so that the compiler neither drops a mask nor adds a branch. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
 /* Makes the compiler reload from memory, so that the verifier's paths meet again here. */
@@ -48,7 +47,9 @@ typedef __u64 __attribute__((may_alias)) unaligned_word;
 #define REQUIRE(pointers)
 
 #define REPEAT(n, body, machine) \
-	for (__u32 i_ = 0, n_ = (n); i_ < n_ && !body(i_, &(struct loop){ machine }); i_++)
+	for (__u32 i_ = 0, n_ = (n); i_ < n_; i_++) \
+		if (body(i_, &(struct loop){ machine })) \
+	break
 
 typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;
 

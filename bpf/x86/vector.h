@@ -115,12 +115,10 @@ INLINE void execute_opaque(struct machine *m, const struct instruction *in)
 }
 
 /* Runs what is more than a plain copy. @in is `current`, whose operands it may redirect. */
-OUTLINE int compute_vector(struct machine *m, struct instruction *in)
+INLINE int compute_vector(struct machine *m, struct instruction *in)
 {
-	__u64 operation;
+	__u64 operation = in->form.operation;
 
-	REQUIRE(m && in);
-	operation = in->form.operation;
 	if (in->form.traits & TRAIT_BROADCAST && operation != OP_OPAQUE) {
 		broadcast(m, BROADCAST_AT, VECTOR_SIZE, in->at[B], in->form.memory_size);
 		in->at[B] = BROADCAST_AT;

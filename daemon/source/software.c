@@ -170,8 +170,8 @@ static const char *explain_load_failure(int error)
 	if (error == -EPERM)
 		return "the kernel does not let this process load BPF programs. Run perfd as root";
 	if (hides_kernel_memory())
-		return "lockdown=confidentiality keeps the software source from checking page tables. "
-		       "Boot with lockdown=integrity, or use --source hardware";
+		return "lockdown=confidentiality keeps the software source from checking page "
+		       "tables. Boot with lockdown=integrity, or use --source hardware";
 	if (error == -ENOMEM)
 		return "there is not enough memory to load the interpreter. Raise perfd's limit";
 	return "the kernel refused the interpreter. Please report this, with the kernel's version";

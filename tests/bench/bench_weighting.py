@@ -1,4 +1,4 @@
-"""How far time-weighted shares lie from exact counts of executed branches, which callgrind gives."""
+"""How far time-weighted shares lie from exact counts of branches, which callgrind gives."""
 
 import collections
 import functools

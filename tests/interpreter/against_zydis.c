@@ -146,8 +146,7 @@ static const char *check_registers(struct checker *c, const struct effects *effe
 	return NULL;
 }
 
-/* With the flags poisoned, those that Zydis says are written must lose the poison, and no others.
- */
+/* The flags that Zydis says are written must lose their poison, and no others. */
 static const char *check_flags(struct checker *c, const struct instruction *in)
 {
 	const ZydisAccessedFlags *flags = c->real.cpu_flags;
@@ -291,7 +290,8 @@ int main(int argc, char **argv)
 	}
 	free(c.m);
 
-	printf("{\"instructions\": %lu, \"checked\": %lu, \"unsupported\": %lu, \"disagreements\": %lu}\n",
+	printf("{\"instructions\": %lu, \"checked\": %lu, \"unsupported\": %lu, "
+	       "\"disagreements\": %lu}\n",
 	       c.instructions, c.checked, c.unsupported, c.failures);
 	return c.failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -46,6 +46,10 @@ static uint64_t random_real(uint64_t *random)
 	float narrow[2] = { real, -real };
 	uint64_t bits;
 
+	if (one_in(random, 2)) {
+		real /= 1 + random_below(random, 1000);
+		narrow[0] = real;
+	}
 	if (one_in(random, 4))
 		return special[random_below(random, ARRAY_SIZE(special))];
 	if (one_in(random, 2))
@@ -135,7 +139,8 @@ static void show(struct bench *b, uint64_t at, uint64_t bits, bool hides)
 	uint64_t hidden = 0;
 
 	if (hides && one_in(&b->random, 4))
-		hidden = (random_word(&b->random) & random_word(&b->random) & EVERY_BYTE) * 0xff;
+		hidden = (random_word(&b->random) & EVERY_BYTE) * 0xff >>
+			 random_below(&b->random, 8) * 8;
 	put_word(b->m, at,
 		 (struct value){ bits ^ (random_word(&b->random) & hidden),
 				 hidden & ORIGIN_OPAQUE * EVERY_BYTE });

@@ -26,8 +26,7 @@ struct vector_state {
 	size_t size;
 };
 
-/* Keeps this process and its children on one CPU, where stepping is fastest and rseq stays still.
- */
+/* Keeps us and our children on one CPU, where stepping is fastest and rseq stays still. */
 void stay_on_this_cpu(void);
 
 /*

@@ -305,8 +305,7 @@ static void describe_operands(const struct decoded *d, struct form *form)
 	size_t n_memory = 0;
 
 	memset(form->memory_operands, NO_OPERAND, sizeof(form->memory_operands));
-	/* With one operand all three are the memory, and then none that is written is read as `b`.
-	 */
+	/* If all three are the memory, the operation does not read `b`. */
 	for (int i = TO; i <= B; i++) {
 		const ZydisDecodedOperand *operand = d->operands[i];
 		enum operand_class class = operand || i != TO ? class_of(operand) : CLASS_SINK;

@@ -135,8 +135,7 @@ static uint16_t intern_form(struct tables *tables, const struct form *form)
 	return last;
 }
 
-/* Gives each selector its stride, or 0 if its range is 1, and returns the number of combinations.
- */
+/* Gives each selector its stride, or 0 if its range is 1. Returns how many combinations exist. */
 static size_t lay_out(const unsigned int *range, size_t *ret_strides)
 {
 	size_t n = 1;
