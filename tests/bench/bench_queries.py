@@ -92,7 +92,7 @@ def many_processes(program):
 
 
 def compare_commands(folder, label, command, seconds):
-    """perf samples the same run at the same rate. It has addresses only, where perfd has branches."""
+    """perf samples the same run at the same rate, but has addresses only."""
     data, rows = folder / "perf.data", []
     with Daemon("--frequency", "999") as daemon:
         target = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
