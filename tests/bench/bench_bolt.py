@@ -9,18 +9,19 @@ from pathlib import Path
 
 from whole_loop import INPUTS, LLVM, cached, debian_source, read_rounds, record, run, speedups
 
-BOLT_OPTIONS = (
-    "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold -split-eh"
-).split()
+MOVE_FUNCTIONS = ["-reorder-functions=cdsort"]
+MOVE_BLOCKS = [*MOVE_FUNCTIONS, "-reorder-blocks=ext-tsp"]
+SPLIT = [*MOVE_BLOCKS, "-split-functions", "-split-all-cold", "-split-eh"]
 
-# How often the sampling profilers see the training input.
-TRAINING_RUNS = 3
+# How often the sampling profilers see the training input, which takes some four seconds.
+TRAINING_RUNS = 8
 
-# perf's rate, and what BOLT is told about its profile.
+# Plain samples are too sparse for some of BOLT's passes, so each gets its chance.
 SAMPLED = {
-    "perf record": [4999],
-    "perf record, iterative guess": [4999, "-iterative-guess"],
-    "perf record, 20 kHz": [20000],
+    "perf record": (4999, SPLIT),
+    "perf record, no splitting": (4999, MOVE_BLOCKS),
+    "perf record, functions only": (4999, MOVE_FUNCTIONS),
+    "perf record, 20 kHz": (20000, SPLIT),
 }
 
 RECORDED = {"perfd": [], "perfd, --instructions 1024": ["--instructions", 1024]}
@@ -88,8 +89,8 @@ def perfd_profile(compiler, training, options, path):
     return path
 
 
-def optimize(compiler, profile, path, *options):
-    run(LLVM / "llvm-bolt", compiler, "-data", profile, *BOLT_OPTIONS, *options, "-o", path)
+def optimize(compiler, profile, path, options=SPLIT):
+    run(LLVM / "llvm-bolt", compiler, "-data", profile, *options, "-o", path)
     return path
 
 
@@ -141,10 +142,10 @@ def main():
         "none": compiler,
         "instrumentation": cached("exact.bolt", lambda path: optimize(compiler, exact, path)),
     }
-    for name, (frequency, *options) in SAMPLED.items():
+    for name, (frequency, options) in SAMPLED.items():
         profile = sampled_profile(compiler, training, frequency)
-        key = "".join(["samples-", str(frequency), *options, ".bolt"])
-        programs[name] = cached(key, lambda path: optimize(compiler, profile, path, *options))
+        key = f"{profile.stem}{''.join(options)}.bolt"
+        programs[name] = cached(key, lambda path: optimize(compiler, profile, path, options))
 
     shares = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -23,7 +23,7 @@ CACHE = BUILD / "bench" / "optimize"
 
 def read_rounds(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=11, help="timed runs of each program")
+    parser.add_argument("--rounds", type=int, default=21, help="timed runs of each program")
     return parser.parse_args().rounds
 
 

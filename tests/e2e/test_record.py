@@ -74,6 +74,17 @@ def test_short_lived_children_count_and_feed_only_the_recording(bench, daemon):
     wait_for(lambda: not recordings(daemon), "the recording to end")
 
 
+def test_longer_windows_give_more_branches_for_a_sample(bench, daemon):
+    if daemon.get("/v1/status")["source"] != "software":
+        pytest.skip("only the software source has windows")
+
+    def density(*options):
+        result = summary(bench.run("record", "--json", "-F", 999, *options, bench.hot, 100))
+        return result["branches"] / result["samples"]
+
+    assert 3 < density("--instructions", 1024) / density() < 5
+
+
 def test_the_command_keeps_its_files_signals_and_exit_status(bench):
     script = f"{bench.hot} 30; cat; ls /proc/$$/fd; exec grep -E '^Sig(Blk|Ign)' /proc/self/status"
     plain = subprocess.run(["sh", "-c", script], input="hi\n", capture_output=True, text=True)
