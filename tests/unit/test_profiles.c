@@ -107,11 +107,11 @@ static void test_pages_give_each_row_once_while_the_table_grows(void **state)
 	uint32_t n = 0;
 
 	while (n < N_PAGED_ROWS)
-		assert_true(row_table_add(&table, row_make(n++, 0, 0, 0, false)));
+		assert_true(row_table_add(&table, row_make(n++, 0, 0, 0, false, 1)));
 	for (uint64_t cursor = 0; cursor < ROW_HASH_END;) {
 		cursor = row_table_page(&table, cursor, 200, note_visit, visits);
 		for (int i = 0; i < 100; i++)
-			assert_true(row_table_add(&table, row_make(n++, 0, 0, 0, false)));
+			assert_true(row_table_add(&table, row_make(n++, 0, 0, 0, false, 1)));
 	}
 	for (size_t i = 0; i < N_PAGED_ROWS; i++)
 		assert_int_equal(visits[i], 1);
@@ -124,7 +124,7 @@ static void add_branch(struct profile_store *store, uid_t uid, const char *path,
 	struct profile *profile = account_named_profile(account, PROFILE_OTHER, path, NULL);
 
 	profile->updated_ns = time_ns;
-	profile_add_row(profile, row_make(from, 0, 0, BRANCH_COND, false));
+	profile_add_row(profile, row_make(from, 0, 0, BRANCH_COND, false, 1));
 	profile_store_thin(store, time_ns);
 	assert_true(store->cap->used <= store->cap->limit);
 }
