@@ -64,7 +64,7 @@ struct mapping_event {
 	uint64_t inode;
 	uint64_t generation;
 	struct build_id build_id; /* In a replay: from the record or from the file's table. */
-	const char *path;	  /* As the kernel gives it: a path, "//anon", "[vdso]" and so on. */
+	const char *path; /* As the kernel gives it: a path, "//anon", "[vdso]" and so on. */
 };
 
 /* About a process, not a thread. */
