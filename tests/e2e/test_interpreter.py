@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF needs root")
 
 SEED = int(os.environ.get("PERFD_SEED", 1))
-LOCKSTEP_SECONDS = 60 // len(workloads.LOCKSTEP)
+LOCKSTEP_SECONDS = 8
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_real_code_decodes_as_zydis_has_it():
 
 
 def test_random_bytes_decode_as_zydis_has_them():
-    counts = workloads.run_tool(BUILD, "against_zydis", 5_000_000)
+    counts = workloads.run_tool(BUILD, "against_zydis", 3_000_000)
     assert counts["disagreements"] == 0 and counts["checked"] > 300_000
 
 

@@ -32,6 +32,7 @@ struct bench {
 	struct vector_state vectors;
 	uint64_t random;
 	uint64_t pool[4]; /* Values that recur within a case, so that comparisons come out equal. */
+	uint64_t chosen[1 << 16]; /* By a hash of the form. */
 	uint64_t compared[OP_NONE], faults, not_on_this_cpu, failures;
 };
 
@@ -90,6 +91,24 @@ static uint64_t random_pointer(struct bench *b)
 	return DATA + (one_in(&b->random, 2) ? offset & -64 : offset);
 }
 
+/* Evens out the forms, of which some are thousands of times likelier than others. */
+static bool is_wanted(struct bench *b, const struct form *form)
+{
+	uint64_t hash = 0, *count;
+
+	if (form->operation == OP_END || form->operation == OP_MOVE_SEGMENT_BASE)
+		return false;
+	for (size_t i = 0; i < sizeof(*form); i += 8) {
+		hash += WORD((const uint8_t *)form + i);
+		hash = random_word(&hash);
+	}
+	count = &b->chosen[hash % ARRAY_SIZE(b->chosen)];
+	if (random_below(&b->random, *count * *count + 1) > 100)
+		return false;
+	++*count;
+	return true;
+}
+
 /* Picks an instruction that the interpreter accepts, and puts it where `rip` points. */
 static void choose_instruction(struct bench *b, struct instruction *ret)
 {
@@ -97,12 +116,7 @@ static void choose_instruction(struct bench *b, struct instruction *ret)
 	do {
 		random_encoding(&b->random, (uint8_t *)b->tracee.regs.rip);
 		native_start(b->m, &b->tracee.regs);
-	} while (native_decode(b->m, ret) || ret->form.operation == OP_END ||
-		 ret->form.operation == OP_MOVE_SEGMENT_BASE ||
-		 (ret->form.operation == OP_OPAQUE && !one_in(&b->random, 4)) ||
-		 /* Evens out the operations, of which some have hundreds of encodings. */
-		 (ret->form.operation != OP_OPAQUE &&
-		  random_below(&b->random, b->compared[ret->form.operation] + 1) > 500));
+	} while (native_decode(b->m, ret) || !is_wanted(b, &ret->form));
 }
 
 /* Makes most memory operands fall on the data. */

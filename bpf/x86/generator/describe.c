@@ -251,8 +251,8 @@ static bool refine_vector(const struct decoded *d, struct form *form)
 			refine_partial_move(d, form);
 		return true;
 	case OP_SEARCH:
-		form->variant <<= in->raw.rex.W |
-				  (in->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && in->raw.vex.W);
+		form->variant <<= in->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ? in->raw.vex.W
+										 : in->raw.rex.W;
 		return true;
 	case OP_BROADCAST:
 		return in->opcode != 0x12 || size_of(d->visible[0]) == 16;
@@ -340,8 +340,10 @@ static void describe_integer_sizes(const struct decoded *d, struct form *form)
 static void describe_vector_sizes(const struct decoded *d, struct form *form)
 {
 	const ZydisDecodedOperand *b = d->operands[B];
+	ZydisMnemonic mnemonic = d->instruction.mnemonic;
 	bool is_scalar_move = form->operation == OP_VECTOR_MOVE &&
-			      (b->size < 128 || d->instruction.mnemonic == ZYDIS_MNEMONIC_VMOVQ);
+			      (b->size < 128 || mnemonic == ZYDIS_MNEMONIC_VMOVD ||
+			       mnemonic == ZYDIS_MNEMONIC_VMOVQ);
 
 	form->size = size_of(d->operands[TO] ?: d->operands[A]);
 	if (class_of(d->operands[TO]) == CLASS_MASK)
