@@ -15,6 +15,8 @@
 #define UNUSED_SYMBOLS_NS (60 * NS_PER_S)
 #define UNUSED_SYMBOLS_KEPT_BYTES (8 << 20)
 
+#define SAMPLES_WORTH_A_LOOK 4
+
 /* After this long, a perf map may no longer say what lay at a sample's addresses. */
 #define LATE_NS (2 * NS_PER_S)
 
@@ -189,8 +191,10 @@ static void follow_up(struct pipeline *pipeline, struct process *process, uint64
 	if (unmapped)
 		process_scan(process, time_ns);
 
-	/* In a replay no map changes, so one for file code can wait for a query. */
-	if (own->tally.total.of[COUNT_SAMPLES] > 0 && (live || jit))
+	/* File code rarely has a map. In a replay none changes, so there it can wait for a query.
+	 */
+	if (jit || process_maps_in_use(process->maps) ||
+	    (live && own->tally.total.of[COUNT_SAMPLES] >= SAMPLES_WORTH_A_LOOK))
 		process_maps_refresh(&pipeline->maps, process,
 				     jit ? MAP_NEED_JIT_CODE : MAP_NEED_FILE_CODE);
 	settle(pipeline, process, false);

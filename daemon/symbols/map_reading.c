@@ -227,8 +227,12 @@ void process_maps_refresh(struct map_context *context, struct process *process, 
 
 	if (!maps || !is_due(maps, need, now))
 		return;
+
+	/* Listing /tmp for each compiler in a build would be most of the reader's work. */
 	if (need >= MAP_NEED_QUERY)
 		maps->listed_ns = 0;
+	else if (need == MAP_NEED_FILE_CODE && maps->first_round_ns == 0)
+		maps->listed_ns = now;
 	if (maps->job.active) {
 		maps->again |= need != MAP_NEED_QUERY;
 		return;

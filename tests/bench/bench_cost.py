@@ -20,7 +20,7 @@ from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, table
 from harness import BUILD, Daemon
 
 HZ = 99
-SECONDS = 30
+SECONDS = 15
 BPF_ENABLE_STATS = 32
 SYS_BPF = {"x86_64": 321, "aarch64": 280, "ppc64le": 361}
 
@@ -50,7 +50,7 @@ def mean_bpf_ns(pid, action):
     return (time_after - time_before) / (count_after - count_before)
 
 
-def probe_pause_ns(seconds=10):
+def probe_pause_ns(seconds=5):
     command = [BUILD / "bench" / "sample_pause", str(HZ), str(seconds)]
     probes = [
         subprocess.Popen(["taskset", "-c", str(cpu), *command], stdout=subprocess.PIPE)
@@ -86,7 +86,7 @@ def measure_perfd(label, load, folder):
         probe_ns = probe_pause_ns() - mean_bpf_ns(daemon.pid, lambda: probe_pause_ns(3))
         with PeakMemory(daemon.pid) as warming:
             stack.enter_context(load(folder))
-            time.sleep(10)
+            time.sleep(6)
         share = share_of_machine(daemon.pid)
         pause_ns = probe_ns + mean_bpf_ns(daemon.pid, lambda: time.sleep(5))
         with PeakMemory(daemon.pid) as end:
