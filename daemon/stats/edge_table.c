@@ -165,7 +165,17 @@ void edge_table_rewrite(struct edge_table *table, struct cap *cap,
 
 void edge_table_compact(struct edge_table *table)
 {
+	struct edge *rows;
+
 	free(TAKE(table->index));
-	if (table->rows)
-		resize(table, table->n_rows);
+	if (table->n_rows == 0 || table->n_rows == table->capacity)
+		return;
+
+	/* Shrunk in place, each table would leave a hole that is just too small for the next. */
+	rows = reallocarray(NULL, table->n_rows, sizeof(*rows));
+	if (!rows)
+		return;
+	memcpy(rows, table->rows, table->n_rows * sizeof(*rows));
+	free(EXCHANGE(table->rows, rows));
+	table->capacity = table->n_rows;
 }
