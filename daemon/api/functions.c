@@ -110,6 +110,8 @@ static void listing_count(struct listing *listing, const struct ranking *ranking
 {
 	const struct process *process = listing->index.process;
 
+	if (!listing->rows)
+		return;
 	for (size_t i = 0; i < ranking->n_rows; i++) {
 		const struct function *function =
 			((const struct row *)ranking->rows[i].item)->function;
