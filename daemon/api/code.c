@@ -104,6 +104,11 @@ static bool find_subject(struct subject *subject)
 	return false;
 }
 
+static bool is_in_range(const struct subject *subject, uint64_t address)
+{
+	return address - subject->place.start < subject->place.size;
+}
+
 static bool is_inside(const struct subject *subject, struct place place)
 {
 	return is_asked_for(subject, &place) && place.start == subject->place.start &&
@@ -148,7 +153,8 @@ static void reply_spans(struct reply *reply, struct subject *subject, const char
 		const struct edge *edge = process_edge(index->process, i);
 		struct span *span = &subject->spans[subject->n_spans];
 
-		if (!is_visible(subject, edge))
+		if (!is_visible(subject, edge) ||
+		    !is_in_range(subject, kinds ? edge->from : edge->to))
 			continue;
 		if (kinds) {
 			*span = (struct span){ edge->from, 0, edge->count };
@@ -156,9 +162,8 @@ static void reply_spans(struct reply *reply, struct subject *subject, const char
 					    is_inside(subject, function_index_from(index, edge));
 		} else if (edge->run) {
 			*span = (struct span){ edge->to, edge->to + edge->run - 1, edge->count };
-			subject->n_spans +=
-				span->end - subject->place.start < subject->place.size &&
-				is_inside(subject, function_index_to(index, edge));
+			subject->n_spans += is_in_range(subject, span->end) &&
+					    is_inside(subject, function_index_to(index, edge));
 		}
 	}
 	merge_spans(subject);
@@ -214,7 +219,8 @@ int handle_code(struct request *request)
 
 	reply_begin_list(reply, "branches");
 	for (size_t i = 0; i < view->list.n_branches; i++)
-		if (is_inside(&subject,
+		if (is_in_range(&subject, view->list.branches[i].edge->from) &&
+		    is_inside(&subject,
 			      function_index_from(&view->index, view->list.branches[i].edge)))
 			reply_branch(request, view, &view->list.branches[i]);
 	reply_end_list(reply);
