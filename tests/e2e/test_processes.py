@@ -85,7 +85,7 @@ def test_a_reused_pid_is_another_process(start_daemon, puppet_program):
     """It also shows perfd in a pid namespace, where pids can be chosen."""
     daemon = start_daemon("-F", "999", prefix=["unshare", "--pid", "--fork", "--mount-proc"])
     script = "echo 4999 >/proc/sys/kernel/ns_last_pid; $0 $1; true"
-    enter = ["nsenter", "--target", str(children(daemon.pid)[0]), "--pid", "--mount"]
+    enter = ["nsenter", "--target", str(children(daemon.pid)[0]), "--pid"]
     for ms in ("200", "30"):
         subprocess.run([*enter, "sh", "-c", script, puppet_program, ms], check=True)
 
