@@ -174,15 +174,31 @@ OUTLINE __u64 translate(__u64 table, __u64 address)
 	return walk(table, address);
 }
 
-/* The direct map starts on a GiB boundary. With the right one, the tables map themselves. */
-static long try_direct_map(__u32 i, __u64 *table)
-{
-	__u64 entry;
+struct landmarks {
+	__u64 table;
+	__u64 address; /* Of a word of the daemon's, */
+	__u64 value;   /* which holds this. */
+};
 
-	calibration.direct_map = (*table & -GIB) - i * GIB;
-	entry = translate(*table, *table);
-	if (entry && physical_address(entry) == *table - calibration.direct_map)
-		return 1;
+/*
+ * The direct map starts on a GiB boundary. With the right one, the tables map themselves. With a
+ * wrong one, whatever is read in their place can seem to as well, so the word must be found too.
+ */
+static long try_direct_map(__u32 i, struct landmarks *marks)
+{
+	__u64 entry, mapped;
+
+	calibration.direct_map = (marks->table & -GIB) - i * GIB;
+	entry = translate(marks->table, marks->table);
+	if (entry && physical_address(entry) == marks->table - calibration.direct_map) {
+		entry = translate(marks->table, marks->address);
+		mapped = calibration.direct_map + physical_address(entry) +
+			 marks->address % PAGE_BYTES;
+		calibration.encrypted = is_nonzero(entry & settings.encryption_bit);
+		if (entry & PTE_USER && is_ram(physical_address(entry)) &&
+		    read_kernel_word(mapped) == marks->value)
+			return 1;
+	}
 	calibration.direct_map = 0;
 	return 0;
 }
@@ -192,23 +208,15 @@ SEC("raw_tp")
 int calibrate(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct___x86 *task = (void *)bpf_get_current_task_btf();
-	__u64 table = pointer_value(&task->mm->pgd), address = context->args[0], entry, mapped;
+	struct landmarks marks = { pointer_value(&task->mm->pgd), context->args[0],
+				   context->args[1] };
 
 	if (!bpf_core_field_exists(task->se.cfs_rq) ||
 	    task->se.cfs_rq->rq->cpu != (int)bpf_get_smp_processor_id())
 		return CALIBRATION_NO_RUN_QUEUE;
 
 	calibration.top_shift =
-		GIANT_SHIFT + LEVEL_BITS * (table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
-	bpf_loop(settings.ram_end / GIB + 1, try_direct_map, &table, 0);
-	if (!calibration.direct_map)
-		return CALIBRATION_FAILED;
-
-	entry = translate(table, address);
-	mapped = calibration.direct_map + physical_address(entry) + address % PAGE_BYTES;
-	if (!(entry & PTE_USER) || !is_ram(physical_address(entry)) ||
-	    read_kernel_word(mapped) != context->args[1])
-		return CALIBRATION_FAILED;
-	calibration.encrypted = is_nonzero(entry & settings.encryption_bit);
-	return CALIBRATION_DONE;
+		GIANT_SHIFT + LEVEL_BITS * (marks.table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
+	bpf_loop(settings.ram_end / GIB + 1, try_direct_map, &marks, 0);
+	return calibration.direct_map ? CALIBRATION_DONE : CALIBRATION_FAILED;
 }
