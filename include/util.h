@@ -1,6 +1,7 @@
 /* Scope cleanup and the few macros that the daemon, the client and the tests share. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -59,6 +60,7 @@ static inline void closep(int *fd)
 }
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
 
 static inline int array_reserve(void **array, size_t *capacity, size_t n, size_t item_size)
 {

@@ -1,12 +1,9 @@
 /* How a reader opens another process's files: under that process's root, and only regular ones. */
 #pragma once
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "util.h"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 struct target {
 	pid_t pid;		  /* A thread to look through, or 0 if all have exited. */

@@ -33,8 +33,6 @@ struct tap {
 };
 
 DEFINE_CLEANUP(struct tap *, tap_free)
-DEFINE_CLEANUP(DIR *, closedir)
-
 struct threads {
 	pid_t *tids;
 	size_t n;

@@ -24,8 +24,6 @@ enum component {
 	ZMM_16_TO_31 = 7
 };
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static void must(long result, const char *what)
 {
 	if (result < 0)
