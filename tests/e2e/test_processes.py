@@ -81,13 +81,12 @@ def test_a_program_rebuilt_at_once_never_gets_the_new_names(daemon, build, scrat
         assert wrong not in daemon.functions(pid)
 
 
-def test_a_reused_pid_is_another_process(start_daemon, puppet_program):
+def test_a_reused_pid_is_another_process(start_daemon, puppet_program, build):
     """It also shows perfd in a pid namespace, where pids can be chosen."""
     daemon = start_daemon("-F", "999", prefix=["unshare", "--pid", "--fork", "--mount-proc"])
-    script = "echo 4999 >/proc/sys/kernel/ns_last_pid; $0 $1; true"
     enter = ["nsenter", "--target", str(children(daemon.pid)[0]), "--pid"]
     for ms in ("200", "30"):
-        subprocess.run([*enter, "sh", "-c", script, puppet_program, ms], check=True)
+        subprocess.run([*enter, build("with_pid.c"), "5000", puppet_program, ms], check=True)
 
     def both():
         rows = daemon.get("/v1/processes", comm="puppet", sort="start_time_ms")["processes"]
