@@ -171,7 +171,7 @@ static int explain_no_connection(struct client *client)
 			    socket, PERFD_GROUP);
 	if (error != ENOENT && error != ECONNREFUSED)
 		return fail(client, ENOTCONN, "cannot connect to %s: %s", socket,
-			    strerror((int)error));
+			    error ? strerror((int)error) : "it hung up at once");
 	if (streq(socket, PERFD_DEFAULT_SOCKET))
 		return fail(
 			client, ENOTCONN,

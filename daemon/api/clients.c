@@ -8,6 +8,7 @@
 #define RESERVED_FOR_ROOT 64
 
 #define ACCEPTS_PER_WAKE 32
+#define REFUSED_KEPT_US (2 * 1000 * 1000)
 
 struct user {
 	uid_t uid;
@@ -61,7 +62,35 @@ void clients_leave(struct clients *clients, uid_t uid)
 	}
 }
 
-static void refuse(int fd, enum cap_id id)
+static void close_refused(struct clients *clients, size_t n)
+{
+	for (size_t i = 0; i < n; i++) {
+		/* Closing with the request unread would reset the connection. */
+		recv(clients->refused[i], (char[4096]){}, 4096, MSG_DONTWAIT);
+		close(clients->refused[i]);
+	}
+	clients->n_refused -= n;
+	memmove(clients->refused, clients->refused + n, clients->n_refused * sizeof(int));
+}
+
+static int take_spare(struct clients *clients)
+{
+	if (clients->spare_fd < 0)
+		clients->spare_fd =
+			fcntl(sd_event_source_get_io_fd(clients->listener), F_DUPFD_CLOEXEC, 0);
+	return clients->spare_fd < 0 ? -errno : 0;
+}
+
+static int on_refused_timer(sd_event_source *source, uint64_t time_us, void *context)
+{
+	struct clients *clients = context;
+
+	close_refused(clients, clients->n_refused);
+	take_spare(clients);
+	return 0;
+}
+
+static void refuse(struct clients *clients, int fd, enum cap_id id)
 {
 	char body[160], text[320];
 	int body_length = snprintf(body, sizeof(body),
@@ -74,10 +103,12 @@ static void refuse(int fd, enum cap_id id)
 			      body_length, body);
 
 	send(fd, text, length, MSG_NOSIGNAL);
+	shutdown(fd, SHUT_WR);
 
-	/* Closing with the request unread would reset the connection, and lose the reply. */
-	recv(fd, (char[4096]){}, 4096, MSG_DONTWAIT);
-	close(fd);
+	close_refused(clients, clients->n_refused == REFUSED_KEPT);
+	clients->refused[clients->n_refused++] = fd;
+	sd_event_source_set_time_relative(clients->refused_timer, REFUSED_KEPT_US);
+	sd_event_source_set_enabled(clients->refused_timer, SD_EVENT_ONESHOT);
 }
 
 static void admit(struct clients *clients, int fd)
@@ -90,10 +121,10 @@ static void admit(struct clients *clients, int fd)
 	user = find_user(clients, peer.uid);
 	if (all->used + (peer.uid == 0 ? 0 : RESERVED_FOR_ROOT) >= all->limit) {
 		all->reached++;
-		refuse(fd, CAP_CLIENTS);
+		refuse(clients, fd, CAP_CLIENTS);
 	} else if (!cap_allows(&clients->caps[CAP_CLIENTS_PER_USER],
 			       user ? user->n_clients + 1 : 1)) {
-		refuse(fd, CAP_CLIENTS_PER_USER);
+		refuse(clients, fd, CAP_CLIENTS_PER_USER);
 	} else {
 		clients->accepted(clients->context, fd);
 	}
@@ -109,13 +140,14 @@ static void refuse_for_want_of_descriptors(struct clients *clients, int listen_f
 {
 	int fd;
 
+	close_refused(clients, clients->spare_fd < 0 && clients->n_refused > 0);
 	closep(&clients->spare_fd);
 	fd = accept_one(listen_fd);
 	if (fd >= 0) {
 		clients->caps[CAP_OPEN_FILES].reached++;
-		refuse(fd, CAP_OPEN_FILES);
+		refuse(clients, fd, CAP_OPEN_FILES);
 	}
-	clients->spare_fd = fcntl(listen_fd, F_DUPFD_CLOEXEC, 0);
+	take_spare(clients);
 }
 
 static int on_connection(sd_event_source *source, int listen_fd, uint32_t events, void *context)
@@ -136,10 +168,14 @@ int clients_init(struct clients *clients, sd_event *event, int listen_fd)
 {
 	int r;
 
-	clients->spare_fd = fcntl(listen_fd, F_DUPFD_CLOEXEC, 0);
-	if (clients->spare_fd < 0 || fcntl(listen_fd, F_SETFL, O_NONBLOCK) < 0)
+	if (fcntl(listen_fd, F_SETFL, O_NONBLOCK) < 0)
 		return -errno;
 	r = sd_event_add_io(event, &clients->listener, listen_fd, EPOLLIN, on_connection, clients);
+	if (r >= 0)
+		r = sd_event_add_time(event, &clients->refused_timer, CLOCK_MONOTONIC, UINT64_MAX,
+				      0, on_refused_timer, clients);
+	if (r >= 0)
+		r = take_spare(clients);
 
 	/* Where even the spare cannot be had, this keeps the loop from spinning. */
 	return r < 0 ? r : sd_event_source_set_ratelimit(clients->listener, 10000, 1000);
@@ -148,5 +184,7 @@ int clients_init(struct clients *clients, sd_event *event, int listen_fd)
 void clients_deinit(struct clients *clients)
 {
 	clients->listener = sd_event_source_disable_unref(clients->listener);
+	clients->refused_timer = sd_event_source_disable_unref(clients->refused_timer);
+	close_refused(clients, clients->n_refused);
 	closep(&clients->spare_fd);
 }

@@ -7,6 +7,8 @@
 #include "cap.h"
 #include "hash.h"
 
+#define REFUSED_KEPT 16
+
 struct clients {
 	struct cap *caps;
 	void (*accepted)(void *context, int fd); /* Takes @fd, and calls clients_enter() for it. */
@@ -15,6 +17,12 @@ struct clients {
 	sd_event_source *listener;
 	int spare_fd; /* Given up to accept and refuse a client when descriptors have run out. */
 	struct user *users;
+
+	/* Kept open a moment, oldest first: a client that finds its socket closed reads no reply.
+	 */
+	int refused[REFUSED_KEPT];
+	size_t n_refused;
+	sd_event_source *refused_timer;
 };
 
 /* The caller has filled in the first group of fields. @listen_fd stays the caller's. */

@@ -50,7 +50,9 @@ def test_a_client_past_the_cap_is_told_so(start_daemon):
     daemon = start_daemon(config="max_clients_per_user = 4")
     wait_for(lambda: cap(daemon, "clients")["used"] == 1)
     held = [connect(daemon) for _ in range(4)]
-    assert re.search(b"503.*clients_per_user", connect(daemon).recv(4096), re.S)
+    late = connect(daemon)
+    assert re.search(b"503.*clients_per_user", late.recv(4096), re.S)
+    late.sendall(b"GET /v1/status HTTP/1.1\r\n\r\n")  # A client gives up if this fails.
     result = daemon.perfctl("status", check=False)
     assert result.returncode == 1 and "clients_per_user" in result.stderr
     for client in held:
