@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
@@ -15,11 +16,12 @@
 
 struct program {
 	struct pmu pmu; /* For the software source, it describes the cpu-clock. */
-	struct hardware_bpf *hardware;
-	struct software_program *software;
+	enum source_kind kind;
 	int fd;
 	char reason[256];
 };
+
+DEFINE_CLEANUP(struct hardware_bpf *, hardware_bpf__destroy)
 
 const char *native_architecture(void)
 {
@@ -150,22 +152,25 @@ static int share_maps(struct bpf_object *object, void *context)
 static int load_hardware(struct program *program, const struct source_settings *settings,
 			 const struct shared_maps *maps)
 {
+	CLEANUP(hardware_bpf__destroyp) struct hardware_bpf *skeleton = hardware_bpf__open();
 	const struct pmu *pmu = &program->pmu;
 	int r;
 
-	program->hardware = hardware_bpf__open();
-	if (!program->hardware)
+	if (!skeleton)
 		return log_failure(-errno, "cannot open the BPF program: %m");
-	program->hardware->rodata->copy_code = !pmu->typed;
-	program->hardware->rodata->kernel_branches = settings->kernel_branches;
+	skeleton->rodata->copy_code = !pmu->typed;
+	skeleton->rodata->kernel_branches = settings->kernel_branches;
 
-	r = share_maps(program->hardware->obj, (void *)maps);
+	r = share_maps(skeleton->obj, (void *)maps);
 	if (r >= 0)
-		r = hardware_bpf__load(program->hardware);
+		r = hardware_bpf__load(skeleton);
 	if (r < 0)
 		return log_load_failure(r, NULL);
 
-	program->fd = bpf_program__fd(program->hardware->progs.sample_hardware);
+	program->fd = fcntl(bpf_program__fd(skeleton->progs.sample_hardware), F_DUPFD_CLOEXEC, 0);
+	if (program->fd < 0)
+		return log_failure(-errno, "cannot keep the BPF program: %m");
+	program->kind = SOURCE_HARDWARE;
 	snprintf(program->reason, sizeof(program->reason), "%s delivers branch stacks%s%s",
 		 pmu->name, pmu->n_attrs > 1 ? " on a hybrid CPU" : "",
 		 pmu->typed ? "" : "; their types come from the code");
@@ -178,15 +183,15 @@ static int load_software(struct program *program, const struct source_settings *
 	const char *why = NULL;
 	int r;
 
-	r = software_program_new(settings->window_instructions, share_maps, (void *)maps,
-				 &program->software, &why);
+	r = software_program_load(settings->window_instructions, share_maps, (void *)maps, &why);
 	if (r < 0) {
 		if (hardware_fault)
 			log_error("there are no hardware branch stacks: %s", hardware_fault);
 		return log_load_failure(r, why);
 	}
 
-	program->fd = software_program_fd(program->software);
+	program->fd = r;
+	program->kind = SOURCE_SOFTWARE;
 	program->pmu = (struct pmu){
 		.attrs = { event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) },
 		.n_attrs = 1,
@@ -213,6 +218,7 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 
 	if (!program)
 		return log_failure(-ENOMEM, "out of memory");
+	program->fd = -1;
 
 	if (settings->kind != SOURCE_SOFTWARE && !hardware_fault &&
 	    pmu_probe(&machine, settings->kernel_branches, &program->pmu, &hardware_fault) == 0)
@@ -235,15 +241,13 @@ void program_free(struct program *program)
 {
 	if (!program)
 		return;
-	hardware_bpf__destroy(program->hardware);
-	if (program->software)
-		software_program_free(program->software);
+	closep(&program->fd);
 	free(program);
 }
 
 enum source_kind program_kind(const struct program *program)
 {
-	return program->hardware ? SOURCE_HARDWARE : SOURCE_SOFTWARE;
+	return program->kind;
 }
 
 const char *program_reason(const struct program *program)

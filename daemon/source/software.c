@@ -22,6 +22,7 @@ static int refuse(int error, const char *why, const char **ret_why)
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 
 #include "x86/calibration.h"
 #include "x86/cpu_features.h"
@@ -39,11 +40,7 @@ static int refuse(int error, const char *why, const char **ret_why)
 	"this is a confidential guest, whose page tables do not tell device memory from RAM. " \
 	"Use --source hardware, or an ordinary guest"
 
-struct software_program {
-	struct software_bpf *skeleton;
-};
-
-DEFINE_CLEANUP(struct software_program *, software_program_free)
+DEFINE_CLEANUP(struct software_bpf *, software_bpf__destroy)
 DEFINE_CLEANUP(struct btf *, btf__free)
 
 static bool is_tdx_guest(void)
@@ -198,22 +195,19 @@ static int calibrate(struct software_bpf *skeleton, const char **ret_why)
 	return 0;
 }
 
-int software_program_new(unsigned int window_instructions,
-			 int (*share)(struct bpf_object *object, void *context), void *context,
-			 struct software_program **ret, const char **ret_why)
+int software_program_load(unsigned int window_instructions,
+			  int (*share)(struct bpf_object *object, void *context), void *context,
+			  const char **ret_why)
 {
-	CLEANUP(software_program_freep) struct software_program *program = NULL;
+	CLEANUP(software_bpf__destroyp) struct software_bpf *skeleton = NULL;
 	struct software_settings settings = { .window_instructions = window_instructions };
-	struct software_bpf *skeleton;
 	int r = examine_machine(&settings, ret_why);
 
 	if (r < 0)
 		return r;
-	program = calloc(1, sizeof(*program));
-	skeleton = program ? software_bpf__open() : NULL;
+	skeleton = software_bpf__open();
 	if (!skeleton)
 		return refuse(-errno, explain_load_failure(-errno), ret_why);
-	program->skeleton = skeleton;
 	skeleton->rodata->settings = settings;
 
 	r = bpf_map__set_max_entries(skeleton->maps.machines, libbpf_num_possible_cpus());
@@ -227,41 +221,21 @@ int software_program_new(unsigned int window_instructions,
 	if (r < 0)
 		return r;
 
-	*ret = TAKE(program);
-	return 0;
-}
-
-void software_program_free(struct software_program *program)
-{
-	if (program)
-		software_bpf__destroy(program->skeleton);
-	free(program);
-}
-
-int software_program_fd(const struct software_program *program)
-{
-	return bpf_program__fd(program->skeleton->progs.sample_window);
+	/* The program holds its maps. libbpf's copy of it all would take a megabyte. */
+	r = fcntl(bpf_program__fd(skeleton->progs.sample_window), F_DUPFD_CLOEXEC, 0);
+	return r < 0 ? refuse(-errno, "no descriptor is left. Raise perfd's limit", ret_why) : r;
 }
 
 #else
 
-int software_program_new(unsigned int window_instructions,
-			 int (*share)(struct bpf_object *object, void *context), void *context,
-			 struct software_program **ret, const char **ret_why)
+int software_program_load(unsigned int window_instructions,
+			  int (*share)(struct bpf_object *object, void *context), void *context,
+			  const char **ret_why)
 {
 	return refuse(-EOPNOTSUPP,
 		      "the software source interprets only x86-64. "
 		      "Use a machine with hardware branch stacks, or --replay a recording",
 		      ret_why);
-}
-
-void software_program_free(struct software_program *program)
-{
-}
-
-int software_program_fd(const struct software_program *program)
-{
-	return -EOPNOTSUPP;
 }
 
 #endif

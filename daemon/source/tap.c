@@ -33,6 +33,7 @@ struct tap {
 };
 
 DEFINE_CLEANUP(struct tap *, tap_free)
+
 struct threads {
 	pid_t *tids;
 	size_t n;

@@ -1,8 +1,10 @@
 """What the benchmarks share: memory and CPU time of perfd's processes, timing, and tables."""
 
 import contextlib
+import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,7 +13,9 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import children  # noqa: E402
 
+BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 MB = 1e6
 
 
@@ -19,8 +23,8 @@ def family(pid):
     """A process and all below it."""
     pids = [pid]
     with contextlib.suppress(OSError):
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            pids += family(int(child))
+        for child in children(pid):
+            pids += family(child)
     return pids
 
 
@@ -49,10 +53,16 @@ def cpu_seconds(pid):
     return total
 
 
+def descriptor_infos(pid):
+    return "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+
+
 def bpf_map_bytes(pid):
-    infos = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-    found = (re.search(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", info) for info in infos)
-    return sum({match[2]: int(match[1]) for match in found if match}.values())
+    def show(kind, number):
+        return json.loads(subprocess.check_output([BPFTOOL, "-j", kind, "show", "id", str(number)]))
+
+    program = show("prog", re.search(r"prog_id:\s+(\d+)", descriptor_infos(pid))[1])
+    return sum(show("map", number)["bytes_memlock"] for number in program["map_ids"])
 
 
 class PeakMemory(threading.Thread):

@@ -11,19 +11,21 @@
 #define RING_PAGES 1024
 
 struct loaded {
-	struct software_program *program;
-	struct bpf_map *rings;
+	int program_fd;
+	int rings_fd;
 	struct perf_buffer *buffer;
 	void (*on_window)(const struct sample_record *record, void *context);
 	void *context;
 };
 
-static int size_rings(struct bpf_object *object, void *context)
+static int share_rings(struct bpf_object *object, void *context)
 {
 	struct loaded *loaded = context;
 
-	loaded->rings = bpf_object__find_map_by_name(object, "rings");
-	return bpf_map__set_max_entries(loaded->rings, RINGS_PER_CPU * libbpf_num_possible_cpus());
+	loaded->rings_fd =
+		bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
+			       sizeof(uint32_t), RINGS_PER_CPU * libbpf_num_possible_cpus(), NULL);
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), loaded->rings_fd);
 }
 
 static enum bpf_perf_event_ret on_event(void *context, int cpu, struct perf_event_header *header)
@@ -53,7 +55,7 @@ static struct perf_buffer *open_rings(struct loaded *loaded)
 		cpus[cpu] = cpu;
 		keys[cpu] = RING_INDEX(cpu, 0);
 	}
-	return perf_buffer__new_raw(bpf_map__fd(loaded->rings), RING_PAGES, &attr, on_event, loaded,
+	return perf_buffer__new_raw(loaded->rings_fd, RING_PAGES, &attr, on_event, loaded,
 				    &options);
 }
 
@@ -67,8 +69,8 @@ struct loaded *loaded_new(unsigned int window_instructions,
 	if (!loaded)
 		err(EXIT_FAILURE, "malloc");
 	*loaded = (struct loaded){ .on_window = on_window, .context = context };
-	if (software_program_new(window_instructions, size_rings, loaded, &loaded->program, &why) <
-	    0)
+	loaded->program_fd = software_program_load(window_instructions, share_rings, loaded, &why);
+	if (loaded->program_fd < 0)
 		errx(EXIT_FAILURE, "%s", why);
 	loaded->buffer = open_rings(loaded);
 	if (!loaded->buffer)
@@ -81,7 +83,8 @@ void loaded_free(struct loaded *loaded)
 	if (!loaded)
 		return;
 	perf_buffer__free(loaded->buffer);
-	software_program_free(loaded->program);
+	close(loaded->program_fd);
+	close(loaded->rings_fd);
 	free(loaded);
 }
 
@@ -91,7 +94,7 @@ int loaded_attach(struct loaded *loaded, struct perf_event_attr *attr, pid_t tid
 
 	attr->size = sizeof(*attr);
 	fd = syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, software_program_fd(loaded->program)) < 0)
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, loaded->program_fd) < 0)
 		return -errno;
 	return TAKE_FD(fd);
 }
@@ -106,6 +109,6 @@ unsigned int loaded_verified_instructions(const struct loaded *loaded)
 	struct bpf_prog_info info = { 0 };
 	__u32 size = sizeof(info);
 
-	bpf_obj_get_info_by_fd(software_program_fd(loaded->program), &info, &size);
+	bpf_obj_get_info_by_fd(loaded->program_fd, &info, &size);
 	return info.verified_insns;
 }
