@@ -16,6 +16,7 @@
 /* Once every reader has been busy for this long, a waiting job gets a new one. */
 static const uint64_t patience_ns[N_JOB_QUEUES] = { 25 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
 
+#define LARGE_JOB_PATIENCE_NS (500 * NS_PER_MS)
 #define SPAWN_RETRY_NS NS_PER_S
 #define START_TIMEOUT_NS (30 * NS_PER_S)
 
@@ -187,12 +188,21 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 	return NULL;
 }
 
-static bool may_start(const struct reader_pool *pool, const struct job *job)
+/* Until when its job keeps large ones from starting. */
+static uint64_t reader_large_until(const struct reader *reader)
+{
+	return reader->job && reader->job->type->large ? reader->since_ns + LARGE_JOB_PATIENCE_NS
+						       : 0;
+}
+
+static bool may_start(const struct reader_pool *pool, const struct job *job, uint64_t now)
 {
 	unsigned int n_held = 0;
 
 	FOR_EACH_SLOT (pool, reader) {
 		if (reader->job && reader->job->pid == job->pid && reader->job->type == job->type)
+			return false;
+		if (job->type->large && now < reader_large_until(reader))
 			return false;
 		n_held += reader->pid && (reader->job || !reader->io) && reader->uid == job->uid;
 	}
@@ -210,13 +220,13 @@ static struct job *first_job(const struct reader_pool *pool)
 	return pool->queues[JOB_URGENT] ?: pool->queues[JOB_NORMAL] ?: pool->queues[JOB_BACKGROUND];
 }
 
-static struct job *next_job(const struct reader_pool *pool)
+static struct job *next_job(const struct reader_pool *pool, uint64_t now)
 {
 	struct job *job;
 
 	for (size_t i = 0; i < ARRAY_SIZE(pool->queues); i++)
 		DL_FOREACH (pool->queues[i], job)
-			if (may_start(pool, job))
+			if (may_start(pool, job, now))
 				return job;
 	return NULL;
 }
@@ -282,13 +292,16 @@ static void dispatch(struct reader_pool *pool)
 	struct job *job;
 
 	excuse_starting_readers(pool, now);
-	while ((job = next_job(pool)) && (idle = find_reader(pool, job, now, &wake_ns)))
+	while ((job = next_job(pool, now)) && (idle = find_reader(pool, job, now, &wake_ns)))
 		reader_run(idle, job, now);
 	end_spare_readers(pool);
 
-	FOR_EACH_SLOT (pool, reader)
+	FOR_EACH_SLOT (pool, reader) {
 		if (reader->job)
 			wake_ns = MIN(wake_ns, reader_deadline(reader));
+		if (now < reader_large_until(reader) && first_job(pool))
+			wake_ns = MIN(wake_ns, reader_large_until(reader));
+	}
 	if (wake_ns != UINT64_MAX)
 		wake_by(pool, wake_ns);
 	sd_event_source_set_enabled(pool->wake, SD_EVENT_OFF);

@@ -24,6 +24,8 @@ struct job_type {
 	enum reader_task task;
 	unsigned int timeout_s;
 	bool urgent;
+	bool large; /* Takes megabytes, so it waits for another of its kind, unless that seems
+		       stuck. */
 
 	/*
 	 * Fills in @request when a reader is free, and returns its size, or 0 if the job is no

@@ -47,3 +47,5 @@ int reader_sandbox(struct reader_call *call, const int inputs[2], parser_fn pars
  */
 int reader_sandbox_kept(struct reader_call *call, uid_t uid, int input, parser_fn parse,
 			void *state, size_t state_size);
+
+void sandbox_stop(struct sandbox *sandbox);

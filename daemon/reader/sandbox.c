@@ -84,7 +84,7 @@ static void serve_inputs(const struct sandbox *sandbox, int socket, int second_i
 	}
 }
 
-static void sandbox_stop(struct sandbox *sandbox)
+void sandbox_stop(struct sandbox *sandbox)
 {
 	if (sandbox->pid == 0)
 		return;

@@ -34,16 +34,45 @@ bool elf_file_find_symbols(const struct elf_file *file, GElf_Word type, struct e
 	while (file->elf && (section = elf_nextscn(file->elf, section))) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
-		ret->file = file;
-		ret->data = elf_getdata(section, NULL);
-		if (!ret->data ||
-		    !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &ret->strings))
-			return false;
-		ret->n_symbols =
-			ret->data->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
-		return true;
+		*ret = (struct elf_symbols){ .file = file, .table = header };
+		return gelf_getshdr(elf_getscn(file->elf, header.sh_link), &ret->strings);
 	}
 	return false;
+}
+
+/* Returns how many symbols it has read, from @first on. */
+static size_t read_piece(struct elf_symbols *symbols, size_t first)
+{
+	Elf *elf = symbols->file->elf;
+	size_t each = gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT), n = symbols->table.sh_size / each;
+	Elf_Data data = { .d_buf = &symbols->piece, .d_type = ELF_T_SYM, .d_version = EV_CURRENT };
+
+	data.d_size = each * MIN(n - MIN(n, first), ELF_PIECE_SYMBOLS);
+	if (pread(symbols->file->fd, data.d_buf, data.d_size,
+		  symbols->table.sh_offset + first * each) != (ssize_t)data.d_size ||
+	    !gelf_xlatetom(elf, &data, &data, elf_getident(elf, NULL)[EI_DATA]))
+		return 0;
+	return data.d_size / each;
+}
+
+bool elf_symbols_get(struct elf_symbols *symbols, size_t index, GElf_Sym *ret)
+{
+	const Elf32_Sym *narrow;
+
+	if (index - symbols->first >= symbols->n_in_piece) {
+		symbols->first = index;
+		symbols->n_in_piece = read_piece(symbols, index);
+		if (symbols->n_in_piece == 0)
+			return false;
+	}
+
+	narrow = &symbols->piece.narrow[index - symbols->first];
+	if (gelf_getclass(symbols->file->elf) == ELFCLASS64)
+		*ret = symbols->piece.wide[index - symbols->first];
+	else
+		*ret = (GElf_Sym){ narrow->st_name,  narrow->st_info,  narrow->st_other,
+				   narrow->st_shndx, narrow->st_value, narrow->st_size };
+	return true;
 }
 
 const char *elf_symbols_name(const struct elf_symbols *symbols, GElf_Word offset,

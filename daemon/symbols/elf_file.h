@@ -6,6 +6,7 @@
 #include "symbols/table_writer.h"
 
 #define ELF_SEGMENTS_MAX 16
+#define ELF_PIECE_SYMBOLS 256
 
 struct elf_file {
 	int fd;
@@ -14,11 +15,16 @@ struct elf_file {
 	size_t n_segments;
 };
 
+/* A table can take megabytes, which libelf would hold all at once, so it is read in pieces. */
 struct elf_symbols {
 	const struct elf_file *file;
-	Elf_Data *data;
-	size_t n_symbols;
+	GElf_Shdr table;
 	GElf_Shdr strings;
+	size_t first, n_in_piece;
+	union {
+		Elf32_Sym narrow[ELF_PIECE_SYMBOLS];
+		Elf64_Sym wide[ELF_PIECE_SYMBOLS];
+	} piece;
 };
 
 /* Returns -ENOEXEC if @fd is not an ELF file. */
@@ -27,6 +33,9 @@ void elf_file_deinit(struct elf_file *file);
 
 /* Finds the section of @type, SHT_SYMTAB or SHT_DYNSYM. */
 bool elf_file_find_symbols(const struct elf_file *file, GElf_Word type, struct elf_symbols *ret);
+
+/* Returns false past the last symbol. */
+bool elf_symbols_get(struct elf_symbols *symbols, size_t index, GElf_Sym *ret);
 
 /* Reads just this string, as the table can be tens of megabytes. Drops any "@VERSION". */
 const char *elf_symbols_name(const struct elf_symbols *symbols, GElf_Word offset,

@@ -124,7 +124,7 @@ static int collect(struct plt *plt)
 		    (header.sh_flags & SHF_ALLOC) && collect_slots(plt, &header) < 0)
 			return -ENOMEM;
 
-	for (size_t i = 0; gelf_getsym(plt->dynamic.data, i, &symbol); i++) {
+	for (size_t i = 0; elf_symbols_get(&plt->dynamic, i, &symbol); i++) {
 		if (GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
 			continue;
 		if (RESERVE(plt->ifuncs, plt->ifuncs_capacity, plt->n_ifuncs + 1) < 0)
@@ -140,7 +140,7 @@ static int collect(struct plt *plt)
 	return 0;
 }
 
-static int add_stub(const struct plt *plt, struct table_writer *writer, uint64_t address,
+static int add_stub(struct plt *plt, struct table_writer *writer, uint64_t address,
 		    struct stub stub)
 {
 	const struct slot *slot = find_slot(plt->slots, plt->n_slots, stub.slot);
@@ -149,13 +149,13 @@ static int add_stub(const struct plt *plt, struct table_writer *writer, uint64_t
 
 	if (slot && slot->symbol == 0)
 		slot = find_slot(plt->ifuncs, plt->n_ifuncs, slot->resolver);
-	if (!slot || !gelf_getsym(plt->dynamic.data, slot->symbol, &symbol))
+	if (!slot || !elf_symbols_get(&plt->dynamic, slot->symbol, &symbol))
 		return 0;
 	return elf_file_add_symbol(plt->file, writer, address, stub.size,
 				   elf_symbols_name(&plt->dynamic, symbol.st_name, name), "@plt");
 }
 
-static int add_section(const struct plt *plt, struct table_writer *writer, Elf_Scn *section,
+static int add_section(struct plt *plt, struct table_writer *writer, Elf_Scn *section,
 		       uint64_t address, bool is_x86)
 {
 	Elf_Data *data = elf_getdata(section, NULL);

@@ -2,12 +2,6 @@
 
 #include "symbols/elf_file.h"
 
-struct candidate {
-	uint64_t address;
-	uint32_t size;
-	uint32_t index;
-};
-
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
 	/* perf.data pads a short id to 20 bytes, and older versions do not say that they did. */
@@ -81,12 +75,12 @@ static uint64_t code_section_end(const struct elf_symbols *symbols, const GElf_S
 	return section.sh_addr + section.sh_size;
 }
 
-static int compare_candidates(const void *left, const void *right)
+static int compare_symbols(const void *left, const void *right)
 {
-	const struct candidate *a = left, *b = right;
+	const GElf_Sym *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: COMPARE(b->size, a->size)
-					       ?: COMPARE(a->index, b->index);
+	return COMPARE(a->st_value, b->st_value) ?: COMPARE(b->st_size, a->st_size)
+						 ?: COMPARE(a->st_name, b->st_name);
 }
 
 /* Of several names for one address, the least is the one that people know: malloc, not
@@ -102,21 +96,19 @@ static uint64_t obscurity(const GElf_Sym *symbol, const char *name)
 	return untyped << 48 | local << 40 | strspn(name, "_") << 24 | weak << 16 | strlen(name);
 }
 
-/* Chooses among the aliases at the front of @candidates, and returns how many they are. */
-static size_t choose_name(const struct elf_symbols *symbols, const struct candidate *candidates,
-			  size_t n_candidates, char name[NAME_MAX_BYTES])
+/* Chooses among the aliases at the front of @left, and returns how many they are. */
+static size_t choose_name(const struct elf_symbols *symbols, const GElf_Sym *left, size_t n_left,
+			  char name[NAME_MAX_BYTES])
 {
 	uint64_t best = UINT64_MAX;
 	size_t n;
 
 	name[0] = '\0';
-	for (n = 0; n < n_candidates && candidates[n].address == candidates[0].address; n++) {
+	for (n = 0; n < n_left && left[n].st_value == left[0].st_value; n++) {
 		char alias[NAME_MAX_BYTES];
-		GElf_Sym symbol;
-		uint64_t score;
+		uint64_t score =
+			obscurity(&left[n], elf_symbols_name(symbols, left[n].st_name, alias));
 
-		gelf_getsym(symbols->data, candidates[n].index, &symbol);
-		score = obscurity(&symbol, elf_symbols_name(symbols, symbol.st_name, alias));
 		if (score < best) {
 			best = score;
 			memcpy(name, alias, strlen(alias) + 1);
@@ -129,32 +121,33 @@ static size_t choose_name(const struct elf_symbols *symbols, const struct candid
  * Assembly often gives no sizes. Where @complete says that no symbol was stripped, such a label
  * names all up to the next one.
  */
-static int add_functions(const struct elf_file *file, const struct elf_symbols *symbols,
-			 bool complete, struct table_writer *writer)
+static int add_functions(const struct elf_file *file, struct elf_symbols *symbols, bool complete,
+			 struct table_writer *writer)
 {
-	CLEANUP(freep) struct candidate *all = calloc(symbols->n_symbols + 1, sizeof(*all));
+	CLEANUP(freep) GElf_Sym *all = NULL;
+	size_t n = 0, capacity = 0;
 	uint64_t covered = 0;
 	GElf_Sym symbol;
-	size_t n = 0;
 	int r = 0;
 
-	if (!all)
-		return -ENOMEM;
-	for (size_t i = 0; i < symbols->n_symbols && gelf_getsym(symbols->data, i, &symbol); i++)
-		if ((complete || symbol.st_size) && code_section_end(symbols, &symbol))
-			all[n++] = (struct candidate){ symbol.st_value, symbol.st_size, i };
-	qsort(all, n, sizeof(*all), compare_candidates);
+	for (size_t i = 0; elf_symbols_get(symbols, i, &symbol); i++) {
+		if ((!complete && !symbol.st_size) || !code_section_end(symbols, &symbol))
+			continue;
+		if (RESERVE(all, capacity, n + 1) < 0)
+			return -ENOMEM;
+		all[n++] = symbol;
+	}
+	if (all)
+		qsort(all, n, sizeof(*all), compare_symbols);
 
 	for (size_t i = 0, next; r == 0 && i < n; i = next) {
-		uint64_t start = all[i].address, end = start + all[i].size;
+		uint64_t start = all[i].st_value, end = start + all[i].st_size;
 		char name[NAME_MAX_BYTES];
 
 		next = i + choose_name(symbols, &all[i], n - i, name);
-		if (end == start && start >= covered) {
-			gelf_getsym(symbols->data, all[i].index, &symbol);
-			end = MIN(code_section_end(symbols, &symbol),
-				  next < n ? all[next].address : UINT64_MAX);
-		}
+		if (end == start && start >= covered)
+			end = MIN(code_section_end(symbols, &all[i]),
+				  next < n ? all[next].st_value : UINT64_MAX);
 		covered = MAX(covered, end);
 		r = elf_file_add_symbol(file, writer, start, end - start, name, "");
 	}

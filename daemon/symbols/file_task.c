@@ -166,6 +166,8 @@ int file_load_task(struct reader_call *call)
 	    (key.ctime_ns != file->key.ctime_ns && !file->still_mapped))
 		return -ESTALE;
 
+	/* A load outlasts the use of a kept child: meanwhile, another reader follows the maps. */
+	sandbox_stop(call->kept);
 	call->reply_size = offsetof(struct file_call, target);
 	r = reader_sandbox(call, (int[]){ fd, -1 }, elf_symbols_parse, &file->facts,
 			   sizeof(file->facts));

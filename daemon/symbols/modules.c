@@ -262,6 +262,7 @@ static const struct job_type identify_job = {
 static const struct job_type load_job = {
 	.task = READER_LOAD_FILE,
 	.timeout_s = 60,
+	.large = true,
 	.prepare = prepare_load,
 	.finish = finish_load,
 };
@@ -269,6 +270,7 @@ static const struct job_type load_job = {
 static const struct job_type kernel_job = {
 	.task = READER_LOAD_KERNEL,
 	.timeout_s = 60,
+	.large = true,
 	.prepare = prepare_load,
 	.finish = finish_load,
 };
