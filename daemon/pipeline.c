@@ -67,6 +67,10 @@ static void on_maps_updated(void *context, struct process *process, struct map_n
 		stats_rename(&pipeline->stats, process);
 	if (is_overdue(pipeline, process) && (news.retroactive || !news.changed) && !news.failed)
 		stats_settle(&pipeline->stats, process, false);
+
+	/* Records may have been lost since its mappings were last read. */
+	if (process->stale && process->stats && process->stats->n_waiting_samples > 0)
+		process_scan(process, pipeline_now(pipeline));
 	settle(pipeline, process, news.failed || is_overdue(pipeline, process));
 }
 
@@ -191,8 +195,7 @@ static void follow_up(struct pipeline *pipeline, struct process *process, uint64
 	if (unmapped)
 		process_scan(process, time_ns);
 
-	/* File code rarely has a map. In a replay none changes, so there it can wait for a query.
-	 */
+	/* File code rarely has a map. In a replay none changes, so it can wait for a query. */
 	if (jit || process_maps_in_use(process->maps) ||
 	    (live && own->tally.total.of[COUNT_SAMPLES] >= SAMPLES_WORTH_A_LOOK))
 		process_maps_refresh(&pipeline->maps, process,
