@@ -148,6 +148,8 @@ int main(int argc, char **argv)
 	r = options_parse(argc, argv, &service.options);
 	if (r <= 0)
 		return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+	if (settings_check_options(&service.options) < 0)
+		return EXIT_USAGE;
 	if (settings_load(&service.options, &settings) < 0)
 		return EXIT_FAILURE;
 	if (service.options.check_config)

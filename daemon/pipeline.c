@@ -17,9 +17,6 @@
 
 #define SAMPLES_WORTH_A_LOOK 4
 
-/* After this long, a perf map may no longer say what lay at a sample's addresses. */
-#define LATE_NS (2 * NS_PER_S)
-
 /* The local file that a replay last read code from. */
 struct replay_file {
 	const struct module *module;
@@ -41,7 +38,7 @@ static bool is_overdue(const struct pipeline *pipeline, const struct process *pr
 {
 	return pipeline->processes.live && process->stats &&
 	       process->stats->n_waiting_samples > 0 &&
-	       process->stats->waiting_since_ns + LATE_NS < pipeline_now(pipeline);
+	       process->stats->waiting_since_ns + MAP_LATE_NS < pipeline_now(pipeline);
 }
 
 /* Settles the process's waiting edges, unless a read that they wait for is still under way. */

@@ -3,6 +3,15 @@
 
 #include <linux/types.h>
 
+/* As perf's PERF_BR_SPEC_*. */
+enum speculation {
+	SPECULATION_UNKNOWN,
+	SPECULATION_WRONG_PATH,
+	SPECULATION_NONE,
+	SPECULATION_CORRECT_PATH,
+	N_SPECULATIONS,
+};
+
 /* The numbers of the first 15 are perf's PERF_BR_*. */
 enum branch_type {
 	BRANCH_UNKNOWN,

@@ -103,7 +103,6 @@ static int request_type(struct request *request, size_t *type)
 int handle_branches(struct request *request)
 {
 	const struct measured *measured = &request->pipeline->stats.measured;
-	const struct process_stats *own = request->process->stats;
 	const char *function = request_text(request, "function");
 	CLEANUP(branch_view_deinit) struct branch_view view = {};
 	CLEANUP(ranking_deinit) struct ranking ranking = {};
@@ -131,7 +130,7 @@ int handle_branches(struct request *request)
 
 	reply_number(reply, "pid", request->process->pid);
 	ranking_finish(&ranking, reply);
-	reply_branches(reply, "total", own ? &own->tally.total : &(struct counts){}, measured);
+	reply_branches(reply, "total", &process_tally(request->process)->total, measured);
 	reply_begin_list(reply, "branches");
 	for (size_t i = 0; i < ranking.n_rows; i++)
 		reply_branch(request, &view, ranking.rows[i].item);

@@ -18,7 +18,9 @@ struct clients {
 	int spare_fd; /* Given up to accept and refuse a client when descriptors have run out. */
 	struct user *users;
 
-	/* Kept open a moment, oldest first: a client that finds its socket closed reads no reply.
+	/*
+	 * Kept open a moment, oldest first: a client that finds its socket closed reads no
+	 * reply.
 	 */
 	int refused[REFUSED_KEPT];
 	size_t n_refused;

@@ -278,12 +278,12 @@ static void apply_site_rule(struct subject *subject, const struct site_rule *rul
 
 int handle_findings(struct request *request)
 {
-	const struct process_stats *own = request->process->stats;
-	bool enough = own && counts_all_samples(&own->tally.total) >= SAMPLES_MIN;
+	const struct counts *total = &process_tally(request->process)->total;
+	bool enough = counts_all_samples(total) >= SAMPLES_MIN;
 	CLEANUP(branch_view_deinit) struct branch_view view = {};
 	struct subject subject = {
 		.reply = &request->reply,
-		.total = own ? &own->tally.total : NULL,
+		.total = total,
 		.measured = &request->pipeline->stats.measured,
 		.view = &view,
 	};

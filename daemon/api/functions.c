@@ -189,7 +189,7 @@ int handle_functions(struct request *request)
 {
 	struct stats *stats = &request->pipeline->stats;
 	struct process *process = request->process;
-	struct counts total = process->stats ? process->stats->tally.total : (struct counts){};
+	struct counts total = process_tally(process)->total;
 	CLEANUP(listing_deinit) struct listing listing = {};
 	CLEANUP(ranking_deinit) struct ranking ranking = {};
 	CLEANUP(freep) struct counts *counts = NULL;

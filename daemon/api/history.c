@@ -4,12 +4,9 @@
 
 int handle_history(struct request *request)
 {
-	static const struct tally nothing;
 	struct pipeline *pipeline = request->pipeline;
 	const struct process *process = request->process;
-	const struct tally *tally = !process	     ? &pipeline->stats.tally
-				    : process->stats ? &process->stats->tally
-						     : &nothing;
+	const struct tally *tally = process ? process_tally(process) : &pipeline->stats.tally;
 	struct reply *reply = &request->reply;
 	struct window window;
 	uint64_t step;

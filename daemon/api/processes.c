@@ -53,13 +53,6 @@ struct group {
 	UT_hash_handle hh;
 };
 
-static const struct tally *tally_of(const struct process *process)
-{
-	static const struct tally nothing;
-
-	return process->stats ? &process->stats->tally : &nothing;
-}
-
 static const char *unit_of(const struct process *process)
 {
 	return process->cgroup ? process->cgroup->unit : NULL;
@@ -96,7 +89,7 @@ static bool comm_matches(const struct process *process, const char *comm)
 
 static bool selection_take(struct selection *selection, const struct process *process)
 {
-	const struct tally *tally = tally_of(process);
+	const struct tally *tally = process_tally(process);
 	struct counts counts;
 
 	if (!process->regions &&
@@ -138,7 +131,7 @@ static uint64_t sort_key(const struct counts *total, const struct counts *before
 static struct ranked rank_process(const struct request *request, const struct process *process,
 				  size_t sort, const struct window *window)
 {
-	const struct tally *tally = tally_of(process);
+	const struct tally *tally = process_tally(process);
 	struct ranked row = { .tie = process->pid, .item = process };
 
 	if (sort == SORT_COMM)
@@ -156,7 +149,7 @@ static void reply_process(struct request *request, const struct process *process
 			  const struct window *window)
 {
 	const struct measured *measured = &request->pipeline->stats.measured;
-	struct counts counts = tally_since(tally_of(process), window->start_s);
+	struct counts counts = tally_since(process_tally(process), window->start_s);
 	bool owner = request_owns(request, process);
 	struct reply *reply = &request->reply;
 
@@ -293,7 +286,7 @@ int handle_groups(struct request *request)
 		group = group_of(&groups, process, by);
 		if (!group)
 			return -ENOMEM;
-		counts = tally_since(tally_of(process), selection.window.start_s);
+		counts = tally_since(process_tally(process), selection.window.start_s);
 		counts_add(&group->counts, &counts);
 		group->n_processes++;
 	}

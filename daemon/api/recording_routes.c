@@ -8,7 +8,6 @@
 #include "protocol.h"
 
 #define FREQUENCY_DEFAULT_HZ 4999
-#define FREQUENCY_MAX_HZ 50000
 
 /* How long stopping waits for the names of JIT code. */
 #define NAMES_WAIT_NS (5 * NS_PER_S)

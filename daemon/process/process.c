@@ -153,7 +153,9 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 		r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], mapping);
 	}
 	if (r < 0) {
-		/* What is left would give this range a wrong name, and much of it may be unmapped.
+		/*
+		 * What is left would give this range a wrong name, and much of it may be
+		 * unmapped.
 		 */
 		table->n_failed_allocations += r == -ENOMEM;
 		address_space_unref(TAKE(process->space));

@@ -287,7 +287,9 @@ void process_table_end_batch(struct process_table *table, uint64_t time_ns)
 			if (process->exit_ns <= time_ns)
 				retire(table, process);
 		} else if (procfs_has_exited(process->pid)) {
-			/* Its last events may still be in the rings, so it retires a batch later.
+			/*
+			 * Its last events may still be in the rings, so it retires a batch
+			 * later.
 			 */
 			process->exited = true;
 			process->exit_ns = now_ns(CLOCK_MONOTONIC);

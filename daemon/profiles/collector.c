@@ -1,7 +1,5 @@
 #include "profiles/collector.h"
 
-#include "stats/counts.h"
-
 #define N_SPANS 4
 #define QUEUE_ROWS 32
 

@@ -4,9 +4,6 @@
 
 #define WAITING_SAMPLES_MAX (1 << 20)
 
-/* After this long, a perf map may no longer say what lay at a sample's address. */
-#define LATE_NS (2 * NS_PER_S)
-
 struct jit_sample {
 	uint64_t address;
 	uint64_t cpu_ns;
@@ -172,7 +169,7 @@ void jit_queue_end_batch(struct jit_queue *queue, uint64_t time_ns)
 			ask_for_maps(queue, waiting);
 		if (!process_maps_is_reading(waiting->process->maps))
 			settle(queue, waiting, (struct map_news){});
-		else if (queue->store->live && waiting->since_ns + LATE_NS < time_ns &&
+		else if (queue->store->live && waiting->since_ns + MAP_LATE_NS < time_ns &&
 			 waiting->n_tried < waiting->n_samples)
 			settle(queue, waiting, (struct map_news){ .failed = true });
 	}

@@ -155,8 +155,7 @@ static int reader_start(struct reader *reader)
 	return 0;
 }
 
-/* Returns an idle reader, or NULL after bringing @wake_ns forward to when it is worth asking again.
- */
+/* Returns an idle reader, or NULL after bringing @wake_ns forward to when to ask again. */
 static struct reader *find_reader(struct reader_pool *pool, const struct job *job, uint64_t now,
 				  uint64_t *wake_ns)
 {
@@ -261,8 +260,7 @@ static uint64_t reader_deadline(const struct reader *reader)
 	return reader->since_ns + reader->job->type->timeout_s * NS_PER_S;
 }
 
-/* The timer is only ever brought forward: waking early now and then is cheaper than resetting it.
- */
+/* The timer is only brought forward: waking early now and then is cheaper than resetting it. */
 static void wake_by(struct reader_pool *pool, uint64_t time_ns)
 {
 	uint64_t armed_us;

@@ -75,7 +75,9 @@ static enum branch_type classify_power(const uint8_t *code, size_t size)
 	}
 }
 
-/* Arm Architecture Reference Manual, C4.1: branches, exception generation and system instructions.
+/*
+ * Arm Architecture Reference Manual, C4.1: branches, exception generation and system
+ * instructions.
  */
 static const struct {
 	uint32_t mask, value;

@@ -10,7 +10,6 @@
 
 #define CYCLES_BITS (UINT64_C(0xffff) << 4)
 #define TYPE_BITS (UINT64_C(0xf) << BRANCH_TYPE_SHIFT)
-#define WRONG_PATH 1
 
 struct counted_sample {
 	uint64_t ip;
@@ -227,7 +226,7 @@ static void count_branches(struct digest *digest, struct sums *sums, const struc
 						    (next.from << 26) + (next.to << 7) +
 						    (branch.flags << 38));
 		__builtin_prefetch(hints[n]);
-		if (BRANCH_SPECULATION(branch.flags) != WRONG_PATH)
+		if (BRANCH_SPECULATION(branch.flags) != SPECULATION_WRONG_PATH)
 			next = (struct branch){ branch.from, branch.to, branch.flags & TYPE_BITS };
 		if (++n == STRIDE || i == 0)
 			count_stride(sums, keys, hints, EXCHANGE(n, 0));

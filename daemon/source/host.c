@@ -131,7 +131,9 @@ int host_busy_ns(const struct host *host, bool with_isolated, uint64_t *ret)
 	return 0;
 }
 
-/* Spins for one period of the timer, and returns the longest time for which the loop stood still.
+/*
+ * Spins for one period of the timer, and returns the longest time for which the loop stood
+ * still.
  */
 static uint64_t longest_pause_ns(void)
 {

@@ -56,7 +56,9 @@ int live_set_frequency(struct live *live, unsigned int frequency_hz);
 /* Closes the CPUs that have gone, and opens those that have come. */
 void live_follow_cpus(struct live *live);
 
-/* What a sample is expected to cost. Measures the interrupt's part if @frequency_hz makes it count.
+/*
+ * What a sample is expected to cost. Measures the interrupt's part if @frequency_hz makes it
+ * count.
  */
 double live_sample_cost_ns(struct live *live, unsigned int frequency_hz);
 
@@ -79,7 +81,9 @@ static inline uint64_t period_for(unsigned int frequency_hz, double ns_per_unit)
 
 int live_tap_new(struct live *live, const struct tap_settings *settings, struct tap **ret);
 
-/* Pauses or resumes each tap by what the last @elapsed_ns cost, and closes rings that none needs.
+/*
+ * Pauses or resumes each tap by what the last @elapsed_ns cost, and closes rings that none
+ * needs.
  */
 void taps_govern(struct live *live, uint64_t elapsed_ns);
 

@@ -117,7 +117,9 @@ static bool deliver_next(struct player *player, uint64_t until_ns)
 	if (!item)
 		return false;
 
-	/* The run's next record has left the cache while it waited. It is mostly of the same size.
+	/*
+	 * The run's next record has left the cache while it waited. It is mostly of the same
+	 * size.
 	 */
 	if (item->timed.next)
 		prefetch_bytes(((struct item *)item->timed.next)->record,

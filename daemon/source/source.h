@@ -10,6 +10,8 @@
 #include "source/sink.h"
 #include "util.h"
 
+#define FREQUENCY_MAX_HZ 50000
+
 enum source_kind {
 	SOURCE_AUTO,
 	SOURCE_HARDWARE,

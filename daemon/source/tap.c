@@ -133,7 +133,9 @@ static int cover_cpu(struct tap *tap, struct cpu *cpu)
 	return r == -ENODEV ? 0 : r;
 }
 
-/* In turn, so that the last samples of a freed tap are delivered long before its channel is reused.
+/*
+ * In turn, so that the last samples of a freed tap are delivered long before its channel is
+ * reused.
  */
 static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 {

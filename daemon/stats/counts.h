@@ -4,14 +4,6 @@
 #include "record.h"
 #include "util.h"
 
-enum speculation {
-	SPECULATION_UNKNOWN,
-	SPECULATION_WRONG_PATH,
-	SPECULATION_NONE,
-	SPECULATION_CORRECT_PATH,
-	N_SPECULATIONS,
-};
-
 /* A kind is all that the statistics need to know of an observation. */
 enum {
 	KIND_TYPE_MASK = 0x1f,

@@ -25,7 +25,9 @@ static uint64_t mix(uint64_t a, uint64_t b)
 	return product ^ product >> 64;
 }
 
-/* The index's own address is the secret that keeps a program from choosing branches that collide.
+/*
+ * The index's own address is the secret that keeps a program from choosing branches that
+ * collide.
  */
 static uint32_t hash(const struct edge_table *table, const struct edge *edge)
 {

@@ -34,7 +34,9 @@ void edge_table_deinit(struct edge_table *table, struct cap *cap);
 
 #define EDGE_BATCH 64
 
-/* Adds the counts of up to EDGE_BATCH @edges to their rows. New rows may take @cap over its limit.
+/*
+ * Adds the counts of up to EDGE_BATCH @edges to their rows. New rows may take @cap over its
+ * limit.
  */
 int edge_table_add(struct edge_table *table, struct cap *cap, const struct edge *edges, size_t n);
 

@@ -13,12 +13,13 @@ struct victim {
 };
 
 /*
- * The rows to give up: all of a class below `class`, and about `quota` of that one. The rows of one
- * instruction go together, or those that stay would give it a wrong taken rate, or a single target.
+ * The rows to give up: all of a class below `count_class`, and about `quota` of that one. The rows
+ * of one instruction go together, or those that stay would give it a wrong taken rate, or a single
+ * target.
  */
 struct cut {
 	bool folded;
-	unsigned int class;
+	unsigned int count_class;
 	size_t quota;
 	size_t n_sites;
 	struct site {
@@ -67,8 +68,8 @@ static int cut_init(struct cut *cut, const struct edge_table *table)
 	}
 	cut->folded = n[true] > 2 * n[false];
 	cut->quota = (n[cut->folded] + 1) / 2;
-	while (cut->quota > classes[cut->folded][cut->class])
-		cut->quota -= classes[cut->folded][cut->class ++];
+	while (cut->quota > classes[cut->folded][cut->count_class])
+		cut->quota -= classes[cut->folded][cut->count_class++];
 	return 0;
 }
 
@@ -76,8 +77,8 @@ static bool cut_takes(struct cut *cut, const struct edge *edge)
 {
 	struct site *site = site_of(cut, edge);
 
-	if (edge->folded != cut->folded || site_class(site) != cut->class)
-		return edge->folded == cut->folded && site_class(site) < cut->class;
+	if (edge->folded != cut->folded || site_class(site) != cut->count_class)
+		return edge->folded == cut->folded && site_class(site) < cut->count_class;
 	if (site->fate == SITE_UNDECIDED)
 		site->fate = cut->quota > 0 ? SITE_GOES : SITE_STAYS;
 	cut->quota -= cut->quota > 0 && site->fate == SITE_GOES;

@@ -72,5 +72,13 @@ void stats_drop_edges(struct stats *stats, struct process *process);
 
 void stats_release(struct stats *stats, struct process *process);
 
+/* An empty one if @process has not been sampled. */
+static inline const struct tally *process_tally(const struct process *process)
+{
+	static const struct tally nothing;
+
+	return process->stats ? &process->stats->tally : &nothing;
+}
+
 /* The part of @tally from @second on. */
 struct counts tally_since(const struct tally *tally, uint64_t second);

@@ -40,6 +40,8 @@ static inline struct map_chunk map_chunk_next(struct map_progress progress, uint
 	return (struct map_chunk){ .progress = progress, .end = end, .is_last = end == size };
 }
 
-/* For reader_sandbox(): writes the symbol table of a struct map_chunk of inputs[0], and advances.
+/*
+ * For reader_sandbox(): writes the symbol table of a struct map_chunk of inputs[0], and
+ * advances.
  */
 int map_chunk_parse(const int inputs[2], int output, void *chunk);

@@ -1,8 +1,13 @@
-/* Has the readers bring a process's perf maps up to date. The context's `updated` tells the result.
+/*
+ * Has the readers bring a process's perf maps up to date. The context's `updated` tells the
+ * result.
  */
 #pragma once
 
 #include "symbols/process_maps.h"
+
+/* After this long, a perf map may no longer say what lay at a sample's addresses. */
+#define MAP_LATE_NS (2 * NS_PER_S)
 
 enum map_need {
 	MAP_NEED_FILE_CODE, /* The process ran code from files, which rarely has a map. */

@@ -116,7 +116,9 @@ void process_maps_begin_image(struct process_maps *maps)
 	struct map_source *source, *next;
 
 	DL_FOREACH_SAFE (maps->sources, source, next) {
-		/* What was read before the exec is skipped if the new program appends to the file.
+		/*
+		 * What was read before the exec is skipped if the new program appends to the
+		 * file.
 		 */
 		if (source->origin == MAP_FROM_FILE && source->file.mtime_ns < exec_ns) {
 			perf_map_deinit(&source->map);

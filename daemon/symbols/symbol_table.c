@@ -165,11 +165,11 @@ static size_t merge_symbols(const struct symbol_table *older, const struct symbo
 			    struct symbol *out)
 {
 	const struct symbol *old = older->symbols, *old_end = old + older->n_symbols;
-	const struct symbol *new = newer->symbols, *new_end = new + newer->n_symbols;
+	const struct symbol *young = newer->symbols, *young_end = young + newer->n_symbols;
 	uint64_t done = 0;
 	size_t n = 0;
 
-	while (old < old_end || new < new_end) {
+	while (old < old_end || young < young_end) {
 		uint64_t start = old < old_end ? MAX(old->start, done) : UINT64_MAX;
 		struct symbol piece;
 
@@ -177,11 +177,11 @@ static size_t merge_symbols(const struct symbol_table *older, const struct symbo
 			old++;
 			continue;
 		}
-		if (new < new_end &&new->start <= start) {
-			piece = *new ++;
+		if (young < young_end && young->start <= start) {
+			piece = *young++;
 		} else {
 			uint64_t end =
-				MIN(symbol_end(old), new < new_end ? new->start : UINT64_MAX);
+				MIN(symbol_end(old), young < young_end ? young->start : UINT64_MAX);
 
 			piece = (struct symbol){ start, end - start, old->name };
 		}

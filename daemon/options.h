@@ -1,0 +1,19 @@
+/* The command line. */
+#pragma once
+
+#include "util.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/perfd/perfd.conf"
+
+/* Each is NULL where it was not given. */
+struct options {
+	const char *socket;
+	const char *config;
+	const char *replay;
+	const char *frequency;
+	const char *source;
+	bool check_config;
+};
+
+/* Returns 1 to go on, 0 after --help or --version, or -EINVAL after logging what is wrong. */
+int options_parse(int argc, char **argv, struct options *ret);
