@@ -61,6 +61,14 @@ refused() {
 	grep -Eiq -- "$1" <<<"$output" || fail "no '$1' in: $output"
 }
 
+# no_process PGREP ARGUMENT...: for wait_for, since a process that has ended is listed until reaped.
+no_process() {
+	local status=0
+
+	pgrep --list-full "$@" || status=$?
+	[ $status = 1 ]
+}
+
 # spawn COMMAND...: runs it in the background until the test ends. $! is its pid.
 spawn() {
 	"$@" &

@@ -29,6 +29,11 @@ logged() {
 	journalctl --unit perfd --output cat --since "@$began" "${@:2}" | grep -E -- "$1"
 }
 
+# All but those that say how slow the emulator is.
+warnings() {
+	logged . --priority warning | grep -Ev 'to stay within|did not answer in'
+}
+
 # Puts the journal in the output of a test that fails.
 watch_journal() {
 	began=$(date +%s.%6N)

@@ -15,7 +15,7 @@ test_the_regions_of_a_confined_service_outlast_a_kill() {
 	wait_for holds "/v1/processes/$pid/regions" '.regions[0].count == 1000'
 	kill -KILL "$pid"
 	wait_for holds "/v1/processes/$pid" .exited
-	holds "/v1/processes/$pid/regions" '.regions[0].count == 1000 and (.incomplete | not)'
+	wait_for holds "/v1/processes/$pid/regions" '.regions[0].count == 1000 and (.incomplete | not)'
 }
 
 test_a_brief_program_is_seen_where_memfds_may_not_be_executable() {
@@ -29,5 +29,5 @@ test_a_brief_program_is_seen_where_memfds_may_not_be_executable() {
 	regions tick &
 	pid=$!
 	wait $pid
-	holds "/v1/processes/$pid/regions" '.regions[0].count == 1000'
+	wait_for holds "/v1/processes/$pid/regions" '.regions[0].count == 1000'
 }

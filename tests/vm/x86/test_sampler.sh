@@ -31,7 +31,7 @@ test_samples_say_who_may_inspect_a_process() {
 
 test_children_inherit_a_recording() {
 	start_perfd --frequency 1
-	perfctl record -F 999 --format perf-script -o storm.txt -- fork_storm 30
+	perfctl record -F 999 --format perf-script -o storm.txt -- fork_storm 100
 	[ "$(wc -l <storm.txt)" -gt 5 ]
 
 	# An inherited event that forgot its recording would feed always-on sampling.

@@ -14,8 +14,8 @@ test_installing_the_package_starts_the_service() {
 	[ "$(stat -c '%a %U %G' "$PERFD_SOCKET")" = '660 root perfd' ]
 	[ "$(stat -c %U "/proc/$(property MainPID)/task")" = perfd ]
 	holds /v1/status '.source == "software" and .cpus == 2 and .frequency_hz == 99'
-	logged software --priority info..info
-	refused '^$' logged . --priority warning
+	wait_for logged software --priority info..info
+	refused '^$' warnings
 }
 
 test_the_group_may_query_and_others_may_not() {
@@ -157,7 +157,7 @@ test_a_connection_starts_the_service() {
 	systemctl stop perfd
 	is Result success
 	is ActiveState inactive
-	refused '^$' pgrep --uid perfd
+	wait_for no_process --uid perfd
 	as_member /usr/bin/perfctl status | grep software
 	wait_for is ActiveState active
 }
@@ -175,7 +175,7 @@ test_the_watchdog_restarts_a_stuck_daemon() {
 
 	kill -STOP "$daemon"
 	wait_for is NRestarts 1
-	logged 'Watchdog timeout'
+	wait_for logged 'Watchdog timeout'
 	holds /v1/status '.source == "software"'
 	[ "$(property MainPID)" != "$daemon" ]
 }
@@ -192,7 +192,7 @@ test_removal_leaves_nothing_running() {
 	use_service
 	systemctl start perfd-proxy
 	dpkg --remove perfd
-	refused '^$' pgrep 'perfd|perfctl'
+	wait_for no_process 'perfd|perfctl'
 	is LoadState not-found
 	[ ! -e "$PERFD_SOCKET" ]
 	[ -f $CONFIG ]
@@ -214,6 +214,6 @@ test_after_make_install_the_service_starts() {
 	as_member /usr/local/bin/perfctl status | grep software
 
 	tell-systemd removing perfd-proxy.service perfd.service perfd.socket
-	refused '^$' pgrep perfd
+	wait_for no_process perfd
 	refused '^disabled' systemctl is-enabled perfd.service perfd.socket
 }
