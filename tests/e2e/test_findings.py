@@ -23,7 +23,9 @@ def findings(daemon, pid):
 
 
 def test_finds_what_was_planted_and_not_the_look_alikes(shown):
-    crossings, even, single = findings(shown, shown.pid_shown)
+    found = findings(shown, shown.pid_shown)
+    assert len(found) == 3, "\n".join(finding["text"] for finding in found)
+    crossings, even, single = found
     assert crossings["kind"] == "page_crossings" and "BOLT" in crossings["next_step"]
     assert (even["kind"], even["estimate"]) == ("even_branch", True)
     assert re.search(r"at toss_coin\+0x\w+ .* taken [45]\d%.* not measured", even["text"])

@@ -245,4 +245,5 @@ def test_no_descriptor_keeps_a_file_system_busy(start_puppet, puppet_program, sc
         assert puppet.run("native")[0] == "native_loop"
         puppet.exit()
     finally:
-        subprocess.run(["umount", scratch], check=True)
+        # A reader may be closing the file. The wait ends before perfd's next tidying.
+        wait_for(lambda: subprocess.run(["umount", scratch]).returncode == 0, "umount", timeout=3)

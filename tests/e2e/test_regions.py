@@ -191,7 +191,7 @@ def test_a_program_that_misuses_its_memory_harms_only_its_own_totals(daemon, sta
     for _ in range(100 if act == "scribble" else 2):
         daemon.get(path)
     wait_for(lambda: daemon.get(path)["incomplete"])
-    assert act != "flood" or daemon.get(path)["matched"] == 65536
+    wait_for(lambda: act != "flood" or daemon.get(path)["matched"] == 65536)
     stop(vandal)
     wait_for(lambda: daemon.get(f"/v1/processes/{vandal.pid}")["exited"])
     daemon.get(path)
@@ -209,8 +209,12 @@ def test_past_the_cap_on_files_running_programs_are_still_read(start_daemon, sta
 
 def test_past_the_cap_on_bytes_the_oldest_totals_go(start_daemon, start):
     daemon = start_daemon(config="max_region_bytes = 65536\n")
-    children = [start("labels", 50) for _ in range(10)]
-    wait_for(lambda: regions(daemon, children[-1].pid).get("matched") == 50)
+    children = []
+    # Totals are as old as their last reading, so each must be read before the next program runs.
+    for _ in range(10):
+        children.append(start("labels", 50))
+        wait_for(lambda: daemon.get(f"/v1/processes/{children[-1].pid}")["exited"])
+        wait_for(lambda: regions(daemon, children[-1].pid).get("matched") == 50)
     oldest = regions(daemon, children[0].pid)
     assert oldest["regions"] == [] and oldest["incomplete"]
     assert cap(daemon, "region_bytes")["used"] <= 65536

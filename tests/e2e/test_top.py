@@ -26,12 +26,16 @@ class Terminal:
     def press(self, *keys):
         self.tmux("send-keys", *keys)
 
-    def expect(self, pattern):
+    def expect(self, pattern, condition=bool):
+        """Returns the first screen that fits. Any other may have been half drawn."""
+
+        def fitting():
+            screen = self.screen()
+            return re.search(pattern, screen, re.M) and condition(screen) and screen
+
         with contextlib.suppress(AssertionError):
-            wait_for(lambda: re.search(pattern, self.screen(), re.M))
-        screen = self.screen()
-        assert re.search(pattern, screen, re.M), screen
-        return screen
+            return wait_for(fitting)
+        pytest.fail(f"no screen fits {pattern}:\n{self.screen()}")
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +70,7 @@ def test_enter_goes_from_process_to_function_to_branch(shown, top):
     terminal.press("Enter")
     terminal.expect(rf"Functions of {HOSTILE_NAME} \(pid {shown.pid_shown}\)")
     terminal.press("/", "call_one", "Enter", "Enter")
-    assert "toss_coin" not in terminal.expect(r"IND_CALL +call_one\+0x\w+ +only_target$")
+    terminal.expect(r"IND_CALL +call_one\+0x\w+ +only_target$", lambda s: "toss_coin" not in s)
     terminal.press("Left", "Left")
     terminal.expect("^Processes, last 10s")
     terminal.press("q")
@@ -74,12 +78,13 @@ def test_enter_goes_from_process_to_function_to_branch(shown, top):
 
 
 def test_keys_sort_group_and_help(shown, top):
+    def is_sorted(screen):
+        pids = [int(pid) for pid in re.findall(r"^ *(\d+) ", screen, re.M)]
+        return pids == sorted(pids) and (shown.pid_shown in pids or len(pids) == 18)
+
     terminal = top(shown.socket)
     terminal.press("<")
-    screen = terminal.expect("by pid$")
-    pids = [int(pid) for pid in re.findall(r"^ *(\d+) ", screen, re.M)]
-    assert shown.pid_shown in pids or len(pids) == 18
-    assert pids == sorted(pids)
+    terminal.expect("by pid$", is_sorted)
     terminal.press("w", "g")
     terminal.expect("^Processes by comm, last 1m")
     terminal.press("/", "onerror", "Enter", "Enter")
@@ -108,7 +113,7 @@ def test_survives_any_size(shown, top):
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
         terminal.press("Down")
         terminal.expect(expected)
-    assert "q Quit" in terminal.screen().splitlines()[39]
+    terminal.expect(r"\A(.*\n){39}.*q Quit")
 
 
 @pytest.mark.parametrize("env, colored", [((), True), (("NO_COLOR=1",), False)])

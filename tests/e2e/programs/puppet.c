@@ -18,7 +18,9 @@
 #define JIT_START ((char *)0x100000000000)
 #define JIT_BYTES 4096
 #define SLOT_BYTES 0x40
-#define BURN_MS 40
+
+/* A query reads perf maps again only if they were last read at least this long ago. */
+#define BURN_MS 50
 
 void native_loop(long turns);
 
