@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -36,6 +37,27 @@ def stop(child):
 
 def children(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def descriptors(pid):
+    """The target and fdinfo of each of a process's descriptors, but any that closes meanwhile."""
+    found = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append((os.readlink(link), Path(f"/proc/{pid}/fdinfo/{link.name}").read_text()))
+    return found
+
+
+def bpf_objects(pid):
+    """The kind and id of each BPF program and map that a process holds."""
+    infos = "".join(info for _, info in descriptors(pid))
+    return set(re.findall(r"^(prog|map)_id:\s*(\d+)", infos, re.MULTILINE))
+
+
+def is_loaded(bpf_object):
+    kind, number = bpf_object
+    command = ["/usr/sbin/bpftool", kind, "show", "id", number]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
 def as_user(uid, *groups):
@@ -109,9 +131,11 @@ class Daemon:
         return (self.folder / "log").read_text(errors="replace")
 
     def answers(self):
+        """Its status, once it listens and has room for another client."""
         assert self.process.poll() is None, self.log()
         with contextlib.suppress(OSError):
-            return self.get("/v1/status")
+            status, body = self.request("GET", "/v1/status")
+            return status == 200 and body
 
     def request(self, method, path, body=None, **query):
         """Returns the status and the body, parsed if it is JSON."""

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, children, wait_for
+from harness import BUILD, bpf_objects, children, is_loaded, wait_for
 from puppet import entry
 
 
@@ -19,9 +19,15 @@ def connect(daemon, request=b""):
     client = socket.socket(socket.AF_UNIX)
     client.settimeout(30)
     client.connect(str(daemon.socket))
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(ConnectionError):
         client.sendall(request)
     return client
+
+
+def admitted(daemon):
+    """A connection that perfd counts, or None while it has yet to see an earlier one close."""
+    client = connect(daemon, b"GET /v1/status HTTP/1.1\r\nHost: x\r\n\r\n")
+    return client if b" 200 " in client.recv(16) else client.close()
 
 
 def cap(daemon, name):
@@ -48,8 +54,7 @@ def test_silent_slow_and_vanishing_clients_hold_up_nobody(puppet, daemon):
 
 def test_a_client_past_the_cap_is_told_so(start_daemon):
     daemon = start_daemon(config="max_clients_per_user = 4")
-    wait_for(lambda: cap(daemon, "clients")["used"] == 1)
-    held = [connect(daemon) for _ in range(4)]
+    held = [wait_for(lambda: admitted(daemon), "room for a client") for _ in range(4)]
     late = connect(daemon)
     assert re.search(b"503.*clients_per_user", late.recv(4096), re.S)
     late.sendall(b"GET /v1/status HTTP/1.1\r\n\r\n")  # A client gives up if this fails.
@@ -108,22 +113,13 @@ def test_failed_allocations_are_survived(start_daemon, start_puppet, build, scra
     assert start_puppet(daemon=daemon).run("jit", 0) == (None, "[jit]")
 
 
-def bpf_programs(pid):
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return re.findall(r"prog_id:\s+(\d+)", infos)
-
-
 def test_kill_9_leaves_nothing_and_the_next_start_works(puppet, daemon, spawn):
     puppet.run("native")
-    programs = bpf_programs(daemon.pid)
+    programs = bpf_objects(daemon.pid)
     readers = children(daemon.pid)
     assert programs and readers
     daemon.process.kill()
     daemon.process.wait()
-
-    def is_loaded(program):
-        show = ["/usr/sbin/bpftool", "prog", "show", "id", program]
-        return subprocess.run(show, capture_output=True).returncode == 0
 
     def is_running(pid):
         with contextlib.suppress(OSError):

@@ -10,7 +10,7 @@ import types
 from pathlib import Path
 
 import pytest
-from harness import BUILD, as_user, wait_for
+from harness import BUILD, as_user, descriptors, wait_for
 from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples
 from puppet import entry
 
@@ -141,8 +141,7 @@ def test_a_process_is_recorded_for_a_duration_or_until_it_exits(bench, daemon, s
 
 def test_a_recording_ends_when_its_client_dies(bench, daemon, spawn):
     def n_events():
-        links = [str(path.resolve()) for path in Path(f"/proc/{daemon.pid}/fd").iterdir()]
-        return sum("perf_event" in link for link in links)
+        return sum("perf_event" in target for target, _ in descriptors(daemon.pid))
 
     before = n_events()
     recorder = bench.start("--pid", spawn(bench.hot, FOREVER_MS).pid)
