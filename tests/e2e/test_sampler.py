@@ -1,13 +1,13 @@
 """The live sampler: rates, losses, namespaces, reloads and refusals."""
 
 import os
-import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, as_user, wait_for
+from harness import BUILD, as_user, bpf_objects, is_loaded, wait_for
 
 SPIN = ("sh", "-c", "while :; do :; done")
 
@@ -88,8 +88,26 @@ def test_an_unbearable_rate_is_throttled_until_a_reload(start_daemon, spawn):
 
     daemon.config.write_text("frequency = 199\nwindow_instructions = 32\n")
     daemon.process.send_signal(signal.SIGHUP)
-    status = status_when(daemon, lambda s: s["frequency_hz"] == 199, "the new rate")
-    assert (status["throttled"], status["effective_frequency_hz"]) == (False, 199)
+    # What the kernel throttled of the old rate is reported for up to two seconds more.
+    status = status_when(daemon, lambda s: not s["throttled"], "the throttling to end")
+    assert status["frequency_hz"] == status["effective_frequency_hz"] == 199
+    daemon.wait_for_samples(spawn(*SPIN).pid, 20)
+
+
+def test_no_event_is_told_to_stop_itself(start_daemon, build, spawn):
+    """On Linux 6.16 and 6.17 a timer that does so, after PERF_EVENT_IOC_REFRESH, hangs its CPU."""
+    guard = build("without_refresh.c", "-lseccomp")
+    refresh = [guard, sys.executable, "-c", "import fcntl; fcntl.ioctl(2, 0x2402)"]
+    assert subprocess.run(["prlimit", "--core=0", *refresh]).returncode == -signal.SIGSYS
+
+    daemon = start_daemon(config="frequency = 50000\nwindow_instructions = 1024\n", prefix=[guard])
+    pid = spawn(*SPIN).pid
+    daemon.wait_for_samples(pid, 100)
+    output = ["--format", "pprof", "-o", daemon.folder / "profile"]
+    daemon.perfctl("record", "--pid", pid, "-F", 50000, "--duration", "1s", *output)
+    daemon.config.write_text("frequency = 999\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    status_when(daemon, lambda s: s["frequency_hz"] == 999, "the new rate")
     daemon.wait_for_samples(spawn(*SPIN).pid, 20)
 
 
@@ -120,20 +138,12 @@ def test_tasks_outside_the_pid_namespace_are_only_counted(start_daemon, spawn):
 
 
 def test_nothing_stays_loaded_after_sigkill(daemon):
-    # cat goes on if a connection's descriptor closes meanwhile.
-    paths = Path(f"/proc/{daemon.pid}/fdinfo").iterdir()
-    fdinfo = subprocess.run(["cat", *paths], capture_output=True, text=True).stdout
-    objects = set(re.findall(r"^(prog|map)_id:\s*(\d+)", fdinfo, re.MULTILINE))
+    objects = bpf_objects(daemon.pid)
     assert {kind for kind, _ in objects} == {"prog", "map"}
-
-    def loaded(kind, number):
-        command = ["/usr/sbin/bpftool", kind, "show", "id", number]
-        return subprocess.run(command, capture_output=True).returncode == 0
-
-    assert all(loaded(*item) for item in objects)
+    assert all(map(is_loaded, objects))
     daemon.process.kill()
     daemon.process.wait()
-    wait_for(lambda: not any(loaded(*item) for item in objects), "the BPF objects to go")
+    wait_for(lambda: not any(map(is_loaded, objects)), "the BPF objects to go")
 
 
 def test_without_privileges_it_says_what_it_needs(scratch):

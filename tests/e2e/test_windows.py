@@ -35,6 +35,8 @@ HAZARDS = {
     "self_modifying": "self_modifying",
     "alias": "aliased_page",
     "segment_base": "unknown_address",
+    "userfault_missing": "absent_page",
+    "userfault_protected": "read_only_page",
 }
 HARMLESS = ["ordinary", "zero_page", "huge_page", "vvar", "code_up_to_guard"]
 ENOUGH = 100
@@ -81,6 +83,12 @@ def wait_for_branches(perfd, pid, function):
     wait_for(lambda: branches_touching(perfd, pid, function) >= ENOUGH, f"calls of {function}")
 
 
+def disturbances(child):
+    """Ends a case, which must have lasted until now."""
+    child.terminate()
+    return int(child.stdout.read())
+
+
 def test_every_share_of_a_known_mix_is_within_a_point(perfd, build, spawn):
     child = spawn(build("known_mix.S", "-nostdlib", "-static"))
     perfd.wait_for_samples(child.pid, 500)
@@ -100,7 +108,22 @@ def test_no_branch_comes_from_beyond_a_hazard(perfd, meet, case):
     wait_for_branches(perfd, child.pid, "before")
 
     assert branches_touching(perfd, child.pid, "beyond") == 0
-    assert child.poll() is None
+    assert disturbances(child) == 0
+
+
+def test_a_page_that_goes_between_its_check_and_its_read_is_not_taken_for_zeros(perfd, meet):
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2:
+        pytest.skip("the race needs two CPUs")
+    child = meet("flickering")
+    for thread, cpu in zip(os.listdir(f"/proc/{child.pid}/task"), cpus):
+        os.sched_setaffinity(int(thread), {cpu})
+    wait_for_ends(perfd, "absent_page")
+    wait_for_branches(perfd, child.pid, "before")
+    perfd.wait_for_samples(child.pid, 5000)
+
+    assert branches_touching(perfd, child.pid, "beyond") == 0
+    assert disturbances(child) == 0
 
 
 @pytest.mark.parametrize("case", HARMLESS)
@@ -113,13 +136,14 @@ def test_a_window_touches_a_limited_number_of_pages(perfd, meet):
     wait_for_ends(perfd, "memory_limit")
 
 
-def test_a_watchpoint_beside_the_data_never_fires(perfd, meet):
-    child = meet("watchpoint")
+@pytest.mark.parametrize("case", ["watchpoint", "traced_watchpoint"])
+def test_nothing_is_read_while_a_watchpoint_is_armed(perfd, meet, case):
+    child = meet(case)
     wait_for_ends(perfd, "watchpoint")
     perfd.wait_for_samples(child.pid, 1000)
 
-    child.terminate()
-    assert child.stdout.read() == "0\n"
+    assert branches_touching(perfd, child.pid, "before") == 0
+    assert disturbances(child) == 0
 
 
 def test_32_bit_code_is_counted_but_not_interpreted(perfd, build, spawn):
@@ -129,13 +153,20 @@ def test_32_bit_code_is_counted_but_not_interpreted(perfd, build, spawn):
         pytest.skip("this kernel does not run 32-bit programs")
     wait_for_ends(perfd, "cpu_mode")
 
-    assert perfd.wait_for_samples(child.pid, ENOUGH)["branches"]["total"] == 0
+    # Until its exec the child ran Python's code, where it may have been sampled.
+    first = perfd.wait_for_samples(child.pid, 1)
+    later = perfd.wait_for_samples(child.pid, first["samples"] + ENOUGH)
+    assert later["branches"] == first["branches"]
 
 
 def test_only_samples_of_user_code_are_windows(perfd, spawn):
-    start = perfd.get("/v1/status")["kernel_samples"]
-    spawn("dd", "if=/dev/zero", "of=/dev/null", "bs=1M")
-    wait_for(lambda: perfd.get("/v1/status")["kernel_samples"] > start + ENOUGH, "kernel samples")
+    path = f"/v1/processes/{spawn('dd', 'if=/dev/urandom', 'of=/dev/null', 'bs=1M').pid}"
+    wait_for(lambda: perfd.get(path)["kernel_samples"] > 10 * ENOUGH, "kernel samples")
+
+    # Its saved registers always point to user code. Only the interrupted ones tell.
+    process = perfd.get(path)
+    assert process["samples"] < ENOUGH
+    assert process["branches"]["total"] <= 256 * process["samples"]
 
     status = perfd.get("/v1/status")
     software = status["software"]

@@ -3,24 +3,35 @@
  *
  * Runs into one hazard, again and again. Each attempt idles, calls before(), meets the hazard, and
  * then seems to call beyond(), which under most cases it never really does. Prints "ready" once it
- * is set up, or "unsupported". On SIGTERM it prints how often its watchpoint fired.
+ * is set up, or "unsupported". On SIGTERM it prints how often it was disturbed: by its watchpoint,
+ * or by a userfaultfd event that it did not cause.
  */
+#include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <linux/userfaultfd.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE 4096
 #define HUGE_PAGE (2UL << 20)
 #define HWCAP2_HAS_FSGSBASE 2
+#define DR7_FIRST_WATCHES_8_BYTES 0xb0001
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 /* Slow instructions, so that many samples fall just before the hazard. */
@@ -39,6 +50,7 @@ asm(".pushsection .text\n"
 
 ATTEMPT(load, "mov (%rdi), %rax");
 ATTEMPT(store, "movq $1, (%rdi)");
+ATTEMPT(store_and_return, "movb $1, (%rdi); ret");
 ATTEMPT(load_vector, "movups (%rdi), %xmm0");
 ATTEMPT(load_aligned, "movaps (%rdi), %xmm0");
 ATTEMPT(load_unmodelled, "sqrtpd (%rdi), %xmm0");
@@ -47,10 +59,12 @@ ATTEMPT(jump, "lea beyond(%rip), %rsi; jmp *%rdi");
 ATTEMPT(rewrite, "lea beyond(%rip), %rsi; movb $0xc3, (%rdi); call *%rdi; movb $0x90, (%rdi); ret");
 ATTEMPT(alias, "movb $1, (%rdi); cmpb $1, (%rsi); movb $0, (%rdi); je 9f");
 ATTEMPT(switch_base, "mov %gs:0, %rax; cmp %rdi, %rax; je 1f; call beyond; 1: wrgsbase %rsi; ret");
+ATTEMPT(expect_one, "cmpb $1, (%rdi); je 9f");
 ATTEMPT(sweep, "mov $60, %ecx; 1: mov (%rdi), %rdi; loop 1b");
 
 static sigjmp_buf recovery;
-static int watchpoint = -1;
+static int watchpoint = -1, userfaults = -1, kernel_areas = -1;
+static atomic_long n_disturbances, n_userfaults;
 static char *second;
 
 static void unsupported(void)
@@ -193,6 +207,139 @@ static char *beside_watchpoint(void)
 	return word;
 }
 
+static void count_trap(int signal)
+{
+	n_disturbances++;
+}
+
+/* Sets the debug registers as a debugger does. They outlast the tracing. */
+static int watch_as_tracer(pid_t pid, char *address)
+{
+	return ptrace(PTRACE_SEIZE, pid, 0, 0) < 0 || ptrace(PTRACE_INTERRUPT, pid, 0, 0) < 0 ||
+	       waitpid(pid, NULL, 0) < 0 ||
+	       ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg[0]), address) < 0 ||
+	       ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg[7]),
+		      (long)DR7_FIRST_WATCHES_8_BYTES) < 0 ||
+	       ptrace(PTRACE_DETACH, pid, 0, 0) < 0;
+}
+
+static char *beside_traced_watchpoint(void)
+{
+	char *word = ordinary();
+
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = count_trap }, NULL);
+	if (fork() == 0)
+		_exit(watch_as_tracer(getppid(), word + 8));
+	wait(NULL);
+
+	/* It must fire when it should. */
+	*(volatile char *)(word + 8) = 1;
+	if (n_disturbances-- == 0)
+		unsupported();
+	return word;
+}
+
+static void start_thread(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, argument) != 0)
+		abort();
+}
+
+/* Taking the page away waits for a window to end, so only the first time within one can count. */
+static void *flicker(void *page)
+{
+	while (mprotect(page, PAGE, PROT_READ) == 0 && mprotect(page, PAGE, PROT_NONE) == 0)
+		for (long i = random() % 1024; i > 0; i--)
+			asm volatile("pause");
+	abort();
+}
+
+/* A page that may go between its check and its read. A read that fails gives zeros. */
+static char *flickering(void)
+{
+	char *page = read_only();
+
+	start_thread(flicker, page);
+	return page;
+}
+
+static int write_protect(char *page, uint64_t mode)
+{
+	struct uffdio_writeprotect request = { { (uintptr_t)page, PAGE }, mode };
+
+	return ioctl(userfaults, UFFDIO_WRITEPROTECT, &request);
+}
+
+/* Fills a missing page with ones, or lifts the protection of a present one. */
+static void *serve_userfaults(void *page)
+{
+	struct uffdio_copy ones = { (uintptr_t)page, (uintptr_t)ordinary(), PAGE };
+	struct uffd_msg message;
+
+	while (read(userfaults, &message, sizeof(message)) > 0) {
+		n_userfaults++;
+		if (message.arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP)
+			write_protect(page, 0);
+		else
+			ioctl(userfaults, UFFDIO_COPY, &ones);
+	}
+	abort();
+}
+
+static char *served(char *page, uint64_t mode)
+{
+	struct uffdio_register range = { { (uintptr_t)page, PAGE }, mode };
+
+	userfaults = syscall(SYS_userfaultfd, O_CLOEXEC);
+	if (ioctl(userfaults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) < 0 ||
+	    ioctl(userfaults, UFFDIO_REGISTER, &range) < 0)
+		unsupported();
+	start_thread(serve_userfaults, page);
+	return page;
+}
+
+PLACE(served_if_missing, served(untouched(), UFFDIO_REGISTER_MODE_MISSING))
+PLACE(served_if_written, served(ordinary(), UFFDIO_REGISTER_MODE_WP))
+
+static void expect_one_userfault(void)
+{
+	n_disturbances += atomic_exchange(&n_userfaults, 0) != 1;
+}
+
+static void load_missing(char *page, char *unused)
+{
+	madvise(page, PAGE, MADV_DONTNEED);
+	expect_one(page, unused);
+	expect_one_userfault();
+}
+
+static void store_protected(char *page, char *unused)
+{
+	write_protect(page, UFFDIO_WRITEPROTECT_MODE_WP);
+	store_and_return(page, unused);
+	expect_one_userfault();
+}
+
+static char *buffer_for_areas(void)
+{
+	kernel_areas = open("/proc/vmallocinfo", O_RDONLY | O_CLOEXEC);
+	if (kernel_areas < 0)
+		unsupported();
+	return ordinary();
+}
+
+/* To reach a new offset the kernel lists all its areas, holding their lock. That takes long. */
+static void hold_vmap_lock(char *buffer, char *unused)
+{
+	static off_t offset = 1 << 30;
+
+	if (pread(kernel_areas, buffer, 1, offset++) < 0)
+		abort();
+	load(buffer, unused);
+}
+
 static const struct hazard {
 	const char *name;
 	void (*attempt)(char *first, char *second);
@@ -222,6 +369,11 @@ static const struct hazard {
 	{ "segment_base", switch_base_twice, segment_bases },
 	{ "many_pages", sweep, chain_of_pages },
 	{ "watchpoint", load, beside_watchpoint },
+	{ "traced_watchpoint", load, beside_traced_watchpoint },
+	{ "flickering", expect_one, flickering },
+	{ "userfault_missing", load_missing, served_if_missing },
+	{ "userfault_protected", store_protected, served_if_written },
+	{ "vmap_lock", hold_vmap_lock, buffer_for_areas },
 };
 
 static void recover(int signal)
@@ -235,7 +387,7 @@ static void report(int signal)
 
 	if (watchpoint >= 0 && read(watchpoint, &count, sizeof(count)) < 0)
 		abort();
-	dprintf(STDOUT_FILENO, "%lu\n", count);
+	dprintf(STDOUT_FILENO, "%lu\n", count + n_disturbances);
 	_exit(EXIT_SUCCESS);
 }
 
