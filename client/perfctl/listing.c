@@ -53,10 +53,9 @@ void listing_add(struct listing *listing, const char *text)
 void listing_addf(struct listing *listing, const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	add_cell(listing, vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	add_cell(listing, show_vtext(format, arguments));
 	va_end(arguments);
 }
 

@@ -73,16 +73,22 @@ struct shown show_bytes(double bytes)
 	return show_scaled(bytes, 1024, units);
 }
 
+char *show_vtext(const char *format, va_list arguments)
+{
+	char *text;
+
+	return vasprintf(&text, format, arguments) < 0 ? NULL : text;
+}
+
 char *show_text(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
-	int r;
 
 	va_start(arguments, format);
-	r = vasprintf(&text, format, arguments);
+	text = show_vtext(format, arguments);
 	va_end(arguments);
-	return r < 0 ? NULL : text;
+	return text;
 }
 
 int show_terminal_width(void)
@@ -174,8 +180,7 @@ void show_paragraph(const char *label, int indent, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = show_vtext(format, arguments);
 	va_end(arguments);
 
 	printf("%-*s", indent, label);
@@ -221,14 +226,9 @@ char *safe_text(char *text)
 
 void safe_vprint_line(FILE *file, const char *format, va_list arguments)
 {
-	char *line;
+	CLEANUP(freep) char *line = show_vtext(format, arguments);
 
-	if (vasprintf(&line, format, arguments) < 0) {
-		fputs("(out of memory)\n", file);
-		return;
-	}
-	fprintf(file, "%s\n", safe_text(line));
-	free(line);
+	fprintf(file, "%s\n", line ? safe_text(line) : "(out of memory)");
 }
 
 void safe_print_line(FILE *file, const char *format, ...)

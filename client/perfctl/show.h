@@ -19,6 +19,7 @@ struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
 
 /* Like asprintf(), but returns the text, or NULL. */
 char *show_text(const char *format, ...) PRINTF(1);
+char *show_vtext(const char *format, va_list arguments);
 
 /* The width of the terminal on stdout, or 0 if there is none. */
 int show_terminal_width(void);

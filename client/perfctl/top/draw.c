@@ -82,20 +82,18 @@ struct pen {
 
 PRINTF(3) static void put(struct pen *pen, attr_t attributes, const char *format, ...)
 {
+	CLEANUP(freep) char *text = NULL;
 	va_list arguments;
-	char *text;
-	int r;
 
 	va_start(arguments, format);
-	r = vasprintf(&text, format, arguments);
+	text = show_vtext(format, arguments);
 	va_end(arguments);
-	if (r < 0)
+	if (!text)
 		return;
 	attrset(attributes);
 	mvaddstr(pen->y, pen->x, show_fit(safe_text(text), COLS - pen->x));
 	attrset(A_NORMAL);
 	pen->x += show_width(text);
-	free(text);
 }
 
 static void put_cell(struct pen *pen, attr_t attributes, const struct sheet *sheet, size_t column,
