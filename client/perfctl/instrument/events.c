@@ -2,7 +2,7 @@
 #include <perfd/counters.h>
 
 #include "libperfd/events.h"
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 #include "perfctl/instrument/pmu_events.h"
 #include "perfctl/listing.h"
 #include "perfctl/verbs.h"

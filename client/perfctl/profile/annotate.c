@@ -1,6 +1,6 @@
 #include <fcntl.h>
 
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 #include "perfctl/profile/annotation.h"
 #include "perfctl/show.h"
 #include "perfctl/verbs.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "perfctl/binary/disassemble.h"
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 
 #define TARGETS_MAX 3
 

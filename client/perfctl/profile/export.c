@@ -1,4 +1,4 @@
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 #include "perfctl/listing.h"
 #include "perfctl/profile/exporter.h"
 #include "perfctl/show.h"

@@ -1,6 +1,6 @@
 #include "perfctl/profile/summary.h"
 
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 #include "perfctl/profile/command.h"
 #include "perfctl/show.h"
 

@@ -1,13 +1,12 @@
 /*
- * Builds the JSON of a command that works without the daemon. The command then prints its text from
- * that, as others do from a reply. Adding to a NULL object does nothing.
+ * Builds the JSON of a command whose result is not one reply of the daemon. The command then prints
+ * its text from that, as others do from a reply. Adding to a NULL object does nothing.
  */
 #pragma once
 
 #include "perfctl/verb.h"
 
-/* Takes over @value, and returns it; or NULL if memory is short. A NULL @key appends to an array.
- */
+/* Takes over @value and returns it, or NULL if memory is short. Without @key, it appends. */
 json_object *document_add(json_object *parent, const char *key, json_object *value);
 
 /* NULL and NAN become null. Text is made safe. */

@@ -1,4 +1,4 @@
-#include "perfctl/instrument/document.h"
+#include "perfctl/document.h"
 
 #include <inttypes.h>
 #include <math.h>
