@@ -6,10 +6,10 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-/* Debian's names end in a version. The newest knows the most CPUs, and 13 was the first with JSON.
- */
-#define LLVM_NEWEST 40
-#define LLVM_OLDEST 13
+#include "perfctl/tool.h"
+
+/* The first with JSON. The newest that is installed is used, as it knows the most CPUs. */
+#define OLDEST_LLVM 13
 
 /* A tool's standard input, output and error, as memory files. */
 struct streams {
@@ -24,20 +24,15 @@ static void streams_deinit(struct streams *streams)
 
 static int spawn_newest(char **argv, const struct streams *streams, pid_t *ret)
 {
+	CLEANUP(freep) char *name = tool_newest_llvm(argv[0], OLDEST_LLVM);
 	posix_spawn_file_actions_t actions;
-	int error = posix_spawn_file_actions_init(&actions);
+	int error = name ? posix_spawn_file_actions_init(&actions) : ENOMEM;
 
+	if (error)
+		return -error;
 	for (int i = 0; !error && i < (int)ARRAY_SIZE(streams->fds); i++)
 		error = posix_spawn_file_actions_adddup2(&actions, streams->fds[i], i);
-	for (int version = LLVM_NEWEST; !error || error == ENOENT; version--) {
-		char name[32];
-
-		snprintf(name, sizeof(name), "%s-%d", argv[0], version);
-		error = posix_spawnp(ret, version < LLVM_OLDEST ? argv[0] : name, &actions, NULL,
-				     argv, environ);
-		if (!error || version < LLVM_OLDEST)
-			break;
-	}
+	error = error ?: posix_spawnp(ret, name, &actions, NULL, argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	return -error;
 }

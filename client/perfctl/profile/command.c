@@ -1,10 +1,7 @@
 #include "perfctl/profile/command.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-
-#include "perfctl/show.h"
 
 void command_init(struct command *command)
 {
@@ -75,26 +72,5 @@ void command_wait(struct command *command, uint64_t timeout_ns)
 		command->has_exited = true;
 		command->exit_status =
 			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-	}
-}
-
-char *command_find(const char *name)
-{
-	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
-
-	if (strchr(name, '/'))
-		return strdup(name);
-	for (;;) {
-		int length = strcspn(folders, ":");
-		CLEANUP(freep)
-		char *path = show_text("%.*s%s%s", length, folders, length ? "/" : "", name);
-		struct stat status;
-
-		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    access(path, X_OK) == 0)
-			return TAKE(path);
-		if (!folders[length])
-			return NULL;
-		folders += length + 1;
 	}
 }

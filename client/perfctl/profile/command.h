@@ -29,6 +29,3 @@ int command_start(struct command *command, char **arguments);
  * it. There need be no command.
  */
 void command_wait(struct command *command, uint64_t timeout_ns);
-
-/* The file that a shell would run for @name, to be freed; or NULL. */
-char *command_find(const char *name);

@@ -1,6 +1,7 @@
 #include "perfctl/profile/command.h"
 #include "perfctl/profile/exporter.h"
 #include "perfctl/show.h"
+#include "perfctl/tool.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
@@ -54,8 +55,8 @@ static int read_target(struct recorder *recorder)
 		return EXIT_USAGE;
 
 	if (!has_cgroup)
-		program = pid ? show_text("/proc/%s/exe", pid)
-			      : command_find(invocation->arguments[0]);
+		program =
+			pid ? show_text("/proc/%s/exe", pid) : tool_find(invocation->arguments[0]);
 	if (program)
 		image_open(&recorder->own_program, program);
 	return 0;

@@ -1,14 +1,13 @@
 #include "perfctl/profile/summary.h"
 
 #include "perfctl/document.h"
-#include "perfctl/profile/command.h"
 #include "perfctl/show.h"
+#include "perfctl/tool.h"
 
 /* With more of its weight than this in edges that were seen once, a profile is called thin. */
 #define THIN_SHARE 0.02
 
 #define OLDEST_LLVM 14
-#define NEWEST_LLVM 40
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-./"
 
@@ -25,20 +24,13 @@ static void write_quoted(FILE *file, const char *word)
 	fputs(is_plain ? "" : "'", file);
 }
 
-/* Distributions install LLVM's tools with the version in their names. */
 static void write_tool(FILE *file, const char *tool)
 {
-	for (int version = NEWEST_LLVM; skip_prefix(tool, "llvm-") && version >= OLDEST_LLVM;
-	     version--) {
-		CLEANUP(freep) char *name = show_text("%s-%d", tool, version);
-		CLEANUP(freep) char *path = name ? command_find(name) : NULL;
+	CLEANUP(freep) char *newest = NULL;
 
-		if (path) {
-			fprintf(file, "%s ", name);
-			return;
-		}
-	}
-	fprintf(file, "%s ", tool);
+	if (skip_prefix(tool, "llvm-"))
+		newest = tool_newest_llvm(tool, OLDEST_LLVM);
+	fprintf(file, "%s ", newest ?: tool);
 }
 
 static char *next_command(const struct format *format, const char *binary, const char *path)
