@@ -1,7 +1,5 @@
 #include "perfctl/query.h"
 
-#include <pwd.h>
-
 #include "perfctl/detail.h"
 #include "perfctl/mix.h"
 #include "perfctl/sheet.h"
@@ -10,12 +8,9 @@
 
 int query_init(struct query *query, const struct invocation *invocation)
 {
-	const struct passwd *user;
-	uint64_t uid;
-
 	*query = (struct query){
 		.comm = invocation_option(invocation, "comm"),
-		.uid = invocation_option(invocation, "uid"),
+		.uid = invocation_option(invocation, "uid") ? query->uid_number : NULL,
 		.cgroup = invocation_option(invocation, "cgroup"),
 		.unit = invocation_option(invocation, "unit"),
 		.window = invocation_option(invocation, "window"),
@@ -23,15 +18,7 @@ int query_init(struct query *query, const struct invocation *invocation)
 		.sort = invocation_option(invocation, "sort"),
 		.limit = invocation_option(invocation, "limit"),
 	};
-	if (!query->uid || parse_number(query->uid, 0, UINT32_MAX, &uid) == 0)
-		return 0;
-
-	user = getpwnam(query->uid);
-	if (!user)
-		return cli_usage(invocation, "there is no user '%s'", query->uid);
-	snprintf(query->uid_number, sizeof(query->uid_number), "%u", user->pw_uid);
-	query->uid = query->uid_number;
-	return 0;
+	return invocation_uid(invocation, query->uid_number);
 }
 
 struct call query_call(const struct query *query)

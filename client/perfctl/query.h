@@ -19,7 +19,7 @@
 struct query {
 	const char *comm, *uid, *cgroup, *unit;
 	const char *window, *group_by, *sort, *limit;
-	char uid_number[16]; /* Where @uid points if the user was given by name. */
+	char uid_number[UID_TEXT_SIZE]; /* What @uid points to. */
 };
 
 /* Returns an exit status. */

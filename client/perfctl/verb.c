@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <pwd.h>
 
 #include "perfctl/show.h"
 #include "protocol.h"
@@ -162,6 +163,26 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 const char *invocation_limit(const struct invocation *invocation)
 {
 	return invocation_option(invocation, "limit") ?: invocation->json ? NULL : "20";
+}
+
+int invocation_uid(const struct invocation *invocation, char ret[UID_TEXT_SIZE])
+{
+	const char *user = invocation_option(invocation, "uid");
+	uint64_t uid;
+
+	if (!user) {
+		ret[0] = '\0';
+		return 0;
+	}
+	if (parse_number(user, 0, UINT32_MAX - 1, &uid) < 0) {
+		const struct passwd *account = getpwnam(user);
+
+		if (!account)
+			return cli_usage(invocation, "there is no user '%s'", user);
+		uid = account->pw_uid;
+	}
+	snprintf(ret, UID_TEXT_SIZE, "%u", (uid_t)uid);
+	return 0;
 }
 
 int invocation_check_pid(const struct invocation *invocation, const char *text)

@@ -5,6 +5,7 @@
 
 #define EXIT_USAGE 2
 #define VERB_OPTIONS_MAX 32
+#define UID_TEXT_SIZE sizeof("4294967295")
 
 struct verb_option {
 	const char *name;
@@ -55,6 +56,9 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 
 /* The value of --limit. Without it, a screenful for a table, and NULL under --json. */
 const char *invocation_limit(const struct invocation *invocation);
+
+/* Spells the user that --uid names as a number, or "" without --uid. Returns an exit status. */
+int invocation_uid(const struct invocation *invocation, char ret[UID_TEXT_SIZE]);
 
 /* Returns 0 if @text is a pid, and else complains and returns EXIT_USAGE. */
 int invocation_check_pid(const struct invocation *invocation, const char *text);

@@ -1,6 +1,5 @@
 #include "perfctl/profile/exporter.h"
 
-#include <pwd.h>
 #include <signal.h>
 
 #include "perfctl/profile/output_file.h"
@@ -11,28 +10,15 @@
 
 int exporter_init(struct exporter *exporter, struct invocation *invocation)
 {
-	const char *user = invocation_option(invocation, "uid");
+	bool one_user = invocation_option(invocation, "uid");
 	bool all_users = invocation_option(invocation, "all-users");
-	const struct passwd *account;
-	uint64_t uid;
 
 	exporter->invocation = exporter->catalog.invocation = invocation;
 	exporter->data.catalog = &exporter->catalog;
-	exporter->catalog.uid = all_users ? "all" : NULL;
-	if (!user)
-		return 0;
-	if (all_users)
+	exporter->catalog.uid = all_users ? "all" : one_user ? exporter->uid : NULL;
+	if (one_user && all_users)
 		return cli_usage(invocation, "give --uid or --all-users, not both");
-
-	if (parse_number(user, 0, UINT32_MAX - 1, &uid) < 0) {
-		account = getpwnam(user);
-		if (!account)
-			return cli_usage(invocation, "there is no user '%s'", user);
-		uid = account->pw_uid;
-	}
-	snprintf(exporter->uid, sizeof(exporter->uid), "%ju", (uintmax_t)uid);
-	exporter->catalog.uid = exporter->uid;
-	return 0;
+	return invocation_uid(invocation, exporter->uid);
 }
 
 void exporter_deinit(struct exporter *exporter)
@@ -127,11 +113,12 @@ static void suggest_other_users(const struct exporter *exporter)
 	struct catalog all = { exporter->invocation, exporter->catalog.recording, "all" };
 	json_object *entry;
 
-	if (geteuid() != 0 || exporter->catalog.is_replay || catalog_load(&all) != 0)
+	if (geteuid() != 0 || exporter->catalog.uid || exporter->catalog.is_replay ||
+	    catalog_load(&all) != 0)
 		return;
 	for (size_t i = 0; (entry = catalog_entry(&all, i)); i++) {
 		if (profile_data_includes(&exporter->data, exporter->format, entry) &&
-		    field_u64(entry, "uid") != 0 && !exporter->catalog.uid) {
+		    field_u64(entry, "uid") != 0) {
 			cli_note("user %ju has samples: add --uid %ju or --all-users",
 				 (uintmax_t)field_u64(entry, "uid"),
 				 (uintmax_t)field_u64(entry, "uid"));

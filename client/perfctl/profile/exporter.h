@@ -16,7 +16,7 @@ struct exporter {
 	struct invocation *invocation;
 	const struct format *format;
 	const char *output;
-	char uid[24];
+	char uid[UID_TEXT_SIZE];
 	struct catalog catalog;
 	struct profile_data data;
 };
