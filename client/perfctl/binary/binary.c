@@ -7,6 +7,9 @@
 #define BUILD_ID_MAX_BYTES 64
 #define MANGLED_MAX_BYTES 4096
 
+/* perfd keeps no more than the first 20 bytes of a build id. */
+#define BUILD_ID_KEPT_DIGITS 40
+
 /* Code and functions both start at an offset, by which they are sorted and searched. */
 static int compare_code(const void *a, const void *b)
 {
@@ -241,6 +244,11 @@ const char *binary_strerror(int error)
 	if (error == -ENOEXEC)
 		return "not an ELF program, library or object file";
 	return error == -ENODATA ? "the ELF file is cut short" : strerror(-error);
+}
+
+bool binary_has_build_id(const struct binary *binary, const char *hex)
+{
+	return strncmp(binary->build_id ?: "", hex, BUILD_ID_KEPT_DIGITS) == 0;
 }
 
 char *binary_function_name(const struct binary_function *function)

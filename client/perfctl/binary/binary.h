@@ -44,6 +44,9 @@ DEFINE_CLEANUP(struct binary *, binary_free)
 /* Says what an error from binary_open() means. */
 const char *binary_strerror(int error);
 
+/* Whether @hex, a build id as perfd gives it, is @binary's. */
+bool binary_has_build_id(const struct binary *binary, const char *hex);
+
 /* Whatever holds the byte at @offset, or NULL. */
 const struct binary_code *binary_code_at(const struct binary *binary, uint64_t offset);
 const struct binary_function *binary_function_at(const struct binary *binary, uint64_t offset);

@@ -71,7 +71,7 @@ static int check_same_build(json_object *reply, const char *pid, const char *pat
 
 	if (!field_get(reply, "file_offset"))
 		return cli_fail("perfd does not know where process %s has mapped %s", pid, path);
-	if (running && !streq(running, binary->build_id ?: ""))
+	if (running && !binary_has_build_id(binary, running))
 		return cli_fail("process %s runs another build of %s, with build id %s", pid, path,
 				running);
 	return 0;

@@ -37,7 +37,7 @@ static bool is_right_build(const struct subject *subject, bool was_named)
 	const char *build_id = field_string(subject->input.counts, "build_id");
 
 	if (build_id)
-		return image_has_build_id(&subject->image, build_id);
+		return binary_has_build_id(subject->image.binary, build_id);
 	return was_named || timespec_ns(subject->image.stat.st_mtim) / NS_PER_MS <=
 				    field_u64(subject->process, "start_time_ms");
 }

@@ -137,7 +137,7 @@ bool catalog_entry_is_of(const struct catalog *catalog, json_object *entry,
 	if (!entry_is_kind(entry, "file"))
 		return false;
 	if (build_id)
-		return image_has_build_id(image, build_id);
+		return binary_has_build_id(image->binary, build_id);
 	if (field_get(entry, "file"))
 		return field_u64(entry, "file.device") == image->stat.st_dev &&
 		       field_u64(entry, "file.inode") == image->stat.st_ino &&

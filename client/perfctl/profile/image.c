@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#define BUILD_ID_DIGITS_MAX 40
-
 int open_regular_file(const char *path)
 {
 	CLEANUP(closep) int handle = open(path, O_PATH | O_CLOEXEC);
@@ -104,9 +102,4 @@ bool image_has_section(const struct image *image, const char *name)
 		if (streq(elf_strptr(elf, names, header.sh_name) ?: "", name))
 			return true;
 	return false;
-}
-
-bool image_has_build_id(const struct image *image, const char *hex)
-{
-	return strncmp(image->binary->build_id ?: "", hex, BUILD_ID_DIGITS_MAX) == 0;
 }

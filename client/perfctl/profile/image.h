@@ -40,9 +40,6 @@ uint64_t image_address(const struct image *image, uint64_t offset);
 
 bool image_has_section(const struct image *image, const char *name);
 
-/* perfd keeps no more than the first 20 bytes of a build id. */
-bool image_has_build_id(const struct image *image, const char *hex);
-
 /*
  * Opens @path for reading if it is a regular file, and else returns a negative errno without having
  * opened it. For paths that come from other programs, since opening a device can have effects.

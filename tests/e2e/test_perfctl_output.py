@@ -1,0 +1,15 @@
+"""What perfctl makes of the daemon's replies and of local files, in the less usual cases."""
+
+import json
+
+from profiles import FOREVER_MS, build_hot
+
+
+def test_a_build_id_longer_than_perfd_keeps_still_matches(daemon, spawn, scratch):
+    program = build_hot(scratch / "hot", "-Wl,--build-id=0x" + "5a" * 32)
+    pid = spawn(program, FOREVER_MS).pid
+    daemon.wait_for_function(pid, "hottest")
+
+    document = json.loads(daemon.perfctl("markers", program, "--pid", pid, "--json").stdout)
+    assert document["build_id"] == "5a" * 32
+    assert "taken " in daemon.perfctl("annotate", pid, "hottest").stdout
