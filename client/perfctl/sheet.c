@@ -145,7 +145,7 @@ int sheet_print(const struct view *view, json_object *reply, unsigned traits, co
 
 	if (sheet_init(&sheet, view, reply, &options) < 0)
 		return cli_fail("out of memory");
-	if (sheet.n_rows == 0) {
+	if (sheet.n_rows == 0 && !field_bool(reply, "truncated")) {
 		cli_note("no %s match in what has been sampled so far", view->rows);
 		return EXIT_SUCCESS;
 	}
@@ -156,7 +156,7 @@ int sheet_print(const struct view *view, json_object *reply, unsigned traits, co
 	for (size_t row = 0; row < sheet.n_rows; row++)
 		for (size_t i = 0; i < sheet.n_columns; i++)
 			listing_add(&listing, sheet.rows[row].cells[i]);
-	status = listing_print(&listing);
+	status = sheet.n_rows ? listing_print(&listing) : EXIT_SUCCESS;
 
 	if (field_bool(reply, "truncated"))
 		cli_note("%zu of %s %s shown; --limit shows more", sheet.n_rows,

@@ -13,3 +13,11 @@ def test_a_build_id_longer_than_perfd_keeps_still_matches(daemon, spawn, scratch
     document = json.loads(daemon.perfctl("markers", program, "--pid", pid, "--json").stdout)
     assert document["build_id"] == "5a" * 32
     assert "taken " in daemon.perfctl("annotate", pid, "hottest").stdout
+
+
+def test_a_limit_of_zero_says_how_many_match(daemon, spawn, scratch):
+    pid = spawn(build_hot(scratch / "hot"), FOREVER_MS).pid
+    daemon.wait_for_function(pid, "hottest")
+
+    result = daemon.perfctl("functions", pid, "--limit", 0)
+    assert result.stdout == "" and "0 of " in result.stderr
