@@ -4,6 +4,7 @@
 
 #include "perfctl/binary/disassemble.h"
 #include "perfctl/document.h"
+#include "perfctl/profile/source_texts.h"
 
 #define TARGETS_MAX 3
 
@@ -28,10 +29,12 @@ struct annotation {
 	double n_samples;
 	double n_stray;
 	struct source_line last_source;
+	struct source_texts texts;
 };
 
 static void annotation_deinit(struct annotation *annotation)
 {
+	source_texts_deinit(&annotation->texts);
 	free(annotation->lines);
 }
 
@@ -165,7 +168,7 @@ static void add_source(struct annotation *annotation, uint64_t address, json_obj
 	if (!source.file || (source.file == last.file && source.number == last.number))
 		return;
 	annotation->last_source = source;
-	text = source_line_text(&source);
+	text = source_texts_find(&annotation->texts, &source);
 	object = document_add(row, "source", json_object_new_object());
 	document_add_text(object, "file", source.file);
 	document_add_number(object, "line", source.number);

@@ -4,9 +4,6 @@
 
 #include "perfctl/show.h"
 
-#define TEXT_MAX_BYTES 200
-#define SOURCE_MAX_BYTES (64 << 20)
-
 void source_lines_init(struct source_lines *lines, const struct image *image)
 {
 	const char *id = image->binary->build_id;
@@ -55,43 +52,4 @@ struct source_line source_lines_find(struct source_lines *lines, uint64_t addres
 		result.file = dwarf_linesrc(line, NULL, NULL);
 	result.folder = dwarf_formstring(dwarf_attr(&lines->unit, DW_AT_comp_dir, &attribute));
 	return result;
-}
-
-static FILE *open_source(const struct source_line *line)
-{
-	bool is_relative = line->file[0] != '/' && line->folder;
-	CLEANUP(freep)
-	char *path =
-		is_relative ? show_text("%s/%s", line->folder, line->file) : strdup(line->file);
-	CLEANUP(closep) int fd = path ? open_regular_file(path) : -1;
-	struct stat status;
-	FILE *file;
-
-	/* Files in /proc claim to be empty, and reading some of them blocks or consumes them. */
-	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size == 0 ||
-	    status.st_size > SOURCE_MAX_BYTES)
-		return NULL;
-	file = fdopen(fd, "r");
-	if (file)
-		TAKE_FD(fd);
-	return file;
-}
-
-char *source_line_text(const struct source_line *line)
-{
-	CLEANUP(fclosep) FILE *file = line->file ? open_source(line) : NULL;
-	CLEANUP(freep) char *text = NULL;
-	size_t capacity = 0;
-	char *start;
-
-	for (int i = 0; i < line->number; i++)
-		if (!file || getline(&text, &capacity, file) < 0)
-			return NULL;
-	if (!text)
-		return NULL;
-
-	start = text + strspn(text, " \t");
-	for (char *tab = start; (tab = strchr(tab, '\t'));)
-		*tab = ' ';
-	return strndup(start, MIN(strcspn(start, "\r\n"), TEXT_MAX_BYTES));
 }

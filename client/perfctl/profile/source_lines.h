@@ -24,6 +24,3 @@ void source_lines_deinit(struct source_lines *lines);
 
 /* The strings last as long as @lines. */
 struct source_line source_lines_find(struct source_lines *lines, uint64_t address);
-
-/* Returns the line's text without its indentation, to be freed; or NULL. */
-char *source_line_text(const struct source_line *line);

@@ -1,0 +1,21 @@
+/*
+ * The text of source lines. A large function goes to and fro in its file thousands of times, so
+ * each file is read once, and kept.
+ */
+#pragma once
+
+#include "perfctl/profile/source_lines.h"
+
+struct source_texts {
+	struct source_file *files;
+	size_t n_files, capacity;
+	size_t n_bytes;
+};
+
+void source_texts_deinit(struct source_texts *texts);
+
+/*
+ * Returns the text of @line without its indentation, to be freed; or NULL. @line's strings must
+ * last as long as @texts.
+ */
+char *source_texts_find(struct source_texts *texts, const struct source_line *line);
