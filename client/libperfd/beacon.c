@@ -8,8 +8,7 @@
 #include "image.h"
 #include "util.h"
 
-/* From Linux 6.3, which can be set to refuse a memfd without it. Earlier kernels refuse the flag.
- */
+/* Linux 6.3 can be set to refuse a memfd without this flag. Earlier kernels refuse the flag. */
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 0x8U
 #endif

@@ -290,8 +290,7 @@ void perfd_counted_timer_stop(struct perfd_counted_timer *timer)
 		return;
 	perfd_counters_snapshot(timer->group, &after);
 	perfd_counters_subtract(&after, &timer->before, &counts);
-	/* The snapshot is no part of the pass's time, nor is recording the pass part of its counts.
-	 */
+	/* The pass's time leaves out the snapshot, as its counts leave out recording it. */
 	timer->timer.start_ticks += ticks_now() - end_ticks;
 	perfd_timer_stop(&timer->timer);
 

@@ -30,8 +30,7 @@ struct perfd_snapshot {
 struct perfd_counts {
 	/* In the order of the group's events. Those past its end are PERFD_UNAVAILABLE. */
 	uint64_t values[PERFD_COUNTERS_MAX];
-	/* The share of the time that the group was counting. Below 1, values are scaled estimates.
-	 */
+	/* The share of the time that the group counted. Below 1, values are scaled estimates. */
 	double coverage;
 };
 

@@ -67,7 +67,7 @@ void perfd_counted_timer_start(struct perfd_counted_timer *timer, const struct p
 			       const struct perfd_counters *group);
 void perfd_counted_timer_stop(struct perfd_counted_timer *timer);
 
-/* Returns 0, -ENOENT if no pass has ended, or -ENOMEM. It reads every region, so is not cheap. */
+/* Returns 0, -ENOENT if no pass has begun, or -ENOMEM. It reads every region, so is not cheap. */
 int perfd_timer_totals(const struct perfd_label *label, struct perfd_totals *ret);
 
 /* Prints a table of all regions, the longest first. Returns 0 or a negative errno. */

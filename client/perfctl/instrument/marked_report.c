@@ -88,8 +88,7 @@ static int add_span(const struct marked_report *report, const struct marked_regi
 	return predicts ? add_predicted(report, region, first, end, predicted) : 0;
 }
 
-/* An innermost loop runs from a backward branch's target to it, with no other such branch inside.
- */
+/* An innermost loop runs from a backward branch's target to it, and holds no other one. */
 static int add_loops(const struct marked_report *report, const struct marked_region *region,
 		     json_object *loops)
 {

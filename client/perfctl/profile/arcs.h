@@ -38,10 +38,11 @@ typedef bool (*arc_view_fn)(struct arc *arc, const void *context);
 /* Fills @ret, which must be empty, with what @view makes of @arcs, merged. */
 int arcs_project(const struct arcs *arcs, arc_view_fn view, const void *context, struct arcs *ret);
 
-/* Views: branches, with `end` 0; those within the binary; runs from `to` to `end`, with `from` 0.
- */
+/* Views of the branches, with `end` 0: all of them, or those within the binary. */
 bool arc_as_edge(struct arc *arc, const void *unused);
 bool arc_as_inner_edge(struct arc *arc, const void *unused);
+
+/* A view of the runs from `to` to `end`, with `from` 0. */
 bool arc_as_range(struct arc *arc, const void *unused);
 
 #define FOR_EACH_ARC(arcs, item) \

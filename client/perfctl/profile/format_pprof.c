@@ -77,8 +77,7 @@ static void add_function(struct writer *writer, const char *name, const char *fi
 	EMIT(writer, functions, &function);
 }
 
-/* With a @line of 0 or more it lies in the last function, and at an @address in the last mapping.
- */
+/* They lie in the last function unless @line is -1, and the last mapping unless @address is 0. */
 static void add_samples(struct writer *writer, uint64_t address, int line, uint64_t count)
 {
 	Pprof__Line where = PPROF__LINE__INIT, *lines = &where;
