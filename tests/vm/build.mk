@@ -1,4 +1,4 @@
-# Tests on Debian's kernels, in QEMU. docs/service.md says how to add one.
+# Tests on Debian's kernels, in QEMU. docs/vm-tests.md says how to add one.
 
 GUESTS ?= x86-6.1 x86-6.12 power-6.12
 VM_CACHE ?= /var/cache/perfd-vm
