@@ -21,12 +21,22 @@ void document_add_text(json_object *parent, const char *key, const char *text)
 	document_add(parent, key, copy ? json_object_new_string(safe_text(copy)) : NULL);
 }
 
-void document_add_number(json_object *parent, const char *key, double number)
+static json_object *new_number(double number)
 {
 	char text[32];
 
+	if (!isfinite(number))
+		return NULL;
+	/* Most are counts, and formatting a double is slow. */
+	if (fabs(number) < 1e15 && number == trunc(number))
+		return json_object_new_int64((int64_t)number);
 	snprintf(text, sizeof(text), "%.15g", number);
-	document_add(parent, key, isfinite(number) ? json_object_new_double_s(number, text) : NULL);
+	return json_object_new_double_s(number, text);
+}
+
+void document_add_number(json_object *parent, const char *key, double number)
+{
+	document_add(parent, key, new_number(number));
 }
 
 void document_add_hex(json_object *parent, const char *key, uint64_t number)
@@ -34,7 +44,7 @@ void document_add_hex(json_object *parent, const char *key, uint64_t number)
 	char text[32];
 
 	snprintf(text, sizeof(text), "0x%" PRIx64, number);
-	document_add_text(parent, key, text);
+	document_add(parent, key, json_object_new_string(text));
 }
 
 int document_show(struct invocation *invocation, json_object *document,

@@ -37,19 +37,20 @@ const char *field_string(json_object *object, const char *path)
 
 double field_number(json_object *object, const char *path)
 {
-	json_object *field = field_of_type(object, path, json_type_int)
-				     ?: field_of_type(object, path, json_type_double);
+	json_object *field = field_get(object, path);
+	json_type type = json_object_get_type(field);
 
-	return field ? json_object_get_double(field) : NAN;
+	return type == json_type_int || type == json_type_double ? json_object_get_double(field)
+								 : NAN;
 }
 
 uint64_t field_u64(json_object *object, const char *path)
 {
-	const char *text = field_string(object, path);
+	json_object *field = field_get(object, path);
 
-	if (text)
-		return strtoull(text, NULL, 16);
-	return json_object_get_uint64(field_of_type(object, path, json_type_int));
+	if (json_object_is_type(field, json_type_string))
+		return strtoull(json_object_get_string(field), NULL, 16);
+	return json_object_is_type(field, json_type_int) ? json_object_get_uint64(field) : 0;
 }
 
 bool field_bool(json_object *object, const char *path)

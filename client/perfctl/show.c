@@ -210,7 +210,10 @@ char *safe_text(char *text)
 	const char *end = text + strlen(text);
 	char *out = text;
 
-	for (const char *in = text; in < end;) {
+	/* Most text is printable ASCII throughout, which needs no decoding. */
+	while (*out >= ' ' && *out <= '~')
+		out++;
+	for (const char *in = out; in < end;) {
 		ucs4_t c;
 		int length = u8_mbtoucr(&c, (const uint8_t *)in, end - in);
 

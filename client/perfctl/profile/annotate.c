@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <math.h>
 
 #include "perfctl/document.h"
 #include "perfctl/profile/annotation.h"
@@ -132,16 +133,17 @@ static void describe_targets(json_object *row, FILE *note)
 	}
 }
 
-static void print_instruction(json_object *row, const char *share, double n_samples)
+/* Returns what to say beside a branch, to be freed; or NULL for another instruction. */
+static char *describe_branch(json_object *row)
 {
-	double taken = field_number(row, "taken"), reached = taken + field_number(row, "not_taken");
-	double own = field_number(row, "samples");
-	CLEANUP(freep) char *text = NULL;
-	size_t size = 0;
-	FILE *note = open_memstream(&text, &size);
+	double taken = field_number(row, "taken"), reached;
+	char *text = NULL;
+	size_t size;
+	FILE *note = isnan(taken) ? NULL : open_memstream(&text, &size);
 
 	if (!note)
-		return;
+		return NULL;
+	reached = taken + field_number(row, "not_taken");
 	if (reached > 0)
 		fprintf(note, "taken %s of %s", show_percent(taken, reached).text,
 			show_count(reached).text);
@@ -151,29 +153,41 @@ static void print_instruction(json_object *row, const char *share, double n_samp
 		fprintf(note, "; %s mispredicted",
 			show_count(field_number(row, "mispredicted")).text);
 	fclose(note);
+	return text;
+}
+
+static void print_instruction(json_object *row, const char *share, double n_samples)
+{
+	CLEANUP(freep) char *note = describe_branch(row);
+	double own = field_number(row, "samples");
+	bool has_note = note && *note;
 
 	safe_print_line(stdout, "%6s %7s  %8s  %-*s%s%s", share,
 			own > 0 ? show_percent(own, n_samples).text : "",
-			field_string(row, "address") + 2, size ? TEXT_WIDTH : 0,
-			field_string(row, "text"), size ? "  " : "", text ?: "");
+			field_string(row, "address") + 2, has_note ? TEXT_WIDTH : 0,
+			field_string(row, "text"), has_note ? "  " : "", note ?: "");
+}
+
+static void print_source(json_object *source)
+{
+	const char *file = field_string(source, "file"), *text = field_string(source, "text");
+
+	if (file)
+		safe_print_line(stdout, "%*s; %s:%.0f%s%s", SOURCE_INDENT, "", basename(file),
+				field_number(source, "line"), text ? "  " : "", text ?: "");
 }
 
 static void print_block(json_object *block, double n_samples)
 {
-	struct shown share = show_percent(field_number(block, "share"), 1);
-	json_object *row;
+	json_object *rows = field_get(block, "instructions"), *row;
+	struct shown share = { "" };
 
+	if (field_number(block, "runs") > 0)
+		share = show_percent(field_number(block, "share"), 1);
 	putchar('\n');
-	for (size_t i = 0; (row = field_item(block, "instructions", i)); i++) {
-		const char *text = field_string(row, "source.text");
-
-		if (field_string(row, "source.file"))
-			safe_print_line(stdout, "%*s; %s:%.0f%s%s", SOURCE_INDENT, "",
-					basename(field_string(row, "source.file")),
-					field_number(row, "source.line"), text ? "  " : "",
-					text ?: "");
-		print_instruction(row, i == 0 && field_number(block, "runs") > 0 ? share.text : "",
-				  n_samples);
+	for (size_t i = 0; (row = field_item(rows, "", i)); i++) {
+		print_source(field_get(row, "source"));
+		print_instruction(row, i == 0 ? share.text : "", n_samples);
 	}
 }
 
