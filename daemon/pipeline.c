@@ -62,12 +62,15 @@ static void on_maps_updated(void *context, struct process *process, struct map_n
 	profiles_take_map_news(&pipeline->profiles, process, news);
 	if (news.retroactive)
 		stats_rename(&pipeline->stats, process);
-	if (is_overdue(pipeline, process) && (news.retroactive || !news.changed) && !news.failed)
-		stats_settle(&pipeline->stats, process, false);
 
 	/* Records may have been lost since its mappings were last read. */
 	if (process->stale && process->stats && process->stats->n_waiting_samples > 0)
 		process_scan(process, pipeline_now(pipeline));
+	if (process->stale && process->scan.active)
+		return;
+
+	if (is_overdue(pipeline, process) && (news.retroactive || !news.changed) && !news.failed)
+		stats_settle(&pipeline->stats, process, false);
 	settle(pipeline, process, news.failed || is_overdue(pipeline, process));
 }
 
@@ -113,7 +116,9 @@ static void on_mapped(void *context, struct process *process, struct code *code)
 
 static void on_scanned(void *context, struct process *process)
 {
-	settle(context, process, false);
+	if (!process->scan.active)
+		settle(context, process,
+		       is_overdue(context, process) && process_maps_in_use(process->maps));
 }
 
 static bool on_exited(void *context, struct process *process)

@@ -239,6 +239,8 @@ static void finish_scan(struct job *job, int result, const void *reply, int fd)
 		process_table_mark_exited(table, process, now_ns(CLOCK_MONOTONIC));
 	else if (result == 0 && process->next_scan_ns > process->image_ns + RESCAN_INTERVAL_NS)
 		apply_scan(process, scan, fd);
+	else if (result == 0 && process->next_scan_ns == 0)
+		process_scan(process, 0); /* Records were lost meanwhile. */
 	table->hooks->scanned(table->context, process);
 }
 
