@@ -162,6 +162,9 @@ paths:
         - name: function
           in: query
           schema: {type: string}
+        - name: module
+          in: query
+          schema: {type: string}
         - name: sort
           in: query
           schema: {enum: [count, mispredicted, cycles, from, unpredictable]}
@@ -679,12 +682,13 @@ components:
         cycles: {$ref: "#/components/schemas/Measure"}
     Edges:
       type: object
-      required: [pid, matched, truncated, total, branches]
+      required: [pid, matched, truncated, total, dropped, branches]
       properties:
         pid: {$ref: "#/components/schemas/Count"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
         total: {$ref: "#/components/schemas/Branches"}
+        dropped: {$ref: "#/components/schemas/Count"}
         branches:
           type: array
           items: {$ref: "#/components/schemas/Edge"}

@@ -1,11 +1,19 @@
 #include "perfctl/sheet.h"
+#include "perfctl/show.h"
 #include "perfctl/verbs.h"
 
 static int print_branches(struct invocation *invocation, json_object *reply)
 {
 	unsigned traits = invocation_option(invocation, "addresses") ? VIEW_ADDRESSES : 0;
+	int status =
+		sheet_print(&view_branches, reply, traits, invocation_option(invocation, "sort"));
+	double dropped = field_number(reply, "dropped");
 
-	return sheet_print(&view_branches, reply, traits, invocation_option(invocation, "sort"));
+	if (dropped > 0)
+		cli_note("%s of the taken branches are no longer kept by address; "
+			 "max_edges in perfd.conf keeps more",
+			 show_percent(dropped, field_number(reply, "total.total")).text);
+	return status;
 }
 
 static int run_branches(struct invocation *invocation)
@@ -15,6 +23,7 @@ static int run_branches(struct invocation *invocation)
 		.id = invocation->arguments[0],
 		.query = {
 			{ "function", invocation_option(invocation, "function") },
+			{ "module", invocation_option(invocation, "module") },
 			{ "type", invocation_option(invocation, "type") },
 			{ "sort", invocation_option(invocation, "sort") },
 			{ "limit", invocation_limit(invocation) },
@@ -38,6 +47,7 @@ const struct verb verb_branches = {
 		    "  perfctl branches 4242 --sort unpredictable\n",
 	.options = {
 		{ "function", "NAME", "Only branches that leave from this function", 'f' },
+		{ "module", "NAME", "Only those that leave from this program or library", 'm' },
 		{ "type", "TYPE", "Only COND, UNCOND, IND, CALL, IND_CALL, RET...", 't' },
 		{ "sort", "KEY", "count, unpredictable, mispredicted, cycles or from", 's' },
 		{ "limit", "N", "Show at most N rows (default 20)", 'n' },

@@ -141,11 +141,11 @@ function edgeColumns(total) {
 /** @param {string} path @param {string} sort @param {string} title @param {string | false} note */
 async function edgesCard(path, sort, title, note) {
   const chosen = chosenFunction();
-  const within = chosen && (chosen.name ?? "");
   /** @type {import("./api.js").Edges} */
   const reply = await get(`${path}/branches`, {
     sort,
-    function: within,
+    function: chosen && (chosen.name ?? ""),
+    module: chosen && (chosen.module ?? ""),
     limit: ui.chosenLimit(sort, 8),
   });
   const rows = reply.branches;

@@ -100,10 +100,24 @@ static int request_type(struct request *request, size_t *type)
 	return request_choice(request, "type", names, N_BRANCH_TYPES, type);
 }
 
+/* The taken branches that count in the totals, but no longer by address. */
+static uint64_t count_dropped(const struct process *process)
+{
+	uint64_t n = process_tally(process)->total.of[COUNT_TAKEN];
+
+	for (size_t i = 0; i < process_n_edges(process); i++) {
+		const struct edge *edge = process_edge(process, i);
+
+		n -= edge->folded || (edge->kind & KIND_OTHER) ? 0 : edge->count;
+	}
+	return n;
+}
+
 int handle_branches(struct request *request)
 {
 	const struct measured *measured = &request->pipeline->stats.measured;
 	const char *function = request_text(request, "function");
+	const char *module = request_text(request, "module");
 	CLEANUP(branch_view_deinit) struct branch_view view = {};
 	CLEANUP(ranking_deinit) struct ranking ranking = {};
 	struct reply *reply = &request->reply;
@@ -119,7 +133,8 @@ int handle_branches(struct request *request)
 		const struct branch_total *branch = &view.list.branches[i];
 
 		if ((type == N_BRANCH_TYPES || type == branch_total_type(branch)) &&
-		    (!function || streq(branch->from->name ?: "", function)))
+		    (!function || streq(branch->from->name ?: "", function)) &&
+		    (!module || streq(branch->from->module ?: "", module)))
 			ranking_add(&ranking,
 				    (struct ranked){
 					    .key = sort_key(branch, ranking.sort, measured),
@@ -131,6 +146,7 @@ int handle_branches(struct request *request)
 	reply_number(reply, "pid", request->process->pid);
 	ranking_finish(&ranking, reply);
 	reply_branches(reply, "total", &process_tally(request->process)->total, measured);
+	reply_number(reply, "dropped", count_dropped(request->process));
 	reply_begin_list(reply, "branches");
 	for (size_t i = 0; i < ranking.n_rows; i++)
 		reply_branch(request, &view, ranking.rows[i].item);

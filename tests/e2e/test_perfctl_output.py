@@ -21,3 +21,11 @@ def test_a_limit_of_zero_says_how_many_match(daemon, spawn, scratch):
 
     result = daemon.perfctl("functions", pid, "--limit", 0)
     assert result.stdout == "" and "0 of " in result.stderr
+
+
+def test_branches_can_be_kept_to_a_module(daemon, spawn, scratch):
+    pid = spawn(build_hot(scratch / "hot"), FOREVER_MS).pid
+    daemon.wait_for_function(pid, "hottest")
+
+    assert "hottest" in daemon.perfctl("branches", pid, "--module", "hot").stdout
+    assert "hottest" not in daemon.perfctl("branches", pid, "--module", "cold").stdout

@@ -49,6 +49,7 @@ static struct call page_call(struct top *top)
 				{ "sort", query.sort },
 				{ "limit", query.limit },
 				{ "function", function ? field_string(function, "name") ?: "" : NULL },
+				{ "module", function ? field_string(function, "module") ?: "" : NULL },
 			},
 		};
 	if (group)
