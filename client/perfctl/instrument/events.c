@@ -85,6 +85,10 @@ static int print_events(struct invocation *invocation, json_object *document)
 	json_object *row;
 
 	listing_init(&listing, columns, ARRAY_SIZE(columns));
+	if (field_length(document, "events") == 0) {
+		cli_note("no event matches");
+		return EXIT_SUCCESS;
+	}
 	for (size_t i = 0; (row = field_item(document, "events", i)); i++) {
 		listing_add(&listing, field_string(row, "name"));
 		listing_add(&listing, field_string(row, "code"));
