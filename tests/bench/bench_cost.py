@@ -13,14 +13,13 @@ import struct
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 import loads
-from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, table
+from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, descriptor_infos, table
 from harness import BUILD, Daemon
 
 HZ = 99
-SECONDS = 15
+SECONDS = 20
 BPF_ENABLE_STATS = 32
 SYS_BPF = {"x86_64": 321, "aarch64": 280, "ppc64le": 361}
 
@@ -36,7 +35,7 @@ def bpf_statistics():
 
 
 def bpf_runs(pid):
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    infos = descriptor_infos(pid)
     return [
         sum(map(int, re.findall(rf"{key}:\s+(\d+)", infos))) for key in ("run_time_ns", "run_cnt")
     ]
@@ -70,31 +69,31 @@ def share_of_machine(pid):
     return (cpu_seconds(pid) - before) / SECONDS / loads.N_CPUS
 
 
-def row(label, pause_ns, share, peak):
+def row(label, pause_ns, share, peak, *more):
     sampling = pause_ns * HZ / 1e9
     shares = [f"{value:.3%}" for value in (sampling, share, sampling + share)]
-    return [label, f"{pause_ns / 1e3:.1f}", *shares, f"{peak / MB:.1f}"]
+    return [label, f"{pause_ns / 1e3:.1f}", *shares, f"{peak / MB:.1f}", *more]
 
 
 def measure_perfd(label, load, folder):
-    """Memory is watched from the start, and time once the first symbols have been loaded."""
+    """The load's first seconds, in which its symbols are read, are given apart from the next."""
     daemon = Daemon()
     with contextlib.ExitStack() as stack:
         with PeakMemory(daemon.pid) as start:
             stack.enter_context(daemon)
             time.sleep(0.5)
         probe_ns = probe_pause_ns() - mean_bpf_ns(daemon.pid, lambda: probe_pause_ns(3))
-        with PeakMemory(daemon.pid) as warming:
+        with PeakMemory(daemon.pid) as loading:
+            before = cpu_seconds(daemon.pid)
             stack.enter_context(load(folder))
-            time.sleep(6)
-        share = share_of_machine(daemon.pid)
-        pause_ns = probe_ns + mean_bpf_ns(daemon.pid, lambda: time.sleep(5))
-        with PeakMemory(daemon.pid) as end:
-            time.sleep(3)
-        peak = max(start.peak, warming.peak, end.peak)
-        return row(f"perfd, {label}", pause_ns, share, peak) + [
-            f"{bpf_map_bytes(daemon.pid) / MB:.2f}"
-        ]
+            time.sleep(SECONDS)
+            first_seconds = cpu_seconds(daemon.pid) - before
+        with PeakMemory(daemon.pid, 0.1) as running:
+            share = share_of_machine(daemon.pid)
+            pause_ns = probe_ns + mean_bpf_ns(daemon.pid, lambda: time.sleep(5))
+        peak = max(start.peak, loading.peak, running.peak)
+        more = f"{first_seconds:.2f}", f"{bpf_map_bytes(daemon.pid) / MB:.2f}"
+        return row(f"perfd, {label}", pause_ns, share, peak, *more)
 
 
 def measure_other(label, command, folder):
@@ -103,14 +102,15 @@ def measure_other(label, command, folder):
         pause_ns = probe_pause_ns()
         with loads.steady_load(folder):
             share = share_of_machine(tool.pid)
-    return row(label, pause_ns, share, memory.peak) + [""]
+    return row(label, pause_ns, share, memory.peak, "", "")
 
 
 with tempfile.TemporaryDirectory() as scratch:
     perf = ["perf", "record", "-a", "-F", HZ, "-e", "cpu-clock", "-o", "perf.data"]
     bpftrace = ["bpftrace", "-e", f"profile:hz:{HZ} {{ @[pid, ustack(1)] = count(); }}"]
     table(
-        ["", "pause µs", "sampling", "processes", "together", "peak MB", "BPF maps MB"],
+        ["", "pause µs", "sampling", "processes", "together", "peak MB"]
+        + [f"CPU s in the first {SECONDS}", "BPF maps MB"],
         [
             measure_perfd("gzip and CPython", loads.steady_load, scratch),
             measure_perfd("node and Java", loads.jit_load, scratch),

@@ -42,7 +42,7 @@ def resident(pid):
 
 
 def cpu_seconds(pid):
-    """Of a whole family, with the members that have been waited for."""
+    """Of a whole family, with the members that have been waited for, which count in clock ticks."""
     total = 0
     for member in family(pid):
         with contextlib.suppress(OSError):
