@@ -18,7 +18,11 @@ from pathlib import Path
 
 GUEST_TIMEOUT_S = 1200
 GUESTS_AT_ONCE = 2
-QEMU_OPTIONS = "-accel tcg -m 2G -nodefaults -display none -serial stdio -no-reboot".split()
+# With a thread for each CPU, one may still run the int3 that the kernel put there to patch its own
+# code after another has taken it away, and the kernel panics.
+QEMU_OPTIONS = (
+    "-accel tcg,thread=single -m 2G -nodefaults -display none -serial stdio -no-reboot".split()
+)
 # QEMU keeps translated code by virtual address, so with norandmaps it translates each program once.
 KERNEL_OPTIONS = (
     "loglevel=2 panic=-1 mitigations=off norandmaps systemd.unit=tests.service "

@@ -337,7 +337,6 @@ static void hold_vmap_lock(char *buffer, char *unused)
 
 	if (pread(kernel_areas, buffer, 1, offset++) < 0)
 		abort();
-	load(buffer, unused);
 }
 
 static const struct hazard {
