@@ -44,32 +44,20 @@ INLINE __u64 leading_number(__u64 word, __u64 size)
 /* Decodes the address that @bytes start with, and returns how many follow ModRM. */
 INLINE __u64 decode_address(struct instruction *in, __u64 bytes, __u64 rex)
 {
-	__u64 mod = bytes >> 6 & 3, base = bytes & 7, n_sib = 0, n_displacement;
+	__u64 mod = bytes >> 6 & 3, n_sib = is_nonzero((bytes & 7) ^ 4) ^ 1;
+	__u64 index = (bytes >> 11 & 7) | (rex & REX_X) << 2, base, if_no_base, n_displacement;
 
-	in->index = ZERO_AT;
-	if (base == 4) {
-		__u64 index = (bytes >> 11 & 7) | (rex & REX_X) << 2;
+	in->index = blend(ones_if(n_sib & is_nonzero(index ^ 4)), GENERAL_AT(index), ZERO_AT);
+	in->scale_shift = bytes >> 14 & 3;
+	bytes >>= 8 * n_sib;
+	base = bytes & 7;
+	if_no_base = ~ones_if(is_nonzero((mod << 3 | base) ^ 5));
+	n_displacement = mod * mod | (if_no_base & 4);
+	in->base = blend(if_no_base, ZERO_AT, GENERAL_AT(base | (rex & REX_B) << 3));
 
-		if (index != 4)
-			in->index = GENERAL_AT(index);
-		in->scale_shift = bytes >> 14 & 3;
-		bytes >>= 8;
-		base = bytes & 7;
-		n_sib = 1;
-	}
-	bytes >>= 8;
-
-	if (UNLIKELY((mod << 3 | base) == 5)) {
-		/* No base register. Without SIB the address counts from the instruction's end. */
-		__u64 end = in->address + in->length + 4;
-
-		in->base = ZERO_AT;
-		in->displacement = sign_extend(bytes, 4) + (end & (n_sib - 1));
-		return n_sib + 4;
-	}
-	n_displacement = mod * mod;
-	in->base = GENERAL_AT(base | (rex & REX_B) << 3);
-	in->displacement = leading_number(bytes, n_displacement);
+	/* With neither a base nor SIB, the address counts from the instruction's end. */
+	in->displacement = leading_number(bytes >> 8, n_displacement) +
+			   ((in->address + in->length + 4) & if_no_base & ~ones_if(n_sib));
 	return n_sib + n_displacement;
 }
 

@@ -18,7 +18,7 @@
 #include "vector.h"
 
 /* A turn of bpf_loop() costs as much as an instruction, but the verifier checks each step of it. */
-#define STEPS_PER_TURN 8
+#define STEPS_PER_TURN 32
 
 /* Starts a window. The caller then sets the general registers and the segment bases. */
 INLINE void machine_reset(struct machine *m, __u64 ip, __u64 eflags)

@@ -5,6 +5,16 @@ test_the_hardware_program_passes_the_verifier() {
 	load_hardware
 }
 
+# The limit is a million. The margin is for the verifiers that are not tested.
+test_the_interpreter_leaves_the_verifier_room() {
+	local steps
+
+	start_perfd
+	steps=$(grep -hsoP 'verified_insns:\s*\K\d+' /proc/"${perfd_pid:?}"/fdinfo/* || true)
+	note "$steps steps"
+	[ "$steps" -lt 500000 ]
+}
+
 # owner_is true|false COMM COMMAND...: whether user 1000 may see the addresses of its own COMMAND.
 owner_is() {
 	local pid
