@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import platform
 import re
 import shutil
 import signal
@@ -17,6 +18,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PERFD_BUILD", ROOT / "build"))
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+
+# Tests expect the same counts and rates whether or not the CPU has a branch stack.
+TEST_SOURCE = "software" if platform.machine() == "x86_64" else None
 
 
 def wait_for(condition, what="the condition", timeout=30):
@@ -89,15 +93,20 @@ class UnixConnection(http.client.HTTPConnection):
 
 
 class Daemon:
-    """A perfd on a private socket. `config` is the text of its configuration file."""
+    """A perfd on a private socket.
 
-    def __init__(self, *args, config="", prefix=(), env=None):
+    `config` is the text of its configuration file. With `source=None`, that or perfd chooses.
+    """
+
+    def __init__(self, *args, config="", source=TEST_SOURCE, prefix=(), env=None):
         self.folder = Path(tempfile.mkdtemp(prefix="perfd-"))
         self.folder.chmod(0o1777)
         self.socket = self.folder / "perfd.sock"
         self.config = self.folder / "perfd.conf"
         self.config.write_text(config)
         command = [*prefix, BUILD / "perfd", "--socket", self.socket, "--config", self.config]
+        if source and "--replay" not in args:
+            command += ["--source", source]
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen(
                 [str(word) for word in [*command, *args]],

@@ -107,7 +107,7 @@ def test_the_security_score_is_3_or_better(prefix, unit):
 
 def test_the_sample_configuration_has_the_defaults(start_daemon):
     def settings(config):
-        status = start_daemon(config=config).get("/v1/status")
+        status = start_daemon(config=config, source=None).get("/v1/status")
         limits = {name: cap["limit"] for name, cap in status["caps"].items()}
         if os.cpu_count() > 8:
             del limits["edges"], limits["history_buckets"], limits["profile_bytes"]

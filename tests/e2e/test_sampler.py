@@ -111,8 +111,16 @@ def test_no_event_is_told_to_stop_itself(start_daemon, build, spawn):
     daemon.wait_for_samples(spawn(*SPIN).pid, 20)
 
 
+def test_left_to_choose_it_samples_and_says_why(start_daemon, spawn):
+    daemon = start_daemon("--frequency", "999", source=None)
+    daemon.wait_for_samples(spawn(*SPIN).pid, 20)
+    status = daemon.get("/v1/status")
+    reasons = {"software": "no hardware branch stacks: ", "hardware": " delivers branch stacks"}
+    assert reasons[status["source"]] in status["source_reason"]
+
+
 def test_a_source_that_cannot_start_leaves_the_old_one_running(start_daemon, spawn):
-    daemon = start_daemon(config="frequency = 999\n")
+    daemon = start_daemon(config="frequency = 999\n", source=None)
     if daemon.get("/v1/status")["source"] == "hardware":
         pytest.skip("needs a machine without branch hardware")
     daemon.config.write_text("frequency = 500\nsource = hardware\n")
