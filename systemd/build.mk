@@ -23,7 +23,7 @@ SERVICE_FILES := 755:$(BUILD)/perfd:bin/perfd 755:$(BUILD)/perfctl:bin/perfctl \
 	$(foreach page,$(MANUALS), \
 		644:$(BUILD)/man/$(page):share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
 	644:systemd/debian/copyright:share/doc/perfd/copyright \
-	$(foreach page,$(wildcard README.md docs/*.* docs/*/*.*),644:$(page):share/doc/perfd/$(page))
+	$(foreach page,$(wildcard README.md CHANGELOG.md docs/*.* docs/*/*.*),644:$(page):share/doc/perfd/$(page))
 
 service_field = $(word $(1),$(subst :, ,$(2)))
 service_target = '$(DESTDIR)$(PREFIX)/$(call service_field,3,$(1))'
