@@ -7,6 +7,7 @@
 #include "regions/memory_task.h"
 #include "stats/reclaim.h"
 #include "symbols/kallsyms.h"
+#include "symbols/map_pruning.h"
 #include "symbols/map_reading.h"
 
 #define TIDY_INTERVAL_NS (10 * NS_PER_S)
@@ -106,12 +107,13 @@ static void on_disowned(void *context, struct process *process)
 	stats_drop_edges(&((struct pipeline *)context)->stats, process);
 }
 
-static void on_mapped(void *context, struct process *process, struct code *code)
+static void on_mapped(void *context, struct process *process, const struct mapping *mapping)
 {
 	struct pipeline *pipeline = context;
 
+	process_maps_take_mapping(process->maps, mapping);
 	if (pipeline->processes.live)
-		regions_take_mapping(&pipeline->regions, process, code);
+		regions_take_mapping(&pipeline->regions, process, mapping->code);
 }
 
 static void on_scanned(void *context, struct process *process)
@@ -219,7 +221,11 @@ static void follow_up_forks(struct pipeline *pipeline)
 
 static void tidy(struct pipeline *pipeline, uint64_t time_ns)
 {
+	struct process *process;
+
 	pipeline->tidied_ns = time_ns;
+	DL_FOREACH (pipeline->processes.all, process)
+		process_maps_prune(process->maps);
 	stats_age(&pipeline->stats, time_ns);
 	modules_tidy(&pipeline->modules, time_ns - MIN(time_ns, UNUSED_SYMBOLS_NS),
 		     UNUSED_SYMBOLS_KEPT_BYTES);

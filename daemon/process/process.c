@@ -165,7 +165,7 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 
 	if (is_program(process, code))
 		free(EXCHANGE(process->exe, strdup(code->path)));
-	table->hooks->mapped(table->context, process, mapping.code);
+	table->hooks->mapped(table->context, process, &mapping);
 }
 
 static struct process *scanned_process(struct job *job)

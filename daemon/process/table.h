@@ -13,7 +13,7 @@ struct process_hooks {
 	/* It is about to get an owner who must not see the addresses of its earlier images. */
 	void (*disowned)(void *context, struct process *process);
 
-	void (*mapped)(void *context, struct process *process, struct code *code);
+	void (*mapped)(void *context, struct process *process, const struct mapping *mapping);
 
 	/* process_scan() has ended, well or not. */
 	void (*scanned)(void *context, struct process *process);

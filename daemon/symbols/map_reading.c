@@ -57,13 +57,21 @@ static void add_ancestors(struct process_maps *maps)
 	}
 }
 
+/* The reader will take the file for a new one. */
+static void rewind_source(struct map_source *source)
+{
+	source->frozen = false;
+	source->file.inode = 0;
+	source->file.progress = (struct map_progress){};
+}
+
 static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 {
 	struct process_maps *maps = (struct process_maps *)job;
 	struct process *process = maps->process;
 	uint64_t now = now_ns(CLOCK_MONOTONIC);
 	struct map_follow *follow = request;
-	const struct map_source *source;
+	struct map_source *source;
 
 	if (process->inner_pid == 0)
 		process_observe_now(process);
@@ -78,9 +86,12 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 	follow->not_before_ns = to_realtime(process, process->image_ns);
 	follow->folder_mtime_ns = maps->folder_mtime_ns;
 	follow->cursor = maps->cursor;
-	DL_FOREACH (maps->sources, source)
+	DL_FOREACH (maps->sources, source) {
+		if (maps->cursor == 0 && EXCHANGE(source->read_again, false))
+			rewind_source(source);
 		if (!source->frozen)
 			follow->files[follow->n_files++] = source->file;
+	}
 
 	if (maps->cursor == 0) {
 		maps->again = false;
@@ -106,16 +117,20 @@ static void take_table(struct process_maps *maps, struct map_source *source,
 	maps->news.retroactive |= restarted || source->file.progress.n_lines == 0 ||
 				  source->file.progress.tail != MAP_TAIL_NONE;
 
+	/* Reading it again would bring in the lines at its start, which are another program's. */
+	source->keeps_all |= !restarted && source->file.progress.n_lines == 0 &&
+			     source->file.progress.offset > 0;
+
 	if (restarted && newest) {
 		maps->pause_until_ns = now_ns(CLOCK_MONOTONIC) +
 				       source->file.progress.offset * PAUSE_NS_PER_REREAD_BYTE;
-		perf_map_deinit(&source->map);
+		map_source_clear(source);
 	}
 
 	source->file = *file;
 	if (process_maps_load(maps, &source->map, fd, newest) < 0) {
 		/* Without the newest entries, the older ones may be wrong. */
-		perf_map_deinit(&source->map);
+		map_source_clear(source);
 		source->file = (struct map_file){ .state = MAP_NO_ROOM,
 						  .not_before_ns = file->not_before_ns };
 		memcpy(source->file.name, file->name, sizeof(file->name));

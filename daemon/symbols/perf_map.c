@@ -78,6 +78,29 @@ const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t addres
 	return symbol;
 }
 
+bool perf_map_overlaps(const struct perf_map *map, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < map->n_layers; i++)
+		if (symbol_table_overlaps(map->layers[i], start, end))
+			return true;
+	return false;
+}
+
+int perf_map_prune(struct perf_map *map, symbol_filter_fn keeps, const void *context,
+		   struct perf_map *traces)
+{
+	for (size_t i = 0; i < map->n_layers; i++) {
+		CLEANUP(symbol_table_unrefp) struct symbol_table *kept = NULL, *dropped = NULL;
+		int r = symbol_table_split(map->layers[i], keeps, context, &kept, &dropped)
+				?: perf_map_add(traces, dropped, true);
+
+		if (r < 0)
+			return r;
+		kept = EXCHANGE(map->layers[i], kept);
+	}
+	return 0;
+}
+
 size_t perf_map_n_entries(const struct perf_map *map)
 {
 	size_t n = 0;

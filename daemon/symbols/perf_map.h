@@ -25,4 +25,10 @@ struct perf_map perf_map_copy(const struct perf_map *map);
 /* Valid until @map next changes. */
 const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t address);
 
+bool perf_map_overlaps(const struct perf_map *map, uint64_t start, uint64_t end);
+
+/* Drops the entries that @keeps does not, and adds to @traces where they lay. */
+int perf_map_prune(struct perf_map *map, symbol_filter_fn keeps, const void *context,
+		   struct perf_map *traces);
+
 size_t perf_map_n_entries(const struct perf_map *map);

@@ -72,7 +72,7 @@ void process_maps_remove_source(struct process_maps *maps, struct map_source *so
 		if (f->source_id == source->id)
 			f->source_id = 0;
 	DL_DELETE(maps->sources, source);
-	perf_map_deinit(&source->map);
+	map_source_clear(source);
 	free(source);
 }
 
@@ -107,6 +107,8 @@ void process_maps_inherit(struct map_context *context, struct process *child,
 			return;
 		copy->frozen = source->frozen;
 		copy->map = perf_map_copy(&source->map);
+		copy->pruned = perf_map_copy(&source->pruned);
+		copy->read_again = source->read_again;
 	}
 }
 
@@ -121,7 +123,7 @@ void process_maps_begin_image(struct process_maps *maps)
 		 * file.
 		 */
 		if (source->origin == MAP_FROM_FILE && source->file.mtime_ns < exec_ns) {
-			perf_map_deinit(&source->map);
+			map_source_clear(source);
 			source->file.not_before_ns = exec_ns;
 			source->file.progress =
 				(struct map_progress){ .offset = source->file.size };
@@ -147,7 +149,7 @@ void process_maps_retire(struct process *process)
 		return;
 	}
 	DL_FOREACH (maps->sources, source) {
-		perf_map_deinit(&source->map);
+		map_source_clear(source);
 		source->frozen = true;
 	}
 }

@@ -20,8 +20,22 @@ struct map_source {
 	uint64_t id;
 	struct map_file file;
 	struct perf_map map;
+
+	/* See map_pruning.h. */
+	struct perf_map pruned; /* Where the dropped entries lay. */
+	size_t n_kept;		/* How many entries the last pruning left. */
+	bool keeps_all;
+	bool read_again;
+
 	struct map_source *prev, *next;
 };
+
+static inline void map_source_clear(struct map_source *source)
+{
+	perf_map_deinit(&source->map);
+	perf_map_deinit(&source->pruned);
+	source->n_kept = 0;
+}
 
 /* What a read of a process's maps came to. */
 struct map_news {

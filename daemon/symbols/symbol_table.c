@@ -5,6 +5,9 @@
 
 #define NO_BLOCK UINT32_MAX
 
+/* No whole page fits in a smaller gap. */
+#define TRACE_GAP_BYTES 4096
+
 static size_t table_bytes(size_t n_symbols)
 {
 	return sizeof(struct symbol_table) + n_symbols * sizeof(struct symbol);
@@ -26,16 +29,30 @@ void symbol_table_unref(struct symbol_table *table)
 	free(table);
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+/* The last symbol that starts at or below @address. */
+static const struct symbol *find_below(const struct symbol_table *table, uint64_t address)
 {
 	const struct symbol *base = table->symbols;
-	size_t n = table->n_symbols;
 
-	if (n == 0)
+	if (table->n_symbols == 0 || base->start > address)
 		return NULL;
-	for (; n > 1; n -= n / 2)
+	for (size_t n = table->n_symbols; n > 1; n -= n / 2)
 		base = base[n / 2].start <= address ? base + n / 2 : base;
-	return address - base->start < base->size ? base : NULL;
+	return base;
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbol = find_below(table, address);
+
+	return symbol && address < symbol_end(symbol) ? symbol : NULL;
+}
+
+bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end)
+{
+	const struct symbol *symbol = start < end ? find_below(table, end - 1) : NULL;
+
+	return symbol && start < symbol_end(symbol);
 }
 
 static int read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
@@ -193,22 +210,96 @@ static size_t merge_symbols(const struct symbol_table *older, const struct symbo
 	return n;
 }
 
+/* A table that replaces others is allowed past the cap. Fill it, then call take_names(). */
+static struct symbol_table *replacement_new(struct name_store *names, size_t n_symbols)
+{
+	struct symbol_table *table = malloc(table_bytes(n_symbols));
+
+	if (table)
+		*table = (struct symbol_table){ .n_refs = 1,
+						.names = names,
+						.n_symbols = n_symbols };
+	return table;
+}
+
+static struct symbol_table *take_names(struct symbol_table *table)
+{
+	for (size_t i = 0; i < table->n_symbols; i++)
+		name_ref(table->names, table->symbols[i].name);
+	table->names->cap->used += table_bytes(table->n_symbols);
+	return table;
+}
+
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
 		       struct symbol_table **ret)
 {
-	size_t n_symbols = merge_symbols(older, newer, NULL);
-	struct symbol_table *table = malloc(table_bytes(n_symbols));
+	struct symbol_table *table =
+		replacement_new(newer->names, merge_symbols(older, newer, NULL));
 
 	if (!table)
 		return -ENOMEM;
-	*table =
-		(struct symbol_table){ .n_refs = 1, .names = newer->names, .n_symbols = n_symbols };
 	merge_symbols(older, newer, table->symbols);
-	for (size_t i = 0; i < n_symbols; i++)
-		name_ref(table->names, table->symbols[i].name);
+	*ret = take_names(table);
+	return 0;
+}
 
-	/* It replaces the two, so it is allowed past the cap. */
-	table->names->cap->used += table_bytes(n_symbols);
-	*ret = table;
+/* One half of a split. While `out` is NULL, it only counts. */
+struct half {
+	struct symbol *out;
+	size_t n;
+};
+
+static void half_add(struct half *half, struct symbol symbol)
+{
+	if (half->out)
+		half->out[half->n] = symbol;
+	half->n++;
+}
+
+/* The traces share one name, so that they keep only one block of names alive. */
+static void split_symbols(const struct symbol_table *table, symbol_filter_fn keeps,
+			  const void *context, struct half *kept, struct half *traces)
+{
+	struct symbol trace = {};
+
+	for (size_t i = 0; i < table->n_symbols; i++) {
+		const struct symbol *symbol = &table->symbols[i];
+
+		if (keeps(symbol, context)) {
+			half_add(kept, *symbol);
+		} else if (trace.size > 0 && symbol->start - symbol_end(&trace) < TRACE_GAP_BYTES &&
+			   symbol_end(symbol) - trace.start <= UINT32_MAX) {
+			trace.size = symbol_end(symbol) - trace.start;
+		} else {
+			if (trace.size > 0)
+				half_add(traces, trace);
+			trace = (struct symbol){ symbol->start, symbol->size,
+						 table->symbols[0].name };
+		}
+	}
+	if (trace.size > 0)
+		half_add(traces, trace);
+}
+
+int symbol_table_split(struct symbol_table *table, symbol_filter_fn keeps, const void *context,
+		       struct symbol_table **ret_kept, struct symbol_table **ret_traces)
+{
+	CLEANUP(freep) struct symbol_table *kept = NULL, *traces = NULL;
+	struct half n_kept = {}, n_traces = {};
+
+	split_symbols(table, keeps, context, &n_kept, &n_traces);
+	traces = replacement_new(table->names, n_traces.n);
+	if (!traces)
+		return -ENOMEM;
+
+	if (n_traces.n > 0) {
+		kept = replacement_new(table->names, n_kept.n);
+		if (!kept)
+			return -ENOMEM;
+		split_symbols(table, keeps, context, &(struct half){ kept->symbols },
+			      &(struct half){ traces->symbols });
+	}
+	*ret_kept = kept ? take_names(TAKE(kept)) : symbol_table_ref(table);
+	*ret_traces = take_names(TAKE(traces));
 	return 0;
 }

@@ -39,8 +39,18 @@ int symbol_table_load(struct name_store *names, int fd, struct symbol_table **re
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
 		       struct symbol_table **ret);
 
+typedef bool (*symbol_filter_fn)(const struct symbol *symbol, const void *context);
+
+/*
+ * Makes a table of the symbols that @keeps, and a smaller one of where the others lay, in which
+ * neighbours are joined and names mean nothing.
+ */
+int symbol_table_split(struct symbol_table *table, symbol_filter_fn keeps, const void *context,
+		       struct symbol_table **ret_kept, struct symbol_table **ret_traces);
+
 struct symbol_table *symbol_table_ref(struct symbol_table *table);
 void symbol_table_unref(struct symbol_table *table);
 DEFINE_CLEANUP(struct symbol_table *, symbol_table_unref)
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end);

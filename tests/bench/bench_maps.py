@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import MB, PeakMemory, resident, run_timed, table
 from harness import PROGRAMS, Daemon, compile_program, stop, wait_for
-from puppet import Puppet, entry
+from puppet import SPARE_START, Puppet, entry
 
 WORDS = "get set parse render update load Node List Buffer Request Cache Index Tree Item".split()
 
@@ -25,7 +25,7 @@ def write_lines(path, n_lines, n_addresses):
     with open(path, "a") as file:
         for i in range(n_lines):
             name, module = "".join(rng.choices(WORDS, k=3)), rng.choice(WORDS).lower()
-            address = 0x7F0000000000 + slots[i % n_addresses] * 0x200
+            address = SPARE_START + slots[i % n_addresses] * 0x200
             where = f"/srv/app/lib/{module}{i % 977}.js:{rng.randrange(3000)}"
             file.write(f"{address:x} {rng.randrange(16, 0x200):x} JS:*{name} {where}\n")
         file.write(entry(0, "last_entry"))
@@ -38,6 +38,7 @@ def started_puppet(daemon, program):
 
     puppet = Puppet(daemon, spawn, program)
     try:
+        puppet.tell("spare")  # Or perfd would drop the entries, as being for no code.
         yield puppet
     finally:
         stop(puppet.process)

@@ -8,6 +8,7 @@ from harness import children, wait_for
 
 JIT_START = 0x100000000000
 SLOT_BYTES = 0x40
+SPARE_START = 0x200000000000
 
 
 def entry(slot, name, slots=1):

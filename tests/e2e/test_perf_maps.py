@@ -57,6 +57,32 @@ def test_a_large_map_rewritten_in_the_middle_is_noticed(puppet):
     assert puppet.name_of(0) == "new"
 
 
+def test_entries_outside_executable_memory_go_and_come_back_when_needed(start_puppet, daemon):
+    def map_bytes():
+        return daemon.get("/v1/status")["caps"]["map_bytes"]["used"]
+
+    puppet, forker, heir = start_puppet(), start_puppet(), start_puppet()
+    lines = "".join(entry(slot, f"function{slot}") for slot in range(50_000))
+    path = heir.write_map(entry(65, "leftover"))
+    os.utime(path, (0, 0))
+    heir.wait_for_sources(lambda maps: maps)
+    heir.write_map(lines.replace(entry(65, "function65"), ""))
+    assert heir.name_of(1) == "function1"
+    whole = map_bytes()
+
+    for each in (puppet, forker):
+        each.write_map(lines)
+        assert each.name_of(1) == "function1"
+    wait_for(lambda: map_bytes() < 1.1 * whole, "two of the three maps to be pruned")
+    assert puppet.name_of(63) == "function63"
+
+    forker.tell("fork")
+    for each in (puppet, forker, heir):
+        each.tell("grow")
+        assert each.name_of(64) == "function64"
+    assert heir.name_of(65) is None
+
+
 def test_lines_are_taken_as_they_are_really_written(puppet):
     start = JIT_START
     puppet.write_map(

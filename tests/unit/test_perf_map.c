@@ -153,6 +153,33 @@ static void test_a_copy_keeps_its_entries(void **state)
 		name_text(&subject.fixture->names, perf_map_lookup(&copy, 0x1000)->name), "old");
 }
 
+static bool starts_in_odd_megabyte(const struct symbol *symbol, const void *context)
+{
+	return symbol->start >> 20 & 1;
+}
+
+static void test_pruning_leaves_traces(void **state)
+{
+	SUBJECT(subject);
+	CLEANUP(perf_map_deinit) struct perf_map traces = {};
+
+	grow(&subject,
+	     "1000 10 a\n1800 10 b\n8000 10 c\n100000 10 kept\n"
+	     "200000 ffffffff huge\n100200000 10 next\n",
+	     false);
+	assert_int_equal(perf_map_prune(&subject.map, starts_in_odd_megabyte, NULL, &traces), 0);
+	assert_int_equal(perf_map_n_entries(&subject.map), 1);
+	assert_string_equal(name_at(&subject, 0x100000), "kept");
+
+	assert_int_equal(perf_map_n_entries(&traces), 4);
+	assert_true(perf_map_overlaps(&traces, 0, 0x1001));
+	assert_true(perf_map_overlaps(&traces, 0x180f, 0x2000));
+	assert_true(perf_map_overlaps(&traces, 0x100200000, 0x100201000));
+	assert_false(perf_map_overlaps(&traces, 0, 0x1000));
+	assert_false(perf_map_overlaps(&traces, 0x1810, 0x8000));
+	assert_false(perf_map_overlaps(&traces, 0x9000, 0x200000));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -164,6 +191,7 @@ int main(void)
 		cmocka_unit_test(test_random_overlaps_agree_with_a_model),
 		cmocka_unit_test(test_hidden_entries_are_freed),
 		cmocka_unit_test(test_a_copy_keeps_its_entries),
+		cmocka_unit_test(test_pruning_leaves_traces),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,8 @@
 #define JIT_START ((char *)0x100000000000)
 #define JIT_BYTES 4096
 #define SLOT_BYTES 0x40
+#define SPARE_START ((char *)0x200000000000)
+#define SPARE_BYTES (1 << 30)
 
 /* A query reads perf maps again only if they were last read at least this long ago. */
 #define BURN_MS 50
@@ -60,10 +62,10 @@ static void read_clock(long turns)
 		time(NULL);
 }
 
-static void map_jit(int flags, int fd)
+static void map_jit(char *start, int flags, int fd)
 {
 	static const char loop[] = "\x48\xff\xcf\x75\xfb\xc3"; /* 1: dec %rdi; jnz 1b; ret */
-	char *code = mmap(JIT_START, JIT_BYTES, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd, 0);
+	char *code = mmap(start, JIT_BYTES, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd, 0);
 
 	check(code != MAP_FAILED, "mmap");
 	for (int at = 0; at < JIT_BYTES; at += SLOT_BYTES)
@@ -71,12 +73,20 @@ static void map_jit(int flags, int fd)
 	check(mprotect(code, JIT_BYTES, PROT_READ | PROT_EXEC) == 0, "mprotect");
 }
 
+/* Executable memory for a large map to describe. Nothing runs there. */
+static void map_spare(void)
+{
+	check(mmap(SPARE_START, SPARE_BYTES, PROT_READ | PROT_EXEC,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED,
+	      "mmap");
+}
+
 static void use_memfd(void)
 {
 	int fd = memfd_create("doublemapper", 0);
 
 	check(ftruncate(fd, JIT_BYTES) == 0, "ftruncate");
-	map_jit(MAP_SHARED, fd);
+	map_jit(JIT_START, MAP_SHARED, fd);
 }
 
 /* The child takes over the conversation. */
@@ -120,6 +130,10 @@ static void obey(const char *command, char *argument)
 		load(argument);
 	else if (!strcmp(command, "memfd"))
 		use_memfd();
+	else if (!strcmp(command, "grow"))
+		map_jit(JIT_START + JIT_BYTES, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	else if (!strcmp(command, "spare"))
+		map_spare();
 	else if (!strcmp(command, "fork"))
 		fork_and_wait();
 	else if (!strcmp(command, "exec"))
@@ -162,6 +176,6 @@ int main(int argc, char **argv)
 		burn(native_loop, atoi(argv[1]));
 		return 0;
 	}
-	map_jit(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	map_jit(JIT_START, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	serve(NULL);
 }
