@@ -22,9 +22,15 @@ with tempfile.TemporaryDirectory() as folder, Daemon("--frequency", "4999") as d
             time.sleep(SECONDS / N_ROWS)
             share = (cpu_seconds(daemon.pid) - cpu) / (SECONDS / N_ROWS)
             status = daemon.get("/v1/status")
+            used = {name: cap["used"] for name, cap in status["caps"].items()}
             rows.append(
                 [f"{row * SECONDS / N_ROWS / 60:.1f}", f"{resident(daemon.pid) / MB:.1f}"]
+                + [f"{used[name] / MB:.1f}" for name in ("symbol_bytes", "map_bytes")]
                 + [status["samples"], status["lost_samples"], status["effective_frequency_hz"]]
-                + [status["caps"]["exited_processes"]["used"], f"{share:.1%}"]
+                + [used["exited_processes"], f"{share:.1%}"]
             )
-    table(["minute", "resident MB", "samples", "lost", "Hz", "exited kept", "of a CPU"], rows)
+    table(
+        ["minute", "resident MB", "symbols MB", "maps MB"]
+        + ["samples", "lost", "Hz", "exited kept", "of a CPU"],
+        rows,
+    )
