@@ -261,6 +261,26 @@ def test_an_untrusted_file_is_refused(start_puppet, scratch, kind, reason):
     assert reason in puppet.wait_for_sources(len)[0]["refused"]
 
 
+def test_a_program_is_not_trusted_as_the_root_that_started_it(
+    start_daemon, start_puppet, puppet_program
+):
+    """At this rate, the new program is hardly ever sampled before its maps are asked for."""
+    daemon = start_daemon("--frequency", "19")
+    puppet = start_puppet(daemon=daemon)
+    for _ in range(5):
+        puppet.tell("native")
+    daemon.wait_for_samples(puppet.pid, 1)
+    puppet.tell("become", USER)
+    puppet.tell("exec", puppet_program)
+    time.sleep(0.3)
+
+    secret = puppet.map_path()
+    secret.touch(0o600)
+    secret.write_text(entry(0, "secret"))
+    (source,) = puppet.wait_for_sources(len)
+    assert "owner" in (source["refused"] or "") and not source["lines"]
+
+
 def test_a_users_private_map_is_read(start_puppet):
     puppet = start_puppet(*as_user(USER))
     path = puppet.write_map(entry(0, "private"))
