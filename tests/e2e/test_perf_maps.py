@@ -335,8 +335,9 @@ def hottest(daemon, pid):
 def test_node_shows_its_hot_function(daemon, spawn, scratch, request):
     pid = node(spawn, scratch, request, "--perf-basic-prof", "-e", HOT_JS).pid
     wait_for(lambda: "hotFunction" in (hottest(daemon, pid)["name"] or ""), "the hot function")
-    branches = hottest(daemon, pid)["branches"]
-    assert branches["total"] > 1000 and branches["cond_not_taken"] > 0
+    wait_for(lambda: hottest(daemon, pid)["branches"]["total"] > 1000, "its branches")
+    hot = hottest(daemon, pid)
+    assert "hotFunction" in hot["name"] and hot["branches"]["cond_not_taken"] > 0
     assert "hotFunction" in daemon.perfctl("functions", pid).stdout
 
 
