@@ -152,6 +152,22 @@ static int open_debug_file(const struct target *target, const struct build_id *i
 	return MAX(path_reopen(fd), -1);
 }
 
+/* Once its last process has exited, a program can be overwritten, even while it is being parsed. */
+static int parse_unchanged(struct reader_call *call, const int inputs[2], const struct stat *before,
+			   struct elf_facts *facts)
+{
+	const struct file_call *file = call->payload;
+	int r = reader_sandbox(call, inputs, elf_symbols_parse, facts, sizeof(*facts));
+	struct stat st;
+
+	if (file->kind == CODE_VDSO)
+		return r;
+	if (fstat(inputs[0], &st) < 0 || st.st_size != before->st_size ||
+	    timespec_ns(st.st_mtim) != timespec_ns(before->st_mtim))
+		return -ESTALE;
+	return r;
+}
+
 int file_load_task(struct reader_call *call)
 {
 	struct file_call *file = call->payload;
@@ -169,8 +185,7 @@ int file_load_task(struct reader_call *call)
 	/* A load outlasts the use of a kept child: meanwhile, another reader follows the maps. */
 	sandbox_stop(call->kept);
 	call->reply_size = offsetof(struct file_call, target);
-	r = reader_sandbox(call, (int[]){ fd, -1 }, elf_symbols_parse, &file->facts,
-			   sizeof(file->facts));
+	r = parse_unchanged(call, (int[]){ fd, -1 }, &st, &file->facts);
 	file->facts.build_id.size = MIN(file->facts.build_id.size, BUILD_ID_MAX);
 	if (r < 0 || !file->facts.stripped || file->facts.build_id.size < 2)
 		return r;
@@ -180,6 +195,5 @@ int file_load_task(struct reader_call *call)
 		debug = open_debug_file(&(struct target){ .pid = 1 }, &file->facts.build_id, 0);
 	if (debug < 0)
 		return 0;
-	return reader_sandbox(call, (int[]){ fd, debug }, elf_symbols_parse, &(struct elf_facts){},
-			      sizeof(struct elf_facts));
+	return parse_unchanged(call, (int[]){ fd, debug }, &st, &(struct elf_facts){});
 }
