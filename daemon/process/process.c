@@ -93,7 +93,8 @@ struct target process_target(const struct process *process)
 		.pid = process->exited ? 0 : thread,
 		.parent = process->parent,
 		.mount_namespace = process->mount_namespace,
-		.uid = process->euid,
+		/* Until a new program is looked at, `euid` may be that of su or sudo. */
+		.uid = process->new_image ? UID_UNKNOWN : process->euid,
 	};
 }
 

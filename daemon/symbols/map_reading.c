@@ -82,8 +82,6 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 
 	memset(follow, 0, offsetof(struct map_follow, files));
 	follow->target = process_target(process);
-	if (process->table->live && process->new_image)
-		follow->target.uid = UID_UNKNOWN; /* The one we have may be that of su or sudo. */
 	follow->inner_pid = process->inner_pid ?: process->pid;
 	follow->not_before_ns = to_realtime(process, process->image_ns);
 	follow->folder_mtime_ns = maps->folder_mtime_ns;
