@@ -54,7 +54,7 @@ def pause_row(probe, hz, folder):
     for _ in range(ROUNDS):
         unsampled = probe == "qsort" or loop_pauses()
         perf = pause_us(*record, "-o", folder / "perf.data")
-        with Daemon("--source", "software", "--frequency", hz):
+        with Daemon("--frequency", hz, source="software"):
             perfd = pause_us()
         rounds.append((perf, perfd, perfd / perf))
     perf, perfd, ratio = map(statistics.median, zip(*rounds))

@@ -73,7 +73,7 @@ def exited(daemon, pid):
 
 def sampled_counts(words):
     counts, samples = collections.Counter(), 0
-    with Daemon("--source", "software", "--frequency", "997") as daemon:
+    with Daemon("--frequency", "997", source="software") as daemon:
         while samples < SAMPLES:
             child = subprocess.Popen(words, stdout=subprocess.DEVNULL)
             child.wait()

@@ -45,7 +45,9 @@ def test_a_bad_setting_is_refused_with_its_line(scratch, line, complaint):
 
 
 def test_a_file_as_people_save_it_works(start_daemon):
-    daemon = start_daemon(config='\ufeff[PERFD]\r\n\r\n#\r  Frequency=123  # why\r\nSOURCE: "Auto"')
+    daemon = start_daemon(
+        config='\ufeff[PERFD]\r\n\r\n#\r  Frequency=123  # why\r\nSOURCE: "Auto"', source=None
+    )
     assert daemon.get("/v1/status")["frequency_hz"] == 123
 
 

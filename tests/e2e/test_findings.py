@@ -14,7 +14,7 @@ from viewing import NOBODY, sampled_showcase
 def shown():
     if os.geteuid() != 0:
         pytest.skip("sampling needs root")
-    with sampled_showcase("showcase", "--source", "software") as daemon:
+    with sampled_showcase("showcase", source="software") as daemon:
         yield daemon
 
 

@@ -44,7 +44,7 @@ ENOUGH = 100
 
 @pytest.fixture(scope="module")
 def perfd():
-    with Daemon("--source", "software", "--frequency", "4999") as daemon:
+    with Daemon("--frequency", "4999", source="software") as daemon:
         yield daemon
 
 

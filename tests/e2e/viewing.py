@@ -23,9 +23,9 @@ def running(*command, **kwargs):
 
 
 @contextlib.contextmanager
-def sampled_showcase(name, *args):
+def sampled_showcase(name, **options):
     """A daemon with `pid_shown`: programs/showcase.c, under that name, well sampled."""
-    with Daemon("--frequency", "999", *args) as daemon:
+    with Daemon("--frequency", "999", **options) as daemon:
         daemon.program = compile_program("showcase.c", daemon.folder / "showcase")
         with running(daemon.program, name) as child:
             daemon.pid_shown = child.pid
