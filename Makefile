@@ -13,7 +13,7 @@ JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow \
 	-Wmissing-prototypes $(if $(WERROR),-Werror)
-INCLUDES := -Iinclude -Idaemon -Ibpf -Iclient -isystem $(BUILD)/generated
+INCLUDES := -Iinclude -Ilib -Idaemon -Ibpf -Iclient -isystem $(BUILD)/generated
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DPERFD_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -35,7 +35,7 @@ objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 all: ## Build perfd, perfctl and libperfd.a
 
-include $(wildcard bpf/build.mk daemon/build.mk client/*/build.mk systemd/build.mk)
+include $(wildcard bpf/build.mk lib/build.mk daemon/build.mk client/*/build.mk systemd/build.mk)
 include tests/build.mk tests/lint.mk $(wildcard tests/*/build.mk)
 
 $(BUILD)/release/%.o: %.c | $(GENERATED)

@@ -1,15 +1,15 @@
 BUILD_PACKAGES += libbpf-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
-	liblz4-dev libmicrohttpd-dev libseccomp-dev libsystemd-dev libunistring-dev libzstd-dev \
-	libxxhash-dev uthash-dev
+	liblz4-dev libmicrohttpd-dev libseccomp-dev libsqlite3-dev libsystemd-dev \
+	libunistring-dev
 
-DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c) $(NATIVE_SOURCES)
+DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c) $(NATIVE_SOURCES)
 DAEMON_LIBS := -lbpf -lelf -liberty -linih -ljson-c -llz4 -lmicrohttpd -lseccomp -lsystemd \
-	-lunistring -lzstd
+	-lsqlite3 -lunistring $(SHARED_LIBS)
 
 TESTED_SOURCES += $(filter-out daemon/main.c,$(DAEMON_SOURCES))
 TESTED_LIBS += $(DAEMON_LIBS)
 
 all: $(BUILD)/perfd
 
-$(BUILD)/perfd: $(call objects,release,$(DAEMON_SOURCES)) $(BUILD)/libperfd.a
+$(BUILD)/perfd: $(call objects,release,$(DAEMON_SOURCES)) $(BUILD)/shared.a
 	$(LINK) $^ $(DAEMON_LIBS) -o $@

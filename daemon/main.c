@@ -5,8 +5,8 @@
 
 #include "api/listener.h"
 #include "api/server.h"
-#include "log.h"
-#include "memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 
 #define EXIT_USAGE 2
 #define STATUS_INTERVAL_US (10 * 1000 * 1000)

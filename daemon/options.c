@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "protocol.h"
 
 static const char usage[] =

@@ -2,13 +2,13 @@
 
 #include <malloc.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "process/procfs.h"
 #include "regions/memory_task.h"
 #include "stats/reclaim.h"
-#include "symbols/kallsyms.h"
-#include "symbols/map_pruning.h"
-#include "symbols/map_reading.h"
+#include "symbols/kernel/kallsyms.h"
+#include "symbols/jit/map_pruning.h"
+#include "symbols/jit/map_reading.h"
 
 #define TIDY_INTERVAL_NS (10 * NS_PER_S)
 

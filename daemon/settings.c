@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <sys/sysinfo.h>
 
-#include "log.h"
+#include "base/log.h"
 
 #define FREQUENCY_DEFAULT_HZ 99
 #define CONFIG_LINE_MAX 16384

@@ -1,7 +1,7 @@
 /* The configuration file, and the options that override it. */
 #pragma once
 
-#include "cap.h"
+#include "base/cap.h"
 #include "options.h"
 #include "source/source.h"
 

@@ -3,7 +3,8 @@
 
 #include "address.h"
 #include "flags.h"
-#include "memory.h"
+#include "machine.h"
+#include "window/memory.h"
 
 /* Sets every flag, from a result of @size bytes and the two flags that it does not give. */
 INLINE void set_result_flags(struct machine *m, __u64 result, __u64 size, __u64 others)

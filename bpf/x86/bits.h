@@ -3,7 +3,8 @@
 
 #include "address.h"
 #include "flags.h"
-#include "memory.h"
+#include "machine.h"
+#include "window/memory.h"
 
 #define CRC32C_POLYNOMIAL 0x82f63b78
 

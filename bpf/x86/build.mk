@@ -6,7 +6,7 @@ X86_TABLES := $(BUILD)/generated/x86_tables.h
 GENERATED += $(X86_TABLES)
 
 $(BUILD)/generated/x86_generator: $(wildcard bpf/x86/generator/*) include/record.h \
-		$(addprefix bpf/x86/,arena.h form.h prefixes.h window_end.h)
+		$(addprefix bpf/x86/,arena.h form.h prefixes.h) bpf/window/window_end.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -O2 $(filter %.c,$^) -lZydis -o $@
 

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "address.h"
-#include "memory.h"
+#include "machine.h"
+#include "window/memory.h"
 #include "prefixes.h"
 #include "x86_tables.h"
 

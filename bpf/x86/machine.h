@@ -4,8 +4,8 @@
 #include "arena.h"
 #include "form.h"
 #include "record.h"
-#include "window_end.h"
-#include "word.h"
+#include "window/window_end.h"
+#include "window/word.h"
 
 #define PAGE_BYTES 4096
 #define MAX_PAGES 48

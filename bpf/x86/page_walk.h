@@ -8,7 +8,8 @@
 #include <bpf/bpf_core_read.h>
 
 #include "calibration.h"
-#include "memory.h"
+#include "machine.h"
+#include "window/memory.h"
 
 #define PTE_PRESENT (1ULL << 0)
 #define PTE_WRITABLE (1ULL << 1)

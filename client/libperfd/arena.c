@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "beacon.h"
-#include "ticks.h"
+#include "regions/ticks.h"
 
 /* perfd finds an image in a tenth of a second. This leaves room for a very busy machine. */
 #define YOUNG_NS (10 * NS_PER_S)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "image.h"
+#include "regions/image.h"
 
 struct perfd_label {
 	uint32_t index;	 /* From 0, in the order that labels were made. */

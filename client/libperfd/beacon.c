@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "file_limit.h"
-#include "image.h"
+#include "regions/image.h"
 #include "util.h"
 
 /* Linux 6.3 can be set to refuse a memfd without this flag. Earlier kernels refuse the flag. */

@@ -1,8 +1,8 @@
 TEST_PACKAGES += libc6-dev-arm64-cross linux-perf pkgconf
 
-LIBPERFD_SOURCES := $(wildcard client/libperfd/*.c)
+LIBPERFD_SOURCES := $(wildcard client/libperfd/*.c lib/regions/*.c)
 LIBPERFD_HEADERS := $(wildcard include/perfd/*.h)
-TESTED_SOURCES += $(LIBPERFD_SOURCES)
+TESTED_SOURCES += $(filter client/%,$(LIBPERFD_SOURCES))
 
 .PHONY: install-libperfd uninstall-libperfd
 
@@ -11,7 +11,7 @@ install: install-libperfd
 uninstall: uninstall-libperfd
 
 # Position-independent, so that it can go into a shared library too.
-$(BUILD)/release/client/libperfd/%.o: BASE_CFLAGS += -fPIC -fno-semantic-interposition
+$(call objects,release,$(LIBPERFD_SOURCES)): BASE_CFLAGS += -fPIC -fno-semantic-interposition
 
 $(BUILD)/libperfd.a: $(call objects,release,$(LIBPERFD_SOURCES))
 	rm -f $@

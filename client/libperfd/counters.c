@@ -8,7 +8,7 @@
 
 #include "counter_page.h"
 #include "events.h"
-#include "ticks.h"
+#include "regions/ticks.h"
 
 #define SEPARATORS ", \t\r\n"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "ticks.h"
+#include "regions/ticks.h"
 
 #define PERIOD_MAX_S 86400
 

@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "report.h"
-#include "ticks.h"
+#include "regions/ticks.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))

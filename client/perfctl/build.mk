@@ -2,7 +2,7 @@ BUILD_PACKAGES += libcurl4-openssl-dev libjson-c-dev libsmartcols-dev libunistri
 TEST_PACKAGES += python3-jsonschema python3-yaml tmux
 
 PERFCTL_SOURCES := $(wildcard client/perfctl/*.c client/perfctl/*/*.c)
-PERFCTL_LIBS := -lcurl -ljson-c -lsmartcols -lunistring -lm
+PERFCTL_LIBS := -lcurl -ljson-c -lsmartcols -lunistring -lm $(SHARED_LIBS)
 
 # These may add to PERFCTL_SOURCES and PERFCTL_LIBS.
 include $(wildcard client/perfctl/*/build.mk)
@@ -12,5 +12,5 @@ TESTED_LIBS += $(PERFCTL_LIBS)
 
 all: $(BUILD)/perfctl
 
-$(BUILD)/perfctl: $(call objects,release,$(PERFCTL_SOURCES))
+$(BUILD)/perfctl: $(call objects,release,$(PERFCTL_SOURCES)) $(BUILD)/shared.a
 	$(LINK) $(filter %.o %.a,$^) $(PERFCTL_LIBS) -o $@

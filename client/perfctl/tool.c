@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 #define LLVM_VERSION_MAX 40
 

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <pwd.h>
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "protocol.h"
 
 /* getopt_long() returns this plus its index for an option that has no letter. */

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <systemd/sd-event.h>
 
-#include "cap.h"
-#include "hash.h"
+#include "base/cap.h"
+#include "base/hash.h"
 
 #define REFUSED_KEPT 16
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "protocol.h"
 
 #define LOCK_SUFFIX ".lock"

@@ -1,6 +1,6 @@
 #include "api/routes.h"
 #include "protocol.h"
-#include "symbols/map_reading.h"
+#include "symbols/jit/map_reading.h"
 
 static const char *const origins[] = {
 	[MAP_FROM_FILE] = "file",

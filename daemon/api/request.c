@@ -6,7 +6,7 @@
 
 #include "protocol.h"
 #include "stats/functions.h"
-#include "symbols/map_reading.h"
+#include "symbols/jit/map_reading.h"
 
 #define MAPS_WAIT_NS (500 * NS_PER_MS)
 #define SYMBOLS_WAIT_NS (2 * NS_PER_S)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cap.h"
+#include "base/cap.h"
 #include "process/code.h"
 
 #define MAPPINGS_PER_PROCESS 16384

@@ -1,7 +1,7 @@
 /* Turns the cgroup ids that samples carry into paths and systemd units. */
 #pragma once
 
-#include "hash.h"
+#include "base/hash.h"
 #include "util.h"
 
 struct cgroups {

@@ -1,6 +1,6 @@
 #include "profiles/jit.h"
 
-#include "symbols/map_reading.h"
+#include "symbols/jit/map_reading.h"
 
 #define WAITING_SAMPLES_MAX (1 << 20)
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "profiles/store.h"
-#include "symbols/process_maps.h"
+#include "symbols/jit/process_maps.h"
 
 struct jit_queue {
 	struct profile_store *store;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "profiles/row_table.h"
-#include "symbols/modules.h"
+#include "symbols/elf/modules.h"
 
 /* Whose samples they are. */
 struct account_key {

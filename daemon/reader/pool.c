@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
-#include "log.h"
+#include "base/log.h"
 
 #define READERS_PER_USER 4
 

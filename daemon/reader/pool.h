@@ -8,7 +8,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "cap.h"
+#include "base/cap.h"
 #include "reader/message.h"
 
 struct job;

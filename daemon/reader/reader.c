@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "memory.h"
+#include "base/memory.h"
 
 int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 {

@@ -1,7 +1,7 @@
 /* Reads the names of libperfd's beacons, which libperfd/beacon.h describes. They are untrusted. */
 #pragma once
 
-#include "libperfd/beacon.h"
+#include "regions/beacon.h"
 #include "util.h"
 
 /* The shortest item takes two characters, and may stand for a run of zeros. */

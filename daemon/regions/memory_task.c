@@ -5,7 +5,7 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "libperfd/image.h"
+#include "regions/image.h"
 #include "reader/target.h"
 
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW)

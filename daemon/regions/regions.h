@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "libperfd/image.h"
+#include "regions/image.h"
 #include "process/process.h"
 
 struct regions {

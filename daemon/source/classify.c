@@ -1,6 +1,6 @@
 #include "source/classify.h"
 
-#include "source/bytes.h"
+#include "base/bytes.h"
 #include "x86/branch_type.h"
 
 /* Power ISA 3.1, book I, section 2.4, and book III, section 4.3. */

@@ -1,6 +1,6 @@
 #include "source/digest.h"
 
-#include "hash.h"
+#include "base/hash.h"
 
 #define HINT_BITS 17
 #define STRIDE 32

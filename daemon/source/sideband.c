@@ -2,7 +2,7 @@
 
 #include <sys/sysmacros.h>
 
-#include "source/record_stream.h"
+#include "source/perf_data/record_stream.h"
 
 struct mmap_record {
 	struct perf_event_header header;

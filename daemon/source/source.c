@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "source/digest.h"
-#include "source/live.h"
-#include "source/replay.h"
+#include "source/live/live.h"
+#include "source/perf_data/replay.h"
 
 struct source {
 	struct live *live; /* NULL for a replay. */

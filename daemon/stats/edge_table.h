@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cap.h"
+#include "base/cap.h"
 #include "process/code.h"
 
 /* A branch, or with a sample's kind the address that the sample interrupted. */

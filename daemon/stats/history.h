@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cap.h"
+#include "base/cap.h"
 #include "stats/counts.h"
 
 struct history_bucket {

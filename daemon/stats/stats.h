@@ -8,8 +8,8 @@
 
 #include "stats/edge_table.h"
 #include "stats/history.h"
-#include "symbols/modules.h"
-#include "symbols/process_maps.h"
+#include "symbols/elf/modules.h"
+#include "symbols/jit/process_maps.h"
 
 struct tally {
 	struct counts total;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cap.h"
+#include "base/cap.h"
 
 #define NAME_MAX_BYTES 4096 /* Longer names are cut. */
 #define NAME_INDEX_BITS 8

@@ -15,7 +15,7 @@ bench: ## Run the benchmarks, on a quiet machine; K=word selects some (needs roo
 bench-programs: test-programs $(BUILD)/bench/pipeline $(BUILD)/bench/sample_pause
 
 $(BUILD)/bench/pipeline: $(call objects,release,tests/bench/pipeline.c \
-		$(filter-out daemon/main.c,$(DAEMON_SOURCES))) $(BUILD)/libperfd.a
+		$(filter-out daemon/main.c,$(DAEMON_SOURCES))) $(BUILD)/shared.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(DAEMON_LIBS) -o $@
 

@@ -5,7 +5,7 @@
 #include <perfd/timer.h>
 #include <pthread.h>
 
-#include "libperfd/ticks.h"
+#include "regions/ticks.h"
 
 #define N_PASSES 100000
 #define N_ROUNDS 41

@@ -3,7 +3,7 @@
 #include <locale.h>
 
 #include "perfctl/serve/admit.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "protocol.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

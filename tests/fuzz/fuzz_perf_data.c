@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "source/digest.h"
-#include "source/replay.h"
+#include "source/perf_data/replay.h"
 
 struct observer {
 	uint64_t time_ns;

@@ -1,6 +1,6 @@
 /* Replies of perfd, as `perfctl export` and `perfctl annotate` read them, for this very program. */
 #include "perfctl/profile/annotation.h"
-#include "perfctl/profile/format.h"
+#include "perfctl/formats/format.h"
 
 /* perf-script writes a line for every few branches that are counted. */
 #define SCRIPT_BRANCHES_MAX 1000

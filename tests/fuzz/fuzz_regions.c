@@ -1,7 +1,7 @@
 /* Region memory, and the beacon names that spell it out. */
 #include <assert.h>
 
-#include "libperfd/image.h"
+#include "regions/image.h"
 #include "regions/beacon_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "source/software.h"
+#include "source/live/software.h"
 
 #define RING_PAGES 1024
 

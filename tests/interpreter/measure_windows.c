@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 
 #include "loaded.h"
-#include "source/software.h"
-#include "x86/window_end.h"
+#include "source/live/software.h"
+#include "window/window_end.h"
 
 struct totals {
 	uint64_t windows, instructions, busy_ns;

@@ -9,7 +9,7 @@
 #include <uthash.h>
 
 #include "disassemble.h"
-#include "source/software.h"
+#include "source/live/software.h"
 #include "tracee.h"
 
 #define MAX_PAUSE_US 1000

@@ -9,7 +9,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "loaded.h"
-#include "source/software.h"
+#include "source/live/software.h"
 #include "tracee.h"
 
 #define EFLAGS_RESUME (1 << 16)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit/perf_map.h"
 
 /* A memory file that holds @data. */
 int file_with(const void *data, size_t size);

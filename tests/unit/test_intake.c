@@ -1,7 +1,7 @@
 #include <sys/sysmacros.h>
 
 #include "perf_records.h"
-#include "source/intake.h"
+#include "source/live/intake.h"
 
 #define KERNEL_ADDRESS 0xffffffff81000000
 

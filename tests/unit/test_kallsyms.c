@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "fixtures.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 static int parse(const char *text, int output)
 {

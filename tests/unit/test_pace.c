@@ -1,6 +1,6 @@
 #include "perf_records.h"
-#include "source/host.h"
-#include "source/pace.h"
+#include "source/live/host.h"
+#include "source/live/pace.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 

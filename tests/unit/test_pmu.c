@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "perf_records.h"
-#include "source/pmu.h"
+#include "source/live/pmu.h"
 
 #define PRIVILEGE_BITS PERF_SAMPLE_BRANCH_PLM_ALL
 #define CPU_CORE 4

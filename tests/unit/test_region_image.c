@@ -1,4 +1,4 @@
-#include "libperfd/image.h"
+#include "regions/image.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

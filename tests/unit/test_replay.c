@@ -1,10 +1,10 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#include "log.h"
+#include "base/log.h"
 #include "perf_records.h"
-#include "source/record_stream.h"
-#include "source/replay.h"
+#include "source/perf_data/record_stream.h"
+#include "source/perf_data/replay.h"
 
 #define BASIC (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_BRANCH_STACK)
 #define FEATURE_ARCH 6

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include "perf_records.h"
-#include "source/ring.h"
+#include "source/live/ring.h"
 #include "source/sideband.h"
 
 static uint64_t spare[RECORD_SIZE_MAX / sizeof(uint64_t)];

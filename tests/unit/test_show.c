@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 static void test_unmeasured_is_a_dash(void **state)
 {

@@ -2,7 +2,7 @@
 
 #include "record.h"
 #include "x86/form.h"
-#include "x86/window_end.h"
+#include "window/window_end.h"
 
 #define MEANS(mnemonic, operation, variant, element_size) \
 	[ZYDIS_MNEMONIC_##mnemonic] = { true, OP_##operation, variant, element_size }

@@ -2,9 +2,9 @@
 #include <perfd/counters.h>
 
 #include "libperfd/events.h"
-#include "perfctl/document.h"
+#include "perfctl/output/document.h"
 #include "perfctl/instrument/pmu_events.h"
-#include "perfctl/listing.h"
+#include "perfctl/output/listing.h"
 #include "perfctl/verbs.h"
 
 struct catalogue {

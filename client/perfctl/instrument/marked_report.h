@@ -1,7 +1,7 @@
 /* Describes a marked region in JSON: its code, and what was predicted and measured for it. */
 #pragma once
 
-#include "perfctl/document.h"
+#include "perfctl/output/document.h"
 #include "perfctl/instrument/marked_code.h"
 #include "perfctl/instrument/marked_profile.h"
 

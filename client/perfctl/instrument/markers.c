@@ -1,6 +1,6 @@
 #include "perfctl/instrument/marked_report.h"
-#include "perfctl/listing.h"
-#include "perfctl/show.h"
+#include "perfctl/output/listing.h"
+#include "perfctl/output/show.h"
 #include "perfctl/verbs.h"
 
 static void print_measured(json_object *measured, const char *indent)

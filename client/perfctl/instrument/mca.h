@@ -1,7 +1,7 @@
 /* Asks llvm-mca how fast some code would run, if it were repeated in a loop with no misses. */
 #pragma once
 
-#include "perfctl/document.h"
+#include "perfctl/output/document.h"
 
 /*
  * Adds `cpu`, `cycles` (for each repeat), `throughput_cycles` (the same if nothing waited for a

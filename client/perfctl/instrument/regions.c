@@ -1,5 +1,5 @@
-#include "perfctl/listing.h"
-#include "perfctl/show.h"
+#include "perfctl/output/listing.h"
+#include "perfctl/output/show.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 

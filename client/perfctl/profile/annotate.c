@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <math.h>
 
-#include "perfctl/document.h"
+#include "perfctl/output/document.h"
 #include "perfctl/profile/annotation.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "perfctl/binary/disassemble.h"
-#include "perfctl/document.h"
+#include "perfctl/output/document.h"
 #include "perfctl/profile/source_texts.h"
 
 #define TARGETS_MAX 3

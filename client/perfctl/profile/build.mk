@@ -13,6 +13,6 @@ else
 $(BUILD)/tidy/tests/bench/optimize/compile.c.ok: ;
 endif
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: client/perfctl/profile/%.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: client/perfctl/formats/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<

@@ -1,7 +1,7 @@
 /* The profiles that perfd holds, and their rows. An entry is a row of GET /v1/profiles. */
 #pragma once
 
-#include "perfctl/profile/arcs.h"
+#include "perfctl/formats/arcs.h"
 #include "perfctl/profile/image.h"
 #include "perfctl/verb.h"
 

@@ -1,7 +1,7 @@
-#include "perfctl/document.h"
-#include "perfctl/listing.h"
+#include "perfctl/output/document.h"
+#include "perfctl/output/listing.h"
 #include "perfctl/profile/exporter.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "perfctl/verbs.h"
 
 static int print_binaries(struct invocation *invocation, json_object *document)

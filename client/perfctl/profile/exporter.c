@@ -4,7 +4,7 @@
 
 #include "perfctl/profile/output_file.h"
 #include "perfctl/profile/summary.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 #define LISTED_BINARIES_MAX 20
 

@@ -1,7 +1,7 @@
 /* The way from perfd's profiles to a file, which `export` and `record` share. */
 #pragma once
 
-#include "perfctl/profile/format.h"
+#include "perfctl/formats/format.h"
 
 /* clang-format off */
 #define EXPORTER_OPTIONS \

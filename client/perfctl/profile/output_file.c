@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 static bool is_stream(const char *path)
 {

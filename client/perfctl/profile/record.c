@@ -1,6 +1,6 @@
 #include "perfctl/profile/command.h"
 #include "perfctl/profile/exporter.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "perfctl/tool.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"

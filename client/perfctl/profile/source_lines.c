@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 void source_lines_init(struct source_lines *lines, const struct image *image)
 {

@@ -1,6 +1,6 @@
 #include "perfctl/profile/source_texts.h"
 
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 
 #define TEXT_MAX_BYTES 200
 

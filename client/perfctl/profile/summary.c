@@ -1,7 +1,7 @@
 #include "perfctl/profile/summary.h"
 
-#include "perfctl/document.h"
-#include "perfctl/show.h"
+#include "perfctl/output/document.h"
+#include "perfctl/output/show.h"
 #include "perfctl/tool.h"
 
 /* With more of its weight than this in edges that were seen once, a profile is called thin. */

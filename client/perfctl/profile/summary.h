@@ -1,7 +1,7 @@
 /* What an export says once its file is written: how much profile there is, and what to run next. */
 #pragma once
 
-#include "perfctl/profile/format.h"
+#include "perfctl/formats/format.h"
 
 /* Prints to stderr, and under --json also a document to stdout. Returns an exit status. */
 int summary_show(struct invocation *invocation, const struct format *format,

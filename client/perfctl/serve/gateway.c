@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "perfctl/serve/admit.h"
-#include "perfctl/show.h"
+#include "perfctl/output/show.h"
 #include "protocol.h"
 
 #define CONNECTIONS_MAX 256U

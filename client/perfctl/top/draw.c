@@ -1,7 +1,7 @@
 #include <curses.h>
 
-#include "perfctl/mix.h"
-#include "perfctl/show.h"
+#include "perfctl/output/mix.h"
+#include "perfctl/output/show.h"
 #include "perfctl/top/top.h"
 
 enum {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "perfctl/query.h"
-#include "perfctl/sheet.h"
+#include "perfctl/commands/query.h"
+#include "perfctl/output/sheet.h"
 
 #define TOP_PAGES_MAX 4
 

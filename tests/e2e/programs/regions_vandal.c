@@ -6,8 +6,8 @@
 #include <perfd/timer.h>
 #include <sys/mman.h>
 
-#include "libperfd/beacon.h"
-#include "libperfd/image.h"
+#include "regions/beacon.h"
+#include "regions/image.h"
 #include "util.h"
 
 static int open_own_memory(void)

@@ -1,0 +1,51 @@
+/* The columns in which the API's lists are shown, both by the plain commands and by `top`. */
+#pragma once
+
+#include "perfctl/field.h"
+#include "perfctl/output/listing.h"
+
+#define VIEW_COLUMNS_MAX 16
+
+/* What a reply and a screen offer. A column is shown if they offer all that it needs. */
+enum view_trait {
+	VIEW_WIDE = 1 << 0,
+	VIEW_RATES = 1 << 1,  /* The reply covers a window of time, */
+	VIEW_TOTALS = 1 << 2, /* or all of it. */
+	VIEW_TYPES = 1 << 3,
+	VIEW_MISSES = 1 << 4,
+	VIEW_CYCLES = 1 << 5,
+	VIEW_NOT_TAKEN = 1 << 6,
+	VIEW_ADDRESSES = 1 << 7,
+	VIEW_BAR = 1 << 8, /* The caller draws the column that needs this. */
+};
+
+struct view_cell {
+	json_object *reply, *row;
+	const char *field;
+	int class;
+};
+
+struct view_column {
+	const char *title;
+	enum listing_style style;
+	char *(*format)(const struct view_cell *cell); /* Allocates. */
+	const char *field;
+	bool is_class; /* It shows the share of @class, an enum mix_class. */
+	int class;
+	bool is_minor; /* A name that gives up its room sooner than others. */
+	unsigned needs;
+	const char *sort; /* The API's sort key that orders by this column. */
+};
+
+struct view {
+	const char *path;
+	const char *rows;     /* The reply's list. */
+	const char *key[2];   /* The fields that tell one row from another. */
+	const char *sorts[8]; /* The API's default comes first. */
+	struct view_column columns[VIEW_COLUMNS_MAX];
+};
+
+extern const struct view view_processes, view_groups, view_functions, view_branches;
+
+/* The traits that follow from what @reply has measured. */
+unsigned view_traits(json_object *reply);

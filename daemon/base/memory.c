@@ -1,0 +1,40 @@
+#include "base/memory.h"
+
+#include <link.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MMAP_THRESHOLD_BYTES (128 << 10)
+
+void memory_prepare(void)
+{
+	/* A fixed threshold keeps large tables in mappings of their own, which free() returns. */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+	memory_release_start_up();
+}
+
+static int release_read_only_pages(struct dl_phdr_info *object, size_t size, void *context)
+{
+	size_t page = getpagesize();
+
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		size_t start = (object->dlpi_addr + segment->p_vaddr + page - 1) & -page;
+		size_t end = (object->dlpi_addr + segment->p_vaddr + segment->p_filesz) & -page;
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+			madvise((void *)start, end - start, MADV_DONTNEED);
+	}
+	return 0;
+}
+
+/*
+ * Linking and initialising the libraries touches megabytes of them, most of it the TLS stack behind
+ * libmicrohttpd, which never runs again. What does run is mapped again on its next use.
+ */
+void memory_release_start_up(void)
+{
+	malloc_trim(0);
+	dl_iterate_phdr(release_read_only_pages, NULL);
+}

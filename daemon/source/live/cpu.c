@@ -1,0 +1,126 @@
+#include "source/live/cpu.h"
+
+#include <bpf/bpf.h>
+#include <sys/ioctl.h>
+
+/* The rest of the ring is for the time until the daemon gets to run. */
+#define WATERMARK(size) ((size) / 4)
+
+static int open_ring_event(int cpu, bool for_taps, size_t size)
+{
+	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
+
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.sample_period = 1;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	attr.watermark = 1;
+	attr.wakeup_watermark = WATERMARK(size);
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = !for_taps;
+	return event_open(&attr, TARGET_CPU(cpu));
+}
+
+static int on_wakeup(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	struct ring *ring = userdata;
+	struct cpu *cpu = ring->owner;
+
+	if (events & (EPOLLHUP | EPOLLERR)) {
+		cpu->hung_up = true;
+		return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+	}
+
+	/* The kernel wakes us for each watermark's worth of bytes, even if most have been read. */
+	if (ring_look(ring) >= WATERMARK(ring->size) / 2)
+		cpu->context->filling(cpu->context);
+	return 0;
+}
+
+int cpu_open_ring(struct cpu *cpu, bool for_taps, size_t size)
+{
+	CLEANUP(ring_deinit) struct ring ring = {};
+	CLEANUP(sd_event_source_disable_unrefp) sd_event_source *wakeup = NULL;
+	uint32_t index = RING_INDEX(cpu->number, for_taps);
+	int r = open_ring_event(cpu->number, for_taps, size);
+
+	if (r >= 0)
+		r = ring_init(&ring, r, size);
+	if (r >= 0)
+		r = sd_event_add_io(cpu->context->event, &wakeup, ring.fd, EPOLLIN, on_wakeup,
+				    &cpu->rings[for_taps]);
+	if (r >= 0)
+		r = ioctl(ring.fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
+	if (r >= 0)
+		r = bpf_map_update_elem(cpu->context->maps->rings_fd, &index, &ring.fd, BPF_ANY);
+	if (r < 0)
+		return r;
+
+	/* The cleanups now take the old ring. */
+	wakeup = EXCHANGE(cpu->wakeups[for_taps], wakeup);
+	ring.owner = cpu;
+	ring = EXCHANGE(cpu->rings[for_taps], ring);
+	if (!for_taps)
+		cpu->last_head = cpu->last_enabled_ns = 0;
+	return 0;
+}
+
+void cpu_close_ring(struct cpu *cpu, bool for_taps)
+{
+	uint32_t index = RING_INDEX(cpu->number, for_taps);
+
+	if (!cpu->rings[for_taps].control)
+		return;
+	bpf_map_delete_elem(cpu->context->maps->rings_fd, &index);
+	sd_event_source_disable_unref(TAKE(cpu->wakeups[for_taps]));
+	ring_deinit(&cpu->rings[for_taps]);
+}
+
+void cpu_close(struct cpu *cpu)
+{
+	event_set_deinit(&cpu->events);
+	cpu_close_ring(cpu, false);
+	cpu_close_ring(cpu, true);
+	cpu->activity = (struct cpu_activity){};
+	cpu->hung_up = false;
+}
+
+void cpu_start_sampling(struct cpu *cpu, struct event_set *events)
+{
+	event_set_deinit(&cpu->events);
+	cpu->events = EXCHANGE(*events, (struct event_set){});
+	cpu->activity.throttled_since_ns = 0;
+
+	/* The program suppresses the events' own samples, so only notices of throttling come. */
+	event_set_control(&cpu->events, PERF_EVENT_IOC_SET_OUTPUT, cpu->rings[0].fd);
+	event_set_control(&cpu->events, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static uint64_t enabled_ns(const struct ring *ring)
+{
+	uint64_t count_and_time[2];
+
+	return read(ring->fd, count_and_time, sizeof(count_and_time)) > 0 ? count_and_time[1] : 0;
+}
+
+bool cpu_is_dead(struct cpu *cpu)
+{
+	const struct ring *ring = &cpu->rings[0];
+	uint64_t before_ns;
+
+	if (EXCHANGE(cpu->last_head, ring->head) != ring->head) {
+		cpu->last_enabled_ns = 0;
+		return false;
+	}
+
+	/* A dead event can still be read, but its clock stands still. */
+	before_ns = cpu->last_enabled_ns ?: enabled_ns(ring);
+	cpu->last_enabled_ns = enabled_ns(ring);
+	return cpu->last_enabled_ns == before_ns;
+}
+
+void cpu_take_record(struct ring *ring, const struct perf_event_header *record, uint64_t time_ns)
+{
+	struct cpu *cpu = ring->owner;
+
+	intake_record(cpu->context->intake, &cpu->activity, ring != &cpu->rings[0], record,
+		      time_ns);
+}

@@ -1,0 +1,43 @@
+/* Turns the records of the live rings into calls of the sink, and counts them. No system calls. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "source/classify.h"
+#include "source/live/pace.h"
+#include "source/source.h"
+
+/* What one CPU's records have shown since the sampler last reset each field. */
+struct cpu_activity {
+	struct load load;     /* Of always-on sampling. */
+	struct load tap_load; /* Of all taps. */
+	uint64_t throttled_ns;
+	uint64_t throttled_since_ns; /* Or 0 if the kernel lets the event run. */
+};
+
+struct channel {
+	uint32_t recording;
+	double ns_per_unit;
+	const struct cpu_activity *last_cpu; /* That had a sample of it. */
+};
+
+struct intake {
+	struct sink sink;
+	classifier *classify;
+	bool kernel_branches;
+	uint64_t time_ns; /* Of the last call, which no later one goes back on. */
+	struct channel channels[N_CHANNELS];
+
+	/* These count always-on sampling only. */
+	struct unit_meter meter;
+	uint64_t n_lost_records;
+	uint64_t n_foreign_samples;
+	uint64_t n_empty_stacks; /* Hardware samples of user code since the last with a branch. */
+	uint64_t n_windows;
+	uint64_t n_instructions;
+	uint64_t ends[WINDOW_ENDS_MAX];
+};
+
+/* @for_taps says which of the CPU's rings @record is from. */
+void intake_record(struct intake *intake, struct cpu_activity *cpu, bool for_taps,
+		   const struct perf_event_header *record, uint64_t time_ns);

@@ -1,0 +1,56 @@
+#include "source/live/pace.h"
+
+#define MARGIN 0.9
+#define SMALLEST_RISE 1.15
+#define LARGEST_RISE 2
+
+/* /proc/stat counts in steps of 10 ms, and a sample is a coarse measure too. */
+#define METER_MIN_SAMPLES 200
+#define METER_MIN_NS NS_PER_S
+
+unsigned int pace_limit(unsigned int wanted_hz, double cost_ns, double duty)
+{
+	double budget_ns = duty * NS_PER_S;
+
+	if (wanted_hz * cost_ns <= budget_ns)
+		return wanted_hz;
+	return MAX(MARGIN * budget_ns / cost_ns, 1);
+}
+
+unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double cost_ns,
+			 double duty, bool may_rise)
+{
+	unsigned int allowed_hz = pace_limit(wanted_hz, cost_ns, duty);
+
+	if (current_hz > wanted_hz || pace_limit(current_hz, cost_ns, duty) < current_hz)
+		return allowed_hz;
+	if (may_rise && (allowed_hz == wanted_hz || allowed_hz > SMALLEST_RISE * current_hz)) {
+		/* A machine that is nearly idle has cheap samples. A busy one may follow. */
+		double step_hz =
+			MAX(LARGEST_RISE * current_hz, pace_limit(wanted_hz, 4 * cost_ns, duty));
+
+		return MIN(allowed_hz, step_hz);
+	}
+	return current_hz;
+}
+
+bool pace_settle(double *debt_ns, double busy_ns, uint64_t elapsed_ns)
+{
+	double allowance_ns = DUTY_LIMIT * (double)elapsed_ns;
+
+	*debt_ns = MAX(*debt_ns + busy_ns - allowance_ns, 0);
+	return *debt_ns > allowance_ns / 2;
+}
+
+bool unit_meter_is_due(const struct unit_meter *meter)
+{
+	return meter->n_samples >= METER_MIN_SAMPLES &&
+	       (double)meter->n_units * meter->ns_per_unit >= METER_MIN_NS;
+}
+
+void unit_meter_update(struct unit_meter *meter, uint64_t busy_ns)
+{
+	if (meter->n_units > 0 && busy_ns > meter->busy_ns)
+		meter->ns_per_unit = (double)(busy_ns - meter->busy_ns) / (double)meter->n_units;
+	*meter = (struct unit_meter){ .ns_per_unit = meter->ns_per_unit, .busy_ns = busy_ns };
+}

@@ -1,0 +1,49 @@
+/* The events of a perf.data file, whose attributes say how each record is laid out. */
+#pragma once
+
+#include "source/perf_data/record_stream.h"
+#include "source/sink.h"
+
+struct event_id {
+	uint64_t id;
+	size_t event;
+};
+
+struct perf_events {
+	struct perf_event_attr *attrs;
+	size_t n_attrs;
+	size_t attrs_capacity;
+	struct event_id *ids;
+	size_t n_ids;
+	size_t ids_capacity;
+	size_t n_sorted_ids;
+};
+
+/* A sample as the file has it. */
+struct file_sample {
+	struct sample sample; /* Without `branches`. */
+	const void *stack;    /* Newest first, and perhaps unaligned. */
+	bool typed;
+};
+
+void perf_events_deinit(struct perf_events *events);
+
+/* @attr may be of any size: what this build does not know is ignored. -E2BIG past the limits. */
+int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes ids);
+
+/* Whether its samples hold the last branches taken, and not a call stack or nothing. */
+bool event_has_branches(const struct perf_event_attr *attr);
+
+/* Whether every kind of record carries a time. */
+bool perf_events_are_timed(const struct perf_events *events);
+
+/*
+ * Returns 1, or 0 for a sample of an event without branches, or -EBADMSG with a phrase in @ret_why.
+ * @ret points into @record.
+ */
+int perf_events_decode_sample(struct perf_events *events, const struct perf_event_header *record,
+			      struct file_sample *ret, const char **ret_why);
+
+/* The time of a record that is not a sample, or 0 if it has none. */
+uint64_t perf_events_record_time(struct perf_events *events,
+				 const struct perf_event_header *record);

@@ -1,0 +1,77 @@
+/*
+ * One symbol table for each file, loaded when its code is first sampled. Counts are kept by address
+ * and named when asked for, so nothing has to wait for a load.
+ */
+#pragma once
+
+#include "process/table.h"
+#include "symbols/elf/file_task.h"
+#include "symbols/symbol_table.h"
+
+#define RECENT_FILES 64
+
+/* A code's `next_lookup_ns` while a reader looks for its file, and once that has been found. */
+#define LOOKUP_RUNNING UINT64_MAX
+#define LOOKUP_DONE (UINT64_MAX - 1)
+
+struct module {
+	struct file_key key;
+	enum {
+		MODULE_MISSING, /* A load is worth trying. */
+		MODULE_LOADING,
+		MODULE_LOADED, /* Which may have found nothing. */
+	} state;
+	unsigned int n_refs;
+	uint64_t used_ns;
+	struct build_id build_id;
+	struct symbol_table *table;
+	UT_hash_handle hh;
+};
+
+struct modules {
+	struct process_table *processes;
+	struct name_store names;
+	struct module *by_key;
+
+	/* Saves asking again about libc for each of a thousand short processes. */
+	struct recent_file {
+		struct code *code;
+		uint64_t seen_ns;
+	} recent[RECENT_FILES];
+};
+
+void modules_init(struct modules *modules, struct process_table *processes);
+
+/* Call it when no code is left but `recent`. */
+void modules_deinit(struct modules *modules);
+
+void modules_look_up(struct modules *modules, struct process *process, struct code *code);
+
+/* Sees to it that @code, which @process has just run, gets its symbols. */
+static inline void modules_need(struct modules *modules, struct process *process, struct code *code,
+				uint64_t time_ns)
+{
+	if (code->next_lookup_ns <= time_ns)
+		modules_look_up(modules, process, code);
+}
+
+/* Frees tables that nothing has used since @before_ns, while all of them take over @kept_bytes. */
+void modules_tidy(struct modules *modules, uint64_t before_ns, uint64_t kept_bytes);
+
+/* The request that makes a reader open @code's file. Returns its size. */
+size_t file_call_fill(struct file_call *call, const struct process *process,
+		      const struct code *code);
+
+static inline bool code_is_loading(const struct code *code)
+{
+	return code->next_lookup_ns == LOOKUP_RUNNING ||
+	       (code->module && code->module->state == MODULE_LOADING);
+}
+
+/* The symbol at @address, whose start is an offset in the file; or NULL. */
+static inline const struct symbol *code_find_symbol(const struct code *code, uint64_t address)
+{
+	if (!code->module || !code->module->table)
+		return NULL;
+	return symbol_table_find(code->module->table, code_file_offset(code, address));
+}

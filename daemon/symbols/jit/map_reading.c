@@ -1,0 +1,367 @@
+#include "symbols/jit/map_reading.h"
+
+#include <stddef.h>
+
+#include "process/procfs.h"
+
+#define QUERY_INTERVAL_NS (50 * NS_PER_MS)
+#define LISTING_INTERVAL_NS NS_PER_S
+#define JIT_INTERVAL_MAX_NS NS_PER_S
+#define FILE_INTERVAL_MAX_NS (10 * NS_PER_S)
+#define PAUSE_AFTER_TIMEOUT_NS (10 * NS_PER_S)
+
+/* A file that is rewritten again and again is read at 20 MB/s at most. */
+#define PAUSE_NS_PER_REREAD_BYTE 50
+
+/* A file's mtime lags by up to a clock tick. */
+#define TICK_NS (10 * NS_PER_MS)
+
+struct map_upload {
+	struct job job;
+	struct map_context *context;
+	struct process *process;
+	uint64_t image_ns;
+	int fd;
+	int result;
+	bool abandoned;
+	struct map_file file;
+	struct perf_map map;
+};
+
+static uint64_t to_realtime(const struct process *process, uint64_t monotonic_ns)
+{
+	return process->table->live ? monotonic_ns + process->table->to_realtime_ns : 0;
+}
+
+/* A forked child runs the code that its ancestors' maps describe. */
+static void add_ancestors(struct process_maps *maps)
+{
+	const struct process *process = maps->process;
+
+	for (size_t i = 0; i < process->n_ancestors; i++) {
+		const struct ancestor *ancestor = &process->ancestors[i];
+		struct map_file file = { .not_before_ns =
+						 to_realtime(process, ancestor->image_ns) };
+		pid_t inner_pid = ancestor->inner_pid;
+		struct procfs_status status;
+
+		if (!inner_pid && (!process->table->live || process->inner_pid == process->pid))
+			inner_pid = ancestor->pid;
+		if (!inner_pid && procfs_read_status(ancestor->pid, &status) == 0)
+			inner_pid = status.stamp.inner_pid;
+
+		map_file_set_name(&file, inner_pid);
+		if (inner_pid && inner_pid != process->inner_pid &&
+		    !process_maps_find(maps, file.name, false))
+			process_maps_add_source(maps, MAP_INHERITED, &file);
+	}
+}
+
+/* The reader will take the file for a new one. */
+static void rewind_source(struct map_source *source)
+{
+	source->frozen = false;
+	source->file.inode = 0;
+	source->file.progress = (struct map_progress){};
+}
+
+static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
+{
+	struct process_maps *maps = (struct process_maps *)job;
+	struct process *process = maps->process;
+	uint64_t now = now_ns(CLOCK_MONOTONIC);
+	struct map_follow *follow = request;
+	struct map_source *source;
+
+	if (process->inner_pid == 0 || process->new_image)
+		process_observe_now(process);
+	if (process->table->live && process->inner_pid == 0)
+		return 0;
+	if (!EXCHANGE(maps->knows_ancestors, true))
+		add_ancestors(maps);
+
+	memset(follow, 0, offsetof(struct map_follow, files));
+	follow->target = process_target(process);
+	follow->inner_pid = process->inner_pid ?: process->pid;
+	follow->not_before_ns = to_realtime(process, process->image_ns);
+	follow->folder_mtime_ns = maps->folder_mtime_ns;
+	follow->cursor = maps->cursor;
+	DL_FOREACH (maps->sources, source) {
+		if (maps->cursor == 0 && EXCHANGE(source->read_again, false))
+			rewind_source(source);
+		if (!source->frozen)
+			follow->files[follow->n_files++] = source->file;
+	}
+
+	if (maps->cursor == 0) {
+		maps->again = false;
+		follow->look_for_side_files = now >= maps->listed_ns + LISTING_INTERVAL_NS;
+		if (follow->look_for_side_files)
+			maps->listed_ns = now;
+	}
+	maps->obsolete = false;
+	return map_follow_size(follow);
+}
+
+static void take_table(struct process_maps *maps, struct map_source *source,
+		       const struct map_file *file, bool restarted, int fd)
+{
+	/* What a parent wrote after the fork is not the child's, so it may only fill gaps. */
+	bool newest =
+		source->origin != MAP_INHERITED ||
+		file->mtime_ns + TICK_NS < to_realtime(maps->process, maps->process->image_ns) ||
+		(source->file.unfinished && source->file.mtime_ns == file->mtime_ns);
+
+	/* A snapshot, or a buffer that was flushed late, describes code that has run already. */
+	maps->news.changed = true;
+	maps->news.retroactive |= restarted || source->file.progress.n_lines == 0 ||
+				  source->file.progress.tail != MAP_TAIL_NONE;
+
+	/* Reading it again would bring in the lines at its start, which are another program's. */
+	source->keeps_all |= !restarted && source->file.progress.n_lines == 0 &&
+			     source->file.progress.offset > 0;
+
+	if (restarted && newest) {
+		maps->pause_until_ns = now_ns(CLOCK_MONOTONIC) +
+				       source->file.progress.offset * PAUSE_NS_PER_REREAD_BYTE;
+		map_source_clear(source);
+	}
+
+	source->file = *file;
+	if (process_maps_load(maps, &source->map, fd, newest) < 0) {
+		/* Without the newest entries, the older ones may be wrong. */
+		map_source_clear(source);
+		source->file = (struct map_file){ .state = MAP_NO_ROOM,
+						  .not_before_ns = file->not_before_ns };
+		memcpy(source->file.name, file->name, sizeof(file->name));
+		maps->pause_until_ns = now_ns(CLOCK_MONOTONIC) + PAUSE_AFTER_TIMEOUT_NS;
+	}
+}
+
+/* Returns whether the round goes on. */
+static bool take_reply(struct process_maps *maps, const struct map_follow *follow, int fd)
+{
+	bool unfinished = false;
+
+	maps->folder_mtime_ns = follow->folder_mtime_ns;
+	for (size_t i = 0; i < follow->n_files; i++) {
+		const struct map_file *file = &follow->files[i];
+		struct map_source *source =
+			process_maps_find(maps, file->name, false)
+				?: process_maps_add_source(maps, MAP_FROM_FILE,
+							   &(struct map_file){});
+
+		if (source && follow->parsed && i == follow->cursor) {
+			take_table(maps, source, file, follow->restarted, fd);
+			unfinished = source->file.unfinished;
+		} else if (source) {
+			source->file = *file;
+		}
+	}
+	maps->cursor = follow->cursor + !unfinished;
+	return follow->parsed && maps->cursor < follow->n_files;
+}
+
+static void end_round(struct process_maps *maps, int result)
+{
+	struct map_source *source, *next;
+
+	maps->cursor = 0;
+	maps->round_ns = now_ns(CLOCK_MONOTONIC);
+	maps->stuck = maps->news.failed = result == -ETIMEDOUT || result == -EPIPE;
+	if (result == -ETIMEDOUT)
+		maps->pause_until_ns = maps->round_ns + PAUSE_AFTER_TIMEOUT_NS;
+
+	DL_FOREACH_SAFE (maps->sources, source, next) {
+		if (source->frozen)
+			continue;
+		if (result == -ETIMEDOUT)
+			source->file.state = MAP_HANGING;
+		source->frozen = source->origin == MAP_INHERITED && !maps->stuck;
+		if (source->map.n_layers == 0 &&
+		    (source->file.state == MAP_ABSENT || source->frozen))
+			process_maps_remove_source(maps, source, true);
+	}
+}
+
+static void submit(struct process_maps *maps)
+{
+	process_ref(maps->process);
+	reader_pool_submit(maps->context->processes->readers, &maps->job);
+}
+
+static void finish_follow(struct job *job, int result, const void *reply, int fd)
+{
+	struct process_maps *maps = (struct process_maps *)job;
+	CLEANUP(process_unrefp) struct process *process = maps->process;
+	struct map_context *context = maps->context;
+
+	if (maps->obsolete) {
+		maps->cursor = 0;
+		maps->again = true;
+	} else if (result == 0 && take_reply(maps, reply, fd)) {
+		submit(maps);
+		return;
+	} else {
+		end_round(maps, result);
+	}
+
+	if (maps->again && result != -ECANCELED && !maps->stuck)
+		submit(maps);
+	context->updated(context->context, process, EXCHANGE(maps->news, (struct map_news){}));
+}
+
+static const struct job_type follow_job = {
+	.task = READER_FOLLOW_MAPS,
+	.timeout_s = 5,
+	.urgent = true,
+	.prepare = prepare_follow,
+	.finish = finish_follow,
+};
+
+static bool is_due(const struct process_maps *maps, enum map_need need, uint64_t now)
+{
+	uint64_t since = now - maps->round_ns, age = now - maps->first_round_ns;
+
+	if (need == MAP_NEED_LAST || maps->first_round_ns == 0)
+		return true;
+	if (now < maps->pause_until_ns)
+		return false;
+	if (need == MAP_NEED_QUERY)
+		return since >= QUERY_INTERVAL_NS;
+	if (process_maps_in_use(maps))
+		return true;
+	return since >= (need == MAP_NEED_JIT_CODE ? MIN(age / 8, JIT_INTERVAL_MAX_NS)
+						   : MIN(age, FILE_INTERVAL_MAX_NS));
+}
+
+void process_maps_refresh(struct map_context *context, struct process *process, enum map_need need)
+{
+	struct process_maps *maps = process_maps_get(context, process);
+	uint64_t now = now_ns(CLOCK_MONOTONIC);
+
+	if (!maps || !is_due(maps, need, now))
+		return;
+
+	/* Listing /tmp for each compiler in a build would be most of the reader's work. */
+	if (need >= MAP_NEED_QUERY)
+		maps->listed_ns = 0;
+	else if (need == MAP_NEED_FILE_CODE && maps->first_round_ns == 0)
+		maps->listed_ns = now;
+	if (maps->job.active) {
+		maps->again |= need != MAP_NEED_QUERY;
+		return;
+	}
+
+	maps->first_round_ns = maps->first_round_ns ?: now;
+	maps->job = process_job(process);
+	maps->job.type = &follow_job;
+	submit(maps);
+}
+
+static size_t prepare_upload(struct job *job, void *request, int *ret_fd)
+{
+	struct map_upload *upload = (struct map_upload *)job;
+	struct map_chunk *chunk = request;
+
+	*chunk = map_chunk_next(upload->file.progress, upload->file.size);
+	chunk->take_tail = true;
+	upload->file.unfinished = !chunk->is_last;
+	*ret_fd = upload->fd;
+	return upload->abandoned ? 0 : sizeof(*chunk);
+}
+
+static int install(struct map_upload *upload, struct process_maps *maps)
+{
+	struct map_source *source = process_maps_find(maps, upload->file.name, true);
+
+	if (upload->file.progress.n_lines == 0 && upload->file.progress.tail != MAP_TAIL_GOOD)
+		return -ENODATA;
+	if (upload->image_ns != upload->process->image_ns)
+		return -ESTALE;
+
+	if (source)
+		process_maps_remove_source(maps, source, false);
+	source = process_maps_add_source(maps, MAP_ADDED, &upload->file);
+	if (!source)
+		return -ENOSPC;
+	source->map = EXCHANGE(upload->map, (struct perf_map){});
+	upload->context->updated(upload->context->context, upload->process,
+				 (struct map_news){ .changed = true, .retroactive = true });
+	return 0;
+}
+
+static void finish_upload(struct job *job, int result, const void *reply, int fd)
+{
+	struct map_upload *upload = (struct map_upload *)job;
+	struct process_maps *maps = process_maps_get(upload->context, upload->process);
+	const struct map_chunk *chunk = reply;
+
+	if (upload->abandoned) {
+		map_upload_free(upload);
+		return;
+	}
+
+	if (result == 0 && upload->file.unfinished &&
+	    chunk->progress.offset <= upload->file.progress.offset)
+		result = -EBADMSG;
+	if (result == 0) {
+		upload->file.progress = chunk->progress;
+		result = maps ? process_maps_load(maps, &upload->map, fd, true) : -ENOMEM;
+	}
+
+	if (result == 0 && upload->file.unfinished)
+		reader_pool_submit(upload->context->processes->readers, job);
+	else
+		upload->result = result ?: install(upload, maps);
+}
+
+static const struct job_type upload_job = {
+	.task = READER_LOAD_MAP,
+	.timeout_s = 10,
+	.prepare = prepare_upload,
+	.finish = finish_upload,
+};
+
+int map_upload_new(struct map_context *context, struct process *process, const char *name, int fd,
+		   uint64_t size, struct map_upload **ret)
+{
+	struct map_upload *upload = malloc(sizeof(*upload));
+
+	if (!upload) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*upload = (struct map_upload){
+		.job = process_job(process),
+		.context = context,
+		.process = process_ref(process),
+		.image_ns = process->image_ns,
+		.fd = fd,
+		.result = -EINPROGRESS,
+		.file = { .state = MAP_IN_USE, .size = size, .mtime_ns = now_ns(CLOCK_REALTIME) },
+	};
+	snprintf(upload->file.name, sizeof(upload->file.name), "%s", name);
+	upload->job.type = &upload_job;
+	reader_pool_submit(context->processes->readers, &upload->job);
+	*ret = upload;
+	return 0;
+}
+
+int map_upload_result(const struct map_upload *upload)
+{
+	return upload->result;
+}
+
+void map_upload_free(struct map_upload *upload)
+{
+	if (!upload)
+		return;
+	upload->abandoned = true;
+	if (upload->job.active)
+		return;
+	perf_map_deinit(&upload->map);
+	process_unref(upload->process);
+	close(upload->fd);
+	free(upload);
+}
