@@ -77,6 +77,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct nsproxy *nsproxy;
 	__u64 start_boottime;
+	__u64 self_exec_id;
 	char comm[16];
 };
 

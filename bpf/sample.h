@@ -70,6 +70,8 @@ static __always_inline void stamp_task(struct task_stamp *stamp, struct task_str
 	struct mm_struct *mm = task->mm;
 
 	stamp->cgroup_id = bpf_get_current_cgroup_id();
+	stamp->exec_id = task->self_exec_id;
+	bpf_core_read_str(stamp->thread, sizeof(stamp->thread), &task->comm);
 	if (leader) {
 		stamp->start_time_ns = leader->start_boottime;
 		stamp_inner_pid(stamp, leader);

@@ -7,6 +7,7 @@
 #include "api/server.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "replay.h"
 
 #define EXIT_USAGE 2
 #define STATUS_INTERVAL_US (10 * 1000 * 1000)
@@ -26,8 +27,7 @@ static void notify_status(const struct service *service)
 		   " lost",
 		   source_kind_name(source.kind), source.effective_frequency_hz, source.n_cpus,
 		   source.throttled ? " (throttled)" : "",
-		   counts_all_samples(&service->pipeline->stats.tally.total),
-		   source.n_lost_samples);
+		   counts_all_samples(&service->pipeline->ledger.total), source.n_lost_samples);
 }
 
 static int on_status_timer(sd_event_source *timer, uint64_t time_us, void *context)
@@ -55,7 +55,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 	return 0;
 }
 
-/* Nothing needs saving, so a stop during a long start need not wait for the loop. */
+/* Nothing needs saving yet, so a stop during a long start need not wait for the loop. */
 static void exit_at_once(int signal)
 {
 	_exit(EXIT_SUCCESS);
@@ -96,13 +96,23 @@ static void prepare_process(void)
 	sigprocmask(SIG_BLOCK, &hangup, NULL);
 }
 
+static int start(sd_event *event, const struct options *options, const struct settings *settings,
+		 struct pipeline **pipeline)
+{
+	if (options->n_replays > 0)
+		return pipeline_new(event, settings, &host_recorded, pipeline)
+			       ?: replay_files(*pipeline, options->replays, options->n_replays);
+	return pipeline_new(event, settings, &host_procfs, pipeline)
+		       ?: pipeline_start(*pipeline, settings, options->state_dir);
+}
+
 static int serve(struct service *service, const struct settings *settings)
 {
 	CLEANUP(listener_deinit) struct listener listener = LISTENER_INIT;
 	CLEANUP(sd_event_unrefp) sd_event *event = NULL;
 	CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
 	CLEANUP(server_freep) struct server *server = NULL;
-	const char *replay = service->options.replay;
+	const struct options *options = &service->options;
 	struct source_status source;
 	int r;
 
@@ -110,9 +120,8 @@ static int serve(struct service *service, const struct settings *settings)
 	if (r < 0)
 		return log_failure(r, "cannot start: %s", strerror(-r));
 
-	r = listener_claim(&listener, service->options.socket)
-		    ?: pipeline_new(event, settings, !replay, &pipeline)
-		    ?: pipeline_start(pipeline, settings, replay);
+	r = listener_claim(&listener, options->socket)
+		    ?: start(event, options, settings, &pipeline);
 	if (r != 0)
 		return r;
 	service->pipeline = pipeline;
@@ -138,7 +147,7 @@ static int serve(struct service *service, const struct settings *settings)
 
 int main(int argc, char **argv)
 {
-	struct service service = {};
+	static struct service service;
 	struct settings settings;
 	int r;
 

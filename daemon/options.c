@@ -7,9 +7,10 @@
 
 static const char usage[] =
 	"Usage: perfd [--socket PATH] [--frequency HZ] [--source SOURCE] [--config FILE]\n"
-	"       perfd [--socket PATH] --replay PERF.DATA\n"
+	"             [--state-dir DIR]\n"
+	"       perfd [--socket PATH] --replay FILE [--replay FILE]...\n"
 	"\n"
-	"Samples branch stacks on every CPU, and serves statistics as JSON on a Unix socket.\n"
+	"Samples call stacks and branches on every CPU, and serves them as JSON on a Unix socket.\n"
 	"\n"
 	"Options:\n"
 	"  --socket PATH     Where to listen (default " PERFD_DEFAULT_SOCKET ")\n"
@@ -17,7 +18,8 @@ static const char usage[] =
 	"  --source SOURCE   auto (the default), hardware or software\n"
 	"  --config FILE     Settings (default " CONFIG_DEFAULT_PATH ", if it exists)\n"
 	"  --check-config    Check the settings, and exit\n"
-	"  --replay FILE     Serve a recording of `perf record -b`, or - for standard input\n"
+	"  --state-dir DIR   Keep history there (by default it is in memory only)\n"
+	"  --replay FILE     Serve a recording file or a perf.data, or - for standard input\n"
 	"  --help            Show this text\n"
 	"  --version         Show the version\n"
 	"\n"
@@ -33,14 +35,18 @@ int options_parse(int argc, char **argv, struct options *ret)
 		{ "source", required_argument, NULL, 'S' },
 		{ "config", required_argument, NULL, 'c' },
 		{ "check-config", no_argument, NULL, 'C' },
+		{ "state-dir", required_argument, NULL, 'd' },
 		{ "replay", required_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{},
 	};
+	CLEANUP(freep) const char **replays = calloc(argc + 1, sizeof(*replays));
 	struct options options = {};
 	int option;
 
+	if (!replays)
+		return log_failure(-ENOMEM, "out of memory");
 	while ((option = getopt_long(argc, argv, "hF:", long_options, NULL)) >= 0) {
 		switch (option) {
 		case 's':
@@ -59,7 +65,10 @@ int options_parse(int argc, char **argv, struct options *ret)
 			options.check_config = true;
 			break;
 		case 'r':
-			options.replay = optarg;
+			replays[options.n_replays++] = optarg;
+			break;
+		case 'd':
+			options.state_dir = optarg;
 			break;
 		case 'h':
 			fputs(usage, stdout);
@@ -74,9 +83,13 @@ int options_parse(int argc, char **argv, struct options *ret)
 	if (optind < argc)
 		return log_failure(-EINVAL, "unexpected argument \"%s\"; try perfd --help",
 				   argv[optind]);
-	if (options.replay && (options.frequency || options.source))
-		return log_failure(-EINVAL, "--replay does not go with --frequency or --source");
+	if (options.n_replays > 0 && (options.frequency || options.source || options.state_dir))
+		return log_failure(
+			-EINVAL, "--replay does not go with --frequency, --source or --state-dir");
+	if (options.state_dir && !*options.state_dir)
+		return log_failure(-EINVAL, "--state-dir is empty, but must name a folder");
 
+	options.replays = TAKE(replays);
 	*ret = options;
 	return 1;
 }

@@ -5,11 +5,13 @@
 
 #define CONFIG_DEFAULT_PATH "/etc/perfd/perfd.conf"
 
-/* Each is NULL where it was not given. */
+/* Each text is NULL where it was not given. */
 struct options {
 	const char *socket;
 	const char *config;
-	const char *replay;
+	const char *state_dir;
+	const char **replays; /* To be freed. */
+	size_t n_replays;
 	const char *frequency;
 	const char *source;
 	bool check_config;

@@ -1,10 +1,16 @@
-/* Joins the stages: a source's samples find their process, get their names, and are counted. */
+/*
+ * Joins the stages, and owns them:
+ *
+ *     source -> process -> unwind -> resolve -> store
+ *
+ * A source's samples find their process, get their stacks and names, and are counted. Queries
+ * (query/query.h) read the store, and know nothing of the stages before it.
+ */
 #pragma once
 
-#include "profiles/profiles.h"
+#include "recordings.h"
 #include "regions/regions.h"
 #include "settings.h"
-#include "stats/stats.h"
 
 struct pipeline {
 	sd_event *event;
@@ -12,32 +18,38 @@ struct pipeline {
 	struct source *source;
 	struct sink sink;
 	struct reader_pool *readers;
+	struct workers *workers;
 	struct process_table processes;
 	struct modules modules;
+	struct kernel_symbols kernel;
 	struct map_context maps;
-	struct stats stats;
 	struct regions regions;
-	struct profiles profiles;
+	struct resolver resolver;
+	struct ledger ledger;
+	struct store *store; /* Of always-on sampling, or of the files that are replayed. */
+	struct recordings recordings;
 
-	uint64_t start_ns; /* These three are on the samples' clock. */
-	uint64_t batch_ns;
-	uint64_t tidied_ns;
+	uid_t root_uid;	 /* Has root's rights, as does root. */
+	gid_t admin_gid; /* As in struct settings. */
 	int64_t start_time_ms;
-	char architecture[32]; /* Of the data. */
+
+	uint64_t batch_ns; /* On the samples' clock. */
+	uint64_t tidied_ns;
+	uint64_t to_realtime_ns; /* The process table's, when the stores were last told the time. */
 	struct replay_file *replay_file;
-	struct process **forks; /* This batch's children of JIT processes. */
-	size_t n_forks;
-	size_t forks_capacity;
 };
 
 /* Like the functions below, it logs its failures. Without a source, tests can feed its `sink`. */
-int pipeline_new(sd_event *event, const struct settings *settings, bool live,
+int pipeline_new(sd_event *event, const struct settings *settings, const struct process_host *host,
 		 struct pipeline **ret);
+
+/* Counts the last samples, and waits until the disk has them. */
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_CLEANUP(struct pipeline *, pipeline_free)
 
-/* Starts sampling, or reads all of @replay if the pipeline is not live. */
-int pipeline_start(struct pipeline *pipeline, const struct settings *settings, const char *replay);
+/* Starts sampling. History goes to @state_dir, unless that is NULL. */
+int pipeline_start(struct pipeline *pipeline, const struct settings *settings,
+		   const char *state_dir);
 
 /* On failure, the old settings stay. */
 int pipeline_configure(struct pipeline *pipeline, const struct settings *settings);
@@ -45,11 +57,8 @@ int pipeline_configure(struct pipeline *pipeline, const struct settings *setting
 /* Takes in what the source has waiting, unless the last batch is younger than @age_ns. */
 void pipeline_catch_up(struct pipeline *pipeline, uint64_t age_ns);
 
-/* Now, on the samples' clock. A replay stands still at its end. */
-uint64_t pipeline_now(const struct pipeline *pipeline);
-
-/* A time on the samples' clock as milliseconds since 1970. A replay ends when it was read. */
-int64_t pipeline_time_ms(const struct pipeline *pipeline, uint64_t time_ns);
+/* Runs the event loop until the readers are idle. Only a replay can afford this. */
+void pipeline_settle(struct pipeline *pipeline);
 
 /* What a reader process does. */
 extern const reader_task_fn reader_tasks[N_READER_TASKS];

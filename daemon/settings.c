@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include <grp.h>
 #include <ini.h>
 #include <inttypes.h>
 #include <strings.h>
@@ -8,6 +9,9 @@
 #include "base/log.h"
 
 #define FREQUENCY_DEFAULT_HZ 99
+#define KEEP_DAYS_DEFAULT 30
+#define KEEP_DAYS_MAX 36500
+#define BYTES_MAX (UINT64_C(1) << 50)
 #define CONFIG_LINE_MAX 16384
 
 struct parser {
@@ -58,6 +62,27 @@ static bool set_unsigned(struct parser *parser, const char *key, const char *val
 		return false;
 	*ret = number;
 	return true;
+}
+
+/* Bytes, or with K, M, G or T as for systemd: "512M", "2 GiB". */
+static bool set_bytes(struct parser *parser, const char *key, const char *value, uint64_t min,
+		      uint64_t *ret)
+{
+	static const char *const units[] = { "",    "B", "",   "K",   "KB", "KiB", "M",	 "MB",
+					     "MiB", "G", "GB", "GiB", "T",  "TB",  "TiB" };
+	char expected[128], *rest;
+	uint64_t number = strtoull(value, &rest, 10);
+	int unit = find_word(rest + strspn(rest, " "), units, ARRAY_SIZE(units));
+	int shift = unit / 3 * 10;
+
+	if (*value >= '0' && *value <= '9' && unit >= 0 && number <= BYTES_MAX >> shift &&
+	    number << shift >= min) {
+		*ret = number << shift;
+		return true;
+	}
+	snprintf(expected, sizeof(expected),
+		 "a whole number of bytes from %" PRIu64 " to 1024T, such as 512M or 2G", min);
+	return reject(parser, key, value, expected);
 }
 
 static bool set_boolean(struct parser *parser, const char *key, const char *value, bool *ret)
@@ -115,13 +140,52 @@ static bool set_log_level(struct parser *parser, const char *key, const char *va
 	return true;
 }
 
+static bool set_keep_days(struct parser *parser, const char *key, const char *value)
+{
+	return set_unsigned(parser, key, value, 1, KEEP_DAYS_MAX, &parser->settings.keep_days);
+}
+
+static bool set_admin_group(struct parser *parser, const char *key, const char *value)
+{
+	const struct group *group = *value ? getgrnam(value) : NULL;
+	uint64_t gid = group ? group->gr_gid : GID_NONE;
+
+	if (*value && !group && parse_number(value, 0, GID_NONE - 1, &gid) < 0)
+		return reject(parser, key, value, "a group that exists, or a group's number");
+	parser->settings.admin_gid = gid;
+	return true;
+}
+
+/* Release 0.1.0 had these limits, and its configuration files must still work. */
+static bool ignore_old_limit(struct parser *parser, const char *key, const char *value)
+{
+	log_warning("%s no longer has any effect; max_history_bytes took its place", key);
+	return true;
+}
+
+static bool set_limit(struct parser *parser, const char *key, const char *value, enum cap_id id)
+{
+	uint64_t *limit = &parser->settings.limits[id];
+
+	if (strstr(cap_name(id), "_bytes"))
+		return set_bytes(parser, key, value, cap_minimum(id), limit);
+	return set_number(parser, key, value, cap_minimum(id), INT32_MAX, limit);
+}
+
 static const struct {
 	const char *key;
 	bool (*set)(struct parser *parser, const char *key, const char *value);
 } setters[] = {
-	{ "frequency", set_frequency },		{ "source", set_source },
-	{ "window_instructions", set_window },	{ "kernel_branches", set_kernel_branches },
-	{ "isolated_cpus", set_isolated_cpus }, { "log_level", set_log_level },
+	{ "frequency", set_frequency },
+	{ "source", set_source },
+	{ "window_instructions", set_window },
+	{ "kernel_branches", set_kernel_branches },
+	{ "isolated_cpus", set_isolated_cpus },
+	{ "log_level", set_log_level },
+	{ "keep_days", set_keep_days },
+	{ "admin_group", set_admin_group },
+	{ "max_history_buckets", ignore_old_limit },
+	{ "max_profile_bytes", ignore_old_limit },
 };
 
 /* inih's handler, which returns 0 to refuse a line. */
@@ -142,8 +206,7 @@ static int apply_line(void *context, const char *section, const char *key, const
 	for (enum cap_id id = 0; id < N_CAPS; id++)
 		if (cap_minimum(id) && strncasecmp(key, "max_", 4) == 0 &&
 		    strcasecmp(key + 4, cap_name(id)) == 0)
-			return set_number(parser, key, value, cap_minimum(id), INT32_MAX,
-					  &parser->settings.limits[id]);
+			return set_limit(parser, key, value, id);
 
 	snprintf(parser->error, sizeof(parser->error),
 		 "there is no setting \"%.60s\"; perfd.conf(5) lists them", key);
@@ -204,20 +267,25 @@ int settings_load(const struct options *options, struct settings *ret)
 		.settings.source.window_instructions = WINDOW_INSTRUCTIONS_DEFAULT,
 		.settings.source.kernel_branches = true,
 		.settings.log_level = LOG_INFO,
+		.settings.keep_days = KEEP_DAYS_DEFAULT,
+		.settings.admin_gid = GID_NONE,
 	};
+	bool replays = options->n_replays > 0;
 	int r = 0;
 
 	for (enum cap_id id = 0; id < N_CAPS; id++)
-		parser.settings.limits[id] = cap_default(id, options->replay, get_nprocs());
+		parser.settings.limits[id] = cap_default(id, replays, get_nprocs());
 
 	/* The system's file is about the system's sampling, not about a user's replay. */
-	if (options->config || !options->replay)
+	if (options->config || !replays)
 		r = read_file(&parser, options->config ?: CONFIG_DEFAULT_PATH, options->config);
 	if (r == 0)
 		r = apply_options(&parser, options);
 	if (r < 0)
 		return r;
 
+	if (replays)
+		parser.settings.keep_days = 0;
 	*ret = parser.settings;
 	return 0;
 }

@@ -5,9 +5,13 @@
 #include "options.h"
 #include "source/source.h"
 
+#define GID_NONE ((gid_t)-1)
+
 struct settings {
 	struct source_settings source;
 	int log_level;
+	unsigned int keep_days; /* 0 in a replay, which keeps all as it is. */
+	gid_t admin_gid;	/* Its members see what root sees. GID_NONE if there is none. */
 	uint64_t limits[N_CAPS];
 };
 

@@ -3,7 +3,7 @@ info:
   title: perfd
   version: "1"
   description: >-
-    Branch statistics for every process, over HTTP/1.1 on the Unix socket /run/perfd/perfd.sock.
+    Call stacks and branches of every process, over HTTP/1.1 on the Unix socket /run/perfd/perfd.sock.
     api.md says what each field means. Within /v1, fields are only added.
   license: {name: MIT, identifier: MIT}
 servers:
@@ -28,17 +28,27 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Status"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/processes:
+    parameters: &selection
+      - $ref: "#/components/parameters/window"
+      - $ref: "#/components/parameters/since"
+      - $ref: "#/components/parameters/until"
+      - $ref: "#/components/parameters/recording"
+      - $ref: "#/components/parameters/thread"
+      - $ref: "#/components/parameters/start_time_ms"
+      - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/pids"
+      - $ref: "#/components/parameters/comm"
+      - $ref: "#/components/parameters/uid"
+      - $ref: "#/components/parameters/cgroup"
+      - $ref: "#/components/parameters/unit"
     get:
       operationId: listProcesses
       tags: [anyone]
-      summary: Processes and their branch statistics
+      summary: Program runs and their totals
       parameters:
-        - $ref: "#/components/parameters/window"
         - $ref: "#/components/parameters/limit"
-        - $ref: "#/components/parameters/comm"
-        - $ref: "#/components/parameters/uid"
-        - $ref: "#/components/parameters/cgroup"
-        - $ref: "#/components/parameters/unit"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
           schema: {enum: [cpu_ns, samples, kernel_samples, branches, pid, start_time_ms, comm]}
@@ -48,7 +58,28 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Processes"}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}:
+    parameters: &process
+      - $ref: "#/components/parameters/pid"
+      - $ref: "#/components/parameters/window"
+      - $ref: "#/components/parameters/since"
+      - $ref: "#/components/parameters/until"
+      - $ref: "#/components/parameters/recording"
+      - $ref: "#/components/parameters/thread"
+      - $ref: "#/components/parameters/start_time_ms"
+      - $ref: "#/components/parameters/run"
+    get:
+      operationId: getProcess
+      tags: [anyone]
+      summary: One process
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Process"}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/groups:
+    parameters: *selection
     get:
       operationId: listGroups
       tags: [anyone]
@@ -56,14 +87,10 @@ paths:
       parameters:
         - name: by
           in: query
-          required: true
-          schema: {enum: [comm, uid, cgroup, unit]}
-        - $ref: "#/components/parameters/window"
+          schema: {enum: [comm, uid, cgroup, unit, thread]}
         - $ref: "#/components/parameters/limit"
-        - $ref: "#/components/parameters/comm"
-        - $ref: "#/components/parameters/uid"
-        - $ref: "#/components/parameters/cgroup"
-        - $ref: "#/components/parameters/unit"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
           schema: {enum: [cpu_ns, samples, kernel_samples, branches, processes, name]}
@@ -74,97 +101,149 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Groups"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/history:
+    parameters: *selection
     get:
       operationId: getHistory
       tags: [anyone]
-      summary: A time series for the whole machine
+      summary: Totals over time
       parameters:
-        - name: window
+        - name: by
           in: query
-          schema: {type: string, pattern: "^[0-9]+[smh]?$", default: 1m}
+          schema: {enum: [comm, uid, cgroup, unit, thread]}
+        - name: step
+          in: query
+          schema: {type: string, pattern: "^[0-9]+[smh]?$"}
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 100, default: 10}
       responses:
         "200":
           description: Success.
           content:
             application/json: {schema: {$ref: "#/components/schemas/History"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}:
-    get:
-      operationId: getProcess
-      tags: [anyone]
-      summary: One process
-      parameters:
-        - $ref: "#/components/parameters/pid"
-        - $ref: "#/components/parameters/window"
-      responses:
-        "200":
-          description: Success.
-          content:
-            application/json: {schema: {$ref: "#/components/schemas/Process"}}
-        default: {$ref: "#/components/responses/Error"}
   /v1/processes/{pid}/history:
+    parameters: *process
     get:
       operationId: getProcessHistory
       tags: [anyone]
-      summary: A time series for one process
+      summary: Totals over time, of one process
       parameters:
-        - $ref: "#/components/parameters/pid"
-        - name: window
+        - name: by
           in: query
-          schema: {type: string, pattern: "^[0-9]+[smh]?$", default: 1m}
+          schema: {enum: [comm, uid, cgroup, unit, thread]}
+        - name: step
+          in: query
+          schema: {type: string, pattern: "^[0-9]+[smh]?$"}
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 100, default: 10}
       responses:
         "200":
           description: Success.
           content:
             application/json: {schema: {$ref: "#/components/schemas/History"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}/functions:
+  /v1/functions:
+    parameters: *selection
     get:
-      operationId: listFunctions
-      tags: [anyone]
-      summary: Functions, with JIT names for the owner only
+      operationId: selectFunctions
+      tags: [owner]
+      summary: Functions
       parameters:
-        - $ref: "#/components/parameters/pid"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
-          schema: {enum: [samples, branches, name]}
+          schema: {enum: [samples, total_samples, branches, name]}
       responses:
         "200":
           description: Success.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Functions"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}/findings:
+  /v1/processes/{pid}/functions:
+    parameters: *process
     get:
-      operationId: listFindings
-      tags: [anyone]
-      summary: What stands out, with single branches for the owner only
+      operationId: listFunctions
+      tags: [owner]
+      summary: Functions, of one process
       parameters:
-        - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/reverse"
+        - name: sort
+          in: query
+          schema: {enum: [samples, total_samples, branches, name]}
       responses:
         "200":
           description: Success.
           content:
-            application/json: {schema: {$ref: "#/components/schemas/Findings"}}
+            application/json: {schema: {$ref: "#/components/schemas/Functions"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}/branches:
+  /v1/stacks:
+    parameters: *selection
     get:
-      operationId: listBranches
+      operationId: selectStacks
+      tags: [owner]
+      summary: The call tree
+      parameters:
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 1000000, default: 1000}
+        - name: callers
+          in: query
+          schema: {type: string}
+        - name: callees
+          in: query
+          schema: {type: string}
+        - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Stacks"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/stacks:
+    parameters: *process
+    get:
+      operationId: getStacks
+      tags: [owner]
+      summary: The call tree, of one process
+      parameters:
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 1000000, default: 1000}
+        - name: callers
+          in: query
+          schema: {type: string}
+        - name: callees
+          in: query
+          schema: {type: string}
+        - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Stacks"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/branches:
+    parameters: *selection
+    get:
+      operationId: selectBranches
       tags: [owner]
       summary: Edges
       parameters:
-        - $ref: "#/components/parameters/pid"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/reverse"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
         - name: type
           in: query
           schema: {$ref: "#/components/schemas/BranchType"}
-        - name: function
-          in: query
-          schema: {type: string}
-        - name: module
-          in: query
-          schema: {type: string}
         - name: sort
           in: query
           schema: {enum: [count, mispredicted, cycles, from, unpredictable]}
@@ -174,14 +253,39 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Edges"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}/calls:
+  /v1/processes/{pid}/branches:
+    parameters: *process
     get:
-      operationId: listCalls
+      operationId: listBranches
       tags: [owner]
-      summary: The call graph
+      summary: Edges, of one process
       parameters:
-        - $ref: "#/components/parameters/pid"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/reverse"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
+        - name: type
+          in: query
+          schema: {$ref: "#/components/schemas/BranchType"}
+        - name: sort
+          in: query
+          schema: {enum: [count, mispredicted, cycles, from, unpredictable]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Edges"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/calls:
+    parameters: *selection
+    get:
+      operationId: selectCalls
+      tags: [owner]
+      summary: Calls that branches have shown
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
         - name: sort
           in: query
           schema: {enum: [count]}
@@ -191,24 +295,96 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Calls"}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/processes/{pid}/code:
+  /v1/processes/{pid}/calls:
+    parameters: *process
     get:
-      operationId: getCode
+      operationId: listCalls
+      tags: [owner]
+      summary: Calls that branches have shown, of one process
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
+        - name: sort
+          in: query
+          schema: {enum: [count]}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Calls"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/code:
+    parameters: *selection
+    get:
+      operationId: selectCode
       tags: [owner]
       summary: A function's or a module's counts by address
       parameters:
-        - $ref: "#/components/parameters/pid"
-        - name: function
-          in: query
-          schema: {type: string}
-        - name: module
-          in: query
-          schema: {type: string}
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
       responses:
         "200":
           description: Success.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Code"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/code:
+    parameters: *process
+    get:
+      operationId: getCode
+      tags: [owner]
+      summary: A function's or a module's counts by address, of one process
+      parameters:
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Code"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/findings:
+    parameters: *selection
+    get:
+      operationId: selectFindings
+      tags: [anyone]
+      summary: What stands out
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Findings"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{pid}/findings:
+    parameters: *process
+    get:
+      operationId: listFindings
+      tags: [anyone]
+      summary: What stands out, of one process
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Findings"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/export:
+    parameters: *selection
+    get:
+      operationId: export
+      tags: [owner]
+      summary: A recording file
+      parameters:
+        - name: merged
+          in: query
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/octet-stream: {}
         default: {$ref: "#/components/responses/Error"}
   /v1/processes/{pid}/maps:
     get:
@@ -276,16 +452,13 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Regions"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/profiles:
+    parameters: *selection
     get:
       operationId: listProfiles
       tags: [owner]
       summary: Profiles for optimizers
       parameters:
-        - $ref: "#/components/parameters/recording"
         - $ref: "#/components/parameters/limit"
-        - name: uid
-          in: query
-          schema: {type: string, pattern: "^(all|[0-9]+)$"}
         - name: after
           in: query
           schema: {type: integer, minimum: 0}
@@ -299,19 +472,19 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Profiles"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/profiles/{id}:
+    parameters: *selection
     get:
       operationId: getProfileRows
       tags: [owner]
       summary: One page of a profile's rows
       parameters:
         - $ref: "#/components/parameters/id"
-        - $ref: "#/components/parameters/recording"
         - name: cursor
           in: query
           schema: {type: integer, minimum: 0}
         - name: limit
           in: query
-          schema: {type: integer, minimum: 1, default: 5000}
+          schema: {type: integer, minimum: 1, maximum: 250000, default: 250000}
       responses:
         "200":
           description: Success.
@@ -424,8 +597,63 @@ components:
     window:
       name: window
       in: query
-      description: All time, or the last 1s to 1h.
+      description: The time since perfd started, or the last 1s to 1h.
       schema: {type: string, pattern: "^(all|[0-9]+[smh]?)$", default: all}
+    since:
+      name: since
+      in: query
+      description: The start of the range.
+      schema: {$ref: "#/components/schemas/Time"}
+    until:
+      name: until
+      in: query
+      description: The end of the range.
+      schema: {$ref: "#/components/schemas/Time"}
+    pids:
+      name: pid
+      in: query
+      description: Only these processes.
+      schema: {type: string, pattern: "^[0-9]+(,[0-9]+)*$"}
+    start_time_ms:
+      name: start_time_ms
+      in: query
+      description: Only the process that started then.
+      schema: {$ref: "#/components/schemas/Time"}
+    run:
+      name: run
+      in: query
+      description: Only the program run with this `run`.
+      schema: {$ref: "#/components/schemas/Time"}
+    thread:
+      name: thread
+      in: query
+      description: Only threads of this name.
+      schema: {type: string}
+    search:
+      name: search
+      in: query
+      description: Only rows with this text, in either case.
+      schema: {type: string}
+    reverse:
+      name: reverse
+      in: query
+      description: The opposite order.
+      schema: {type: boolean, default: false}
+    function:
+      name: function
+      in: query
+      description: A function's name. A C++ name may leave out its parameters.
+      schema: {type: string}
+    module:
+      name: module
+      in: query
+      description: A file's base name, or one such as [kernel].
+      schema: {type: string}
+    offset:
+      name: offset
+      in: query
+      description: Tells apart functions of one name in one module.
+      schema: {$ref: "#/components/schemas/Address"}
     comm:
       name: comm
       in: query
@@ -435,7 +663,7 @@ components:
       name: uid
       in: query
       description: Only this user's processes.
-      schema: {type: integer, minimum: 0}
+      schema: {type: string, pattern: "^(all|[0-9]+)$"}
     cgroup:
       name: cgroup
       in: query
@@ -455,7 +683,7 @@ components:
     recording:
       name: recording
       in: query
-      description: A recording's id. Without it, the always-on profiles.
+      description: A recording's id. Without it, always-on sampling.
       schema: {type: integer, minimum: 1}
 
   schemas:
@@ -468,6 +696,16 @@ components:
       enum: [COND, UNCOND, IND, CALL, IND_CALL, RET, SYSCALL, SYSRET, COND_CALL, COND_RET, ERET,
         IRQ, SERROR, NO_TX, FAULT_ALGN, FAULT_DATA, FAULT_INST, ARCH_1, ARCH_2, ARCH_3, ARCH_4,
         ARCH_5, ARM64_FIQ, ARM64_DEBUG_HALT, ARM64_DEBUG_EXIT, ARM64_DEBUG_INST, ARM64_DEBUG_DATA]
+    Partial:
+      description: What is missing from a reply, and what would help. Empty if nothing is.
+      type: array
+      items:
+        type: object
+        required: [reason, message]
+        properties:
+          reason:
+            enum: [deleted, no_edges, folded, unreadable, waiting, no_contexts]
+          message: {type: string}
     Error:
       type: object
       required: [error]
@@ -508,7 +746,7 @@ components:
         version: {type: string}
         architecture: {$ref: "#/components/schemas/Name"}
         source:
-          enum: [hardware, software, replay]
+          enum: [hardware, software, samples, replay]
         source_reason: {type: string}
         frequency_hz: {$ref: "#/components/schemas/Measure"}
         effective_frequency_hz: {$ref: "#/components/schemas/Measure"}
@@ -524,6 +762,23 @@ components:
         foreign_samples: {$ref: "#/components/schemas/Count"}
         late_map_samples: {$ref: "#/components/schemas/Count"}
         failed_allocations: {$ref: "#/components/schemas/Count"}
+        stacks:
+          type: object
+          required: [complete, ends]
+          properties:
+            complete: {$ref: "#/components/schemas/Count"}
+            ends:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Count"}
+        history:
+          type: object
+          required: [since_ms, until_ms, path, problem, deleted_samples]
+          properties:
+            since_ms: {$ref: "#/components/schemas/Time"}
+            until_ms: {$ref: "#/components/schemas/Time"}
+            path: {$ref: "#/components/schemas/Name"}
+            problem: {$ref: "#/components/schemas/Name"}
+            deleted_samples: {$ref: "#/components/schemas/Count"}
         reader:
           type: object
           required: [requests, crashes, timeouts]
@@ -556,13 +811,21 @@ components:
               used: {$ref: "#/components/schemas/Count"}
               reached: {$ref: "#/components/schemas/Count"}
     Process:
-      description: time_ms and window_ms are given when one process is asked for.
+      description: The range and programs are given when one process is asked for.
       type: object
       required: [pid, start_time_ms, comm, exe, uid, cgroup, unit, exited, owner, has_regions,
         samples, kernel_samples, cpu_ns, branches]
       properties:
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
         pid: {$ref: "#/components/schemas/Count"}
         start_time_ms: {type: [integer, "null"]}
+        run: {$ref: "#/components/schemas/Measure"}
+        end_time_ms: {$ref: "#/components/schemas/Measure"}
+        programs:
+          type: array
+          items: {type: object, description: A Process for each of its runs.}
         comm: {$ref: "#/components/schemas/Name"}
         exe: {$ref: "#/components/schemas/Name"}
         uid: {$ref: "#/components/schemas/Measure"}
@@ -582,6 +845,9 @@ components:
       required: [time_ms, window_ms, matched, truncated, samples, kernel_samples, cpu_ns, total,
         processes]
       properties:
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
         time_ms: {$ref: "#/components/schemas/Time"}
         window_ms: {$ref: "#/components/schemas/Measure"}
         matched: {$ref: "#/components/schemas/Count"}
@@ -598,6 +864,9 @@ components:
       required: [time_ms, window_ms, matched, truncated, samples, kernel_samples, cpu_ns, total, by,
         groups]
       properties:
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
         time_ms: {$ref: "#/components/schemas/Time"}
         window_ms: {$ref: "#/components/schemas/Measure"}
         matched: {$ref: "#/components/schemas/Count"}
@@ -623,6 +892,9 @@ components:
       type: object
       required: [time_ms, window_ms, step_ms, points]
       properties:
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
         time_ms: {$ref: "#/components/schemas/Time"}
         window_ms: {$ref: "#/components/schemas/Measure"}
         step_ms: {$ref: "#/components/schemas/Count"}
@@ -633,15 +905,67 @@ components:
             required: [time_ms, samples, kernel_samples, cpu_ns, branches]
             properties:
               time_ms: {$ref: "#/components/schemas/Time"}
-              samples: {$ref: "#/components/schemas/Count"}
-              kernel_samples: {$ref: "#/components/schemas/Count"}
+              sampled_ms: {$ref: "#/components/schemas/Count"}
+              samples: {$ref: "#/components/schemas/Measure"}
+              kernel_samples: {$ref: "#/components/schemas/Measure"}
               cpu_ns: {$ref: "#/components/schemas/Measure"}
-              branches: {$ref: "#/components/schemas/Branches"}
+              branches: {oneOf: [{$ref: "#/components/schemas/Branches"}, {type: "null"}]}
+        groups:
+          type: array
+          items:
+            type: object
+            required: [name, samples, cpu_ns]
+            properties:
+              name: {$ref: "#/components/schemas/Name"}
+              samples: {type: array, items: {$ref: "#/components/schemas/Measure"}}
+              cpu_ns: {type: array, items: {$ref: "#/components/schemas/Measure"}}
+    Stacks:
+      type: object
+      required: [pid, since_ms, until_ms, partial, samples, kernel_samples, cpu_ns, hint, matched,
+        truncated, functions, nodes]
+      properties:
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
+        samples: {$ref: "#/components/schemas/Count"}
+        kernel_samples: {$ref: "#/components/schemas/Count"}
+        cpu_ns: {$ref: "#/components/schemas/Measure"}
+        hint: {$ref: "#/components/schemas/Name"}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        functions:
+          type: array
+          items:
+            type: object
+            required: [name, module, jit, kernel, offset, missing]
+            properties:
+              name: {$ref: "#/components/schemas/Name"}
+              module: {$ref: "#/components/schemas/Name"}
+              jit: {type: boolean}
+              kernel: {type: boolean}
+              offset: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+              missing: {type: boolean}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [parent, function, samples, total_samples]
+            properties:
+              parent: {type: [integer, "null"], minimum: 0}
+              function: {$ref: "#/components/schemas/Count"}
+              samples: {$ref: "#/components/schemas/Count"}
+              total_samples: {$ref: "#/components/schemas/Count"}
     Functions:
       type: object
       required: [pid, matched, truncated, samples, kernel_samples, cpu_ns, total, hint, functions]
       properties:
-        pid: {$ref: "#/components/schemas/Count"}
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
         samples: {$ref: "#/components/schemas/Count"}
@@ -658,6 +982,11 @@ components:
               name: {$ref: "#/components/schemas/Name"}
               module: {$ref: "#/components/schemas/Name"}
               jit: {type: boolean}
+              kernel: {type: boolean}
+              offset: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+              cpu_ns: {$ref: "#/components/schemas/Measure"}
+              total_samples: {$ref: "#/components/schemas/Count"}
+              total_cpu_ns: {$ref: "#/components/schemas/Measure"}
               samples: {$ref: "#/components/schemas/Count"}
               kernel_samples: {$ref: "#/components/schemas/Count"}
               branches: {$ref: "#/components/schemas/Branches"}
@@ -684,7 +1013,11 @@ components:
       type: object
       required: [pid, matched, truncated, total, dropped, branches]
       properties:
-        pid: {$ref: "#/components/schemas/Count"}
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
         total: {$ref: "#/components/schemas/Branches"}
@@ -696,7 +1029,11 @@ components:
       type: object
       required: [pid, matched, truncated, calls]
       properties:
-        pid: {$ref: "#/components/schemas/Count"}
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
         calls:
@@ -721,10 +1058,15 @@ components:
       required: [pid, function, module, jit, path, build_id, architecture, start, size, file_offset,
         samples, ranges, branches, not_taken]
       properties:
-        pid: {$ref: "#/components/schemas/Count"}
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         function: {$ref: "#/components/schemas/Name"}
         module: {$ref: "#/components/schemas/Name"}
         jit: {type: boolean}
+        jit_pid: {$ref: "#/components/schemas/Measure"}
         path: {$ref: "#/components/schemas/Name"}
         build_id: {$ref: "#/components/schemas/Name"}
         architecture: {$ref: "#/components/schemas/Name"}
@@ -753,7 +1095,11 @@ components:
       type: object
       required: [pid, findings]
       properties:
-        pid: {$ref: "#/components/schemas/Count"}
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         findings:
           type: array
           items:
@@ -823,6 +1169,11 @@ components:
       required: [matched, truncated, replay, mispredictions, dropped_samples, dropped_branches,
         profiles]
       properties:
+        time_ms: {$ref: "#/components/schemas/Time"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
         replay: {type: boolean}
@@ -854,8 +1205,8 @@ components:
               samples: {$ref: "#/components/schemas/Count"}
               cpu_ns: {$ref: "#/components/schemas/Measure"}
               branches: {$ref: "#/components/schemas/Count"}
-              dropped_samples: {$ref: "#/components/schemas/Count"}
-              dropped_branches: {$ref: "#/components/schemas/Count"}
+              dropped_samples: {$ref: "#/components/schemas/Measure"}
+              dropped_branches: {$ref: "#/components/schemas/Measure"}
     ProfileRows:
       description: Addresses are file offsets. next is the cursor of the next page.
       type: object

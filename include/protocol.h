@@ -11,13 +11,21 @@
 #define PERFD_PATH_PROCESSES "/v1/processes"
 #define PERFD_PATH_PROCESS "/v1/processes/*"
 #define PERFD_PATH_PROCESS_HISTORY "/v1/processes/*/history"
-#define PERFD_PATH_FUNCTIONS "/v1/processes/*/functions"
-#define PERFD_PATH_BRANCHES "/v1/processes/*/branches"
-#define PERFD_PATH_CALLS "/v1/processes/*/calls"
-#define PERFD_PATH_CODE "/v1/processes/*/code"
-#define PERFD_PATH_FINDINGS "/v1/processes/*/findings"
+#define PERFD_PATH_FUNCTIONS "/v1/functions"
+#define PERFD_PATH_PROCESS_FUNCTIONS "/v1/processes/*/functions"
+#define PERFD_PATH_STACKS "/v1/stacks"
+#define PERFD_PATH_PROCESS_STACKS "/v1/processes/*/stacks"
+#define PERFD_PATH_BRANCHES "/v1/branches"
+#define PERFD_PATH_PROCESS_BRANCHES "/v1/processes/*/branches"
+#define PERFD_PATH_CALLS "/v1/calls"
+#define PERFD_PATH_PROCESS_CALLS "/v1/processes/*/calls"
+#define PERFD_PATH_CODE "/v1/code"
+#define PERFD_PATH_PROCESS_CODE "/v1/processes/*/code"
+#define PERFD_PATH_FINDINGS "/v1/findings"
+#define PERFD_PATH_PROCESS_FINDINGS "/v1/processes/*/findings"
 #define PERFD_PATH_MAPS "/v1/processes/*/maps"
 #define PERFD_PATH_REGIONS "/v1/processes/*/regions"
+#define PERFD_PATH_EXPORT "/v1/export"
 #define PERFD_PATH_PROFILES "/v1/profiles"
 #define PERFD_PATH_PROFILE "/v1/profiles/*"
 #define PERFD_PATH_RECORDINGS "/v1/recordings"
@@ -26,6 +34,7 @@
 #define PERFD_PATH_METRICS "/metrics"
 
 #define PERFD_LIMIT_MAX 10000
+#define PERFD_NODES_MAX 1000000
 #define PERFD_WINDOW_MAX_S 3600
 #define PERFD_UPLOAD_MAX_BYTES (256 << 20)
 

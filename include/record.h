@@ -53,6 +53,10 @@ struct branch {
 /* A conditional branch that fell through. Its `to` is the next instruction. */
 #define BRANCH_NOT_TAKEN (1ULL << 33)
 
+/* In a window: how many bytes a call instruction has. */
+#define BRANCH_LENGTH_SHIFT 34
+#define BRANCH_LENGTH(flags) (((flags) >> BRANCH_LENGTH_SHIFT) & 0xf)
+
 #define WINDOW_INSTRUCTIONS_MIN 16
 #define WINDOW_INSTRUCTIONS_DEFAULT 256
 #define WINDOW_INSTRUCTIONS_MAX 1024
@@ -70,7 +74,9 @@ struct task_stamp {
 	__u32 inner_pid;       /* The process's pid in its own pid namespace. */
 	__u32 mount_namespace; /* The inode of /proc/PID/ns/mnt, or 0 if it has none. */
 	__u32 flags;
-	char comm[16]; /* Of the thread group's leader. */
+	__u64 exec_id;	 /* Changes with each exec. */
+	char comm[16];	 /* Of the thread group's leader. */
+	char thread[16]; /* Of this thread. */
 };
 
 #define RECORD_KERNEL (1U << 0)	  /* The sample interrupted the kernel. */
@@ -116,4 +122,4 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct branch) == 24, "must match struct perf_branch_entry");
-_Static_assert(sizeof(struct sample_record) == 88, "has implicit padding");
+_Static_assert(sizeof(struct sample_record) == 112, "has implicit padding");

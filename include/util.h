@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* For comparison functions: -1, 0 or 1. */
@@ -21,6 +23,13 @@
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+
+#define MS_PER_S INT64_C(1000)
+#define MS_PER_MINUTE (60 * MS_PER_S)
+#define MS_PER_HOUR (60 * MS_PER_MINUTE)
+#define MS_PER_DAY (24 * MS_PER_HOUR)
+
+#define UID_UNKNOWN ((uid_t)-1)
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
@@ -80,6 +89,14 @@ static inline int array_reserve(void **array, size_t *capacity, size_t n, size_t
 /* Makes room for @n items in a heap array whose @capacity is a size_t. Returns 0 or -ENOMEM. */
 #define RESERVE(array, capacity, n) \
 	array_reserve((void **)&(array), &(capacity), n, sizeof(*(array)))
+
+/* A copy on the heap, which is NULL only without memory. */
+static inline void *copy_array(const void *array, size_t n, size_t item_size)
+{
+	void *copy = calloc(n + 1, item_size);
+
+	return copy && n > 0 ? memcpy(copy, array, n * item_size) : copy;
+}
 
 static inline uint64_t timespec_ns(struct timespec time)
 {

@@ -177,5 +177,8 @@ INLINE int execute_transfer(struct machine *m, const struct instruction *in,
 		if (UNLIKELY(end))
 			return end;
 	}
-	return branch(m, in, target.bits, (__u64)in->form.variant << BRANCH_TYPE_SHIFT);
+	return branch(
+		m, in, target.bits,
+		(__u64)in->form.variant << BRANCH_TYPE_SHIFT |
+			(operation == OP_CALL ? (__u64)in->length << BRANCH_LENGTH_SHIFT : 0));
 }

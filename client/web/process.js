@@ -55,6 +55,9 @@ async function findingsCard(path) {
 /** @param {string} path @param {Process} process */
 async function functionsCard(path, process) {
   const id = "functions";
+  if (!process.owner) {
+    return ui.card(id, "Functions", [], ui.empty("Only the process's owner and root may see them."));
+  }
   const sort = ui.chosenSort(id, ["samples", "branches", "name"]);
   /** @type {import("./api.js").Functions} */
   const reply = await get(`${path}/functions`, { sort, limit: ui.chosenLimit(id, 10) });
@@ -68,10 +71,7 @@ async function functionsCard(path, process) {
       style: "long",
       sort: "name",
       ascending: true,
-      cell: (row) => {
-        const label = ui.functionName(functionLabel(row));
-        return process.owner ? link(choose(row), {}, label) : label;
-      },
+      cell: (row) => link(choose(row), {}, ui.functionName(functionLabel(row))),
     },
     { title: "Module", style: "long minor", cell: (row) => ui.name(row.module ?? "–") },
     { title: "Share", cell: (row) => percent(ratio(samples(row), samples(reply))) },

@@ -23,6 +23,22 @@ int socket_peer(int fd, struct ucred *ret)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, ret, &size) < 0 ? -errno : 0;
 }
 
+bool socket_peer_is_in_group(int fd, gid_t gid)
+{
+	CLEANUP(freep) gid_t *groups = NULL;
+	socklen_t size = 0;
+
+	/* Without room it fails, and says how much it needs. */
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	groups = malloc(size + 1);
+	if (!groups || getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+		return false;
+	for (size_t i = 0; i < size / sizeof(*groups); i++)
+		if (groups[i] == gid)
+			return true;
+	return false;
+}
+
 static struct user *find_user(const struct clients *clients, uid_t uid)
 {
 	struct user *user;

@@ -36,3 +36,6 @@ int clients_enter(struct clients *clients, uid_t uid);
 void clients_leave(struct clients *clients, uid_t uid);
 
 int socket_peer(int fd, struct ucred *ret);
+
+/* Whether @gid was among the peer's supplementary groups when it connected. */
+bool socket_peer_is_in_group(int fd, gid_t gid);

@@ -15,11 +15,13 @@ int ranking_init(struct ranking *ranking, struct request *request, const char *c
 {
 	uint64_t limit = LIMIT_DEFAULT;
 	int r = request_number(request, "limit", 0, PERFD_LIMIT_MAX, &limit)
-			?: request_choice(request, "sort", sorts, n_sorts, &ranking->sort);
+			?: request_choice(request, "sort", sorts, n_sorts, &ranking->sort)
+ ?: request_flag(request, "reverse", &ranking->is_reversed);
 
 	if (r < 0)
 		return r;
 	ranking->limit = limit;
+	ranking->search = request_text(request, "search");
 	ranking->rows = reallocarray(NULL, capacity(ranking), sizeof(*ranking->rows));
 	return ranking->rows ? 0 : -ENOMEM;
 }
@@ -29,17 +31,23 @@ void ranking_deinit(struct ranking *ranking)
 	free(TAKE(ranking->rows));
 }
 
-static int compare(const void *left, const void *right)
+bool ranking_finds(const struct ranking *ranking, const char *text)
+{
+	return !ranking->search || strcasestr(text ?: "", ranking->search);
+}
+
+static int compare(const void *left, const void *right, void *ranking)
 {
 	const struct ranked *a = left, *b = right;
 	int by_name = a->name && b->name ? strcmp(a->name, b->name) : COMPARE(!a->name, !b->name);
+	int order = by_name ?: COMPARE(b->key, a->key) ?: COMPARE(a->tie, b->tie);
 
-	return by_name ?: COMPARE(b->key, a->key) ?: COMPARE(a->tie, b->tie);
+	return ((const struct ranking *)ranking)->is_reversed ? -order : order;
 }
 
 static void cut(struct ranking *ranking)
 {
-	qsort(ranking->rows, ranking->n_rows, sizeof(*ranking->rows), compare);
+	qsort_r(ranking->rows, ranking->n_rows, sizeof(*ranking->rows), compare, ranking);
 	ranking->full = ranking->n_rows >= ranking->limit;
 	ranking->n_rows = MIN(ranking->n_rows, ranking->limit);
 }
@@ -48,7 +56,7 @@ void ranking_add(struct ranking *ranking, struct ranked row)
 {
 	ranking->n_matched++;
 	if (ranking->limit == 0 ||
-	    (ranking->full && compare(&row, &ranking->rows[ranking->limit - 1]) >= 0))
+	    (ranking->full && compare(&row, &ranking->rows[ranking->limit - 1], ranking) >= 0))
 		return;
 	ranking->rows[ranking->n_rows++] = row;
 	if (ranking->n_rows == capacity(ranking))

@@ -17,13 +17,19 @@ struct ranking {
 	size_t limit;
 	size_t n_matched;
 	size_t sort; /* Which of the choices the request made. */
-	bool full;   /* rows[limit - 1] is the one to beat. */
+	bool is_reversed;
+	const char *search;
+	bool full; /* rows[limit - 1] is the one to beat. */
 };
 
-/* Takes the request's `limit`, and its `sort` from @sorts, the first being the default. */
+/* Takes the request's `limit`, `reverse` and `search`, and its `sort` from @sorts, the first being
+ * the default. */
 int ranking_init(struct ranking *ranking, struct request *request, const char *const *sorts,
 		 size_t n_sorts);
 void ranking_deinit(struct ranking *ranking);
+
+/* Whether @text, which may be NULL, has what is being searched for, in either case. */
+bool ranking_finds(const struct ranking *ranking, const char *text);
 
 void ranking_add(struct ranking *ranking, struct ranked row);
 

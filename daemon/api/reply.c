@@ -1,102 +1,101 @@
 #include "api/reply.h"
 
-#include <assert.h>
-#include <inttypes.h>
 #include <json-c/json.h>
+#include <math.h>
 #include <unistr.h>
-
-int reply_init(struct reply *reply)
-{
-	*reply = (struct reply){};
-	reply->out = open_memstream(&reply->text, &reply->size);
-	return reply->out ? 0 : -ENOMEM;
-}
 
 void reply_deinit(struct reply *reply)
 {
-	fclosep(&reply->out);
-	for (size_t i = 0; i < REPLY_DEPTH_MAX; i++)
-		json_object_put(reply->open[i]);
-	free(reply->text);
+	buffer_deinit(&reply->body);
 	*reply = (struct reply){};
 }
 
-static struct json_object *checked(struct reply *reply, struct json_object *value)
+static void put(struct reply *reply, const char *text)
 {
-	reply->failed |= !value;
-	return value;
+	buffer_append(&reply->body, text, strlen(text));
 }
 
-static void add(struct reply *reply, const char *key, struct json_object *value)
+int reply_finish(struct reply *reply, char **ret_body, size_t *ret_size)
 {
-	const unsigned int flags = JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY;
-	struct json_object **object = &reply->open[reply->depth];
-
-	if (!*object && key)
-		*object = json_object_new_object();
-	if (!*object || (key ? json_object_object_add_ex(*object, key, value, flags)
-			     : json_object_array_add(*object, value)) < 0) {
-		json_object_put(value);
-		reply->failed = true;
-	}
-}
-
-static void begin_item(struct reply *reply)
-{
-	if (!EXCHANGE(reply->is_json, true))
-		fputc('{', reply->out);
-	if (EXCHANGE(reply->needs_comma, true))
-		fputc(',', reply->out);
-}
-
-/* Writes and frees the innermost open object, leaving off @trim bytes at each end. */
-static void write_object(struct reply *reply, size_t trim)
-{
-	struct json_object *object = TAKE(reply->open[reply->depth]);
-	const char *text;
-	size_t length;
-
-	if (!object)
-		return;
-
-	/* json-c leaves out what it has no memory for, and does not say so. */
-	errno = 0;
-	text = json_object_to_json_string_length(object, JSON_C_TO_STRING_NOSLASHESCAPE, &length);
-	if (text && errno != ENOMEM) {
-		begin_item(reply);
-		reply->failed |= fwrite(text + trim, length - 2 * trim, 1, reply->out) != 1;
-	} else {
-		reply->failed = true;
-	}
-	json_object_put(object);
-}
-
-int reply_finish(struct reply *reply, char **ret_text, size_t *ret_size)
-{
-	write_object(reply, 1);
-	if (reply->is_json)
-		fputs("}\n", reply->out);
-	reply->failed |= ferror(reply->out);
-	if (fclose(TAKE(reply->out)) != 0 || reply->failed || !reply->text)
+	if (!reply->content_type)
+		put(reply, reply->body.size > 0 ? "}\n" : "{}\n");
+	if (!buffer_room(&reply->body, 0) || reply->body.failed)
 		return -ENOMEM;
-	*ret_text = TAKE(reply->text);
-	*ret_size = reply->size;
+	*ret_size = reply->body.size;
+	*ret_body = (char *)buffer_take(&reply->body);
 	return 0;
+}
+
+/* Keys are perfd's own, and need no escaping. */
+static void add(struct reply *reply, const char *key, const char *value, size_t length)
+{
+	size_t key_length = key ? strlen(key) : 0;
+	char *start = (char *)buffer_room(&reply->body, sizeof("{\"\":") + key_length + length);
+	char *to = start;
+
+	if (!start)
+		return;
+	if (reply->body.size == 0)
+		*to++ = '{';
+	if (EXCHANGE(reply->needs_comma, true))
+		*to++ = ',';
+	if (key) {
+		*to++ = '"';
+		to = mempcpy(mempcpy(to, key, key_length), "\":", 2);
+	}
+	reply->body.size += (char *)mempcpy(to, value, length) - start;
+}
+
+static void add_text(struct reply *reply, const char *key, const char *value)
+{
+	add(reply, key, value, strlen(value));
 }
 
 void reply_null(struct reply *reply, const char *key)
 {
-	add(reply, key, NULL);
+	add_text(reply, key, "null");
 }
 
 void reply_bool(struct reply *reply, const char *key, bool value)
 {
-	add(reply, key, checked(reply, json_object_new_boolean(value)));
+	add_text(reply, key, value ? "true" : "false");
+}
+
+/* Spells @value so that it ends before @end, and returns its start. printf() would take most of a
+ * large reply's time. */
+ALWAYS_INLINE char *spell(char *end, uint64_t value, unsigned int base)
+{
+	do
+		*--end = "0123456789abcdef"[value % base];
+	while ((value /= base) > 0);
+	return end;
 }
 
 void reply_number(struct reply *reply, const char *key, uint64_t value)
 {
-	add(reply, key, checked(reply, json_object_new_uint64(value)));
+	char text[24], *end = text + sizeof(text), *start = spell(end, value, 10);
+
+	add(reply, key, start, end - start);
+}
+
+void reply_address(struct reply *reply, const char *key, uint64_t address)
+{
+	char text[24], *end = text + sizeof(text), *start = spell(end - 1, address, 16);
+
+	end[-1] = '"';
+	*--start = 'x';
+	*--start = '0';
+	*--start = '"';
+	add(reply, key, start, end - start);
+}
+
+void reply_real(struct reply *reply, const char *key, double value)
+{
+	char text[32] = "null";
+
+	if (isfinite(value))
+		snprintf(text, sizeof(text), "%.6g", value);
+	add_text(reply, key, text);
 }
 
 void reply_number_if(struct reply *reply, const char *key, bool known, uint64_t value)
@@ -107,12 +106,12 @@ void reply_number_if(struct reply *reply, const char *key, bool known, uint64_t 
 		reply_null(reply, key);
 }
 
-void reply_address(struct reply *reply, const char *key, uint64_t address)
+void reply_address_if(struct reply *reply, const char *key, bool known, uint64_t address)
 {
-	char text[24];
-
-	snprintf(text, sizeof(text), "0x%" PRIx64, address);
-	reply_string(reply, key, text);
+	if (known)
+		reply_address(reply, key, address);
+	else
+		reply_null(reply, key);
 }
 
 char *utf8_repair(const char *text)
@@ -133,104 +132,62 @@ char *utf8_repair(const char *text)
 	return (char *)copy;
 }
 
-void reply_string(struct reply *reply, const char *key, const char *text)
+static void add_escaped(struct reply *reply, const char *key, const char *text)
 {
-	CLEANUP(freep) char *repaired = NULL;
+	CLEANUP(freep) char *repaired = utf8_repair(text);
+	struct json_object *string = repaired ? json_object_new_string(repaired) : NULL;
+	const char *escaped;
 
-	if (text && u8_check((const uint8_t *)text, strlen(text))) {
-		text = repaired = utf8_repair(text);
-		reply->failed |= !repaired;
-	}
-	add(reply, key, text ? checked(reply, json_object_new_string(text)) : NULL);
+	/* json-c leaves out what it has no memory for, and does not say so. */
+	errno = 0;
+	escaped = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
+	if (string && escaped && errno != ENOMEM)
+		add_text(reply, key, escaped);
+	else
+		reply->body.failed = true;
+	json_object_put(string);
 }
 
-static void begin_nested(struct reply *reply, const char *key, struct json_object *object)
+static bool is_plain(const char *text)
 {
-	assert(reply->depth + 1 < REPLY_DEPTH_MAX);
-	add(reply, key, json_object_get(checked(reply, object)));
-	reply->open[++reply->depth] = object;
+	while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+		text++;
+	return *text == '\0';
+}
+
+void reply_string(struct reply *reply, const char *key, const char *text)
+{
+	if (!text) {
+		reply_null(reply, key);
+	} else if (is_plain(text)) {
+		add_text(reply, key, "\"");
+		put(reply, text);
+		put(reply, "\"");
+	} else {
+		add_escaped(reply, key, text);
+	}
 }
 
 void reply_begin_object(struct reply *reply, const char *key)
 {
-	begin_nested(reply, key, json_object_new_object());
-}
-
-void reply_begin_array(struct reply *reply, const char *key)
-{
-	begin_nested(reply, key, json_object_new_array());
+	add_text(reply, key, "{");
+	reply->needs_comma = false;
 }
 
 void reply_end_object(struct reply *reply)
 {
-	json_object_put(TAKE(reply->open[reply->depth]));
-	reply->depth--;
-}
-
-void reply_begin_list(struct reply *reply, const char *key)
-{
-	write_object(reply, 1);
-	begin_item(reply);
-	fprintf(reply->out, "\"%s\":[", key);
-	reply->needs_comma = false;
-}
-
-void reply_begin_row(struct reply *reply)
-{
-	reply->depth++;
-}
-
-void reply_end_row(struct reply *reply)
-{
-	write_object(reply, 0);
-	reply->depth--;
-}
-
-void reply_end_list(struct reply *reply)
-{
-	fputc(']', reply->out);
+	put(reply, "}");
 	reply->needs_comma = true;
 }
 
-void reply_samples(struct reply *reply, const struct counts *counts,
-		   const struct measured *measured)
+void reply_begin_array(struct reply *reply, const char *key)
 {
-	reply_number(reply, "samples", counts->of[COUNT_SAMPLES]);
-	reply_number(reply, "kernel_samples", counts->of[COUNT_KERNEL_SAMPLES]);
-	reply_number_if(reply, "cpu_ns", measured->cpu_ns, counts->of[COUNT_CPU_NS]);
+	add_text(reply, key, "[");
+	reply->needs_comma = false;
 }
 
-void reply_branches(struct reply *reply, const char *key, const struct counts *counts,
-		    const struct measured *measured)
+void reply_end_array(struct reply *reply)
 {
-	const uint64_t *of = counts->of;
-
-	reply_begin_object(reply, key);
-	reply_number(reply, "total", of[COUNT_TAKEN]);
-	reply_number(reply, "unknown", of[COUNT_TYPE + BRANCH_UNKNOWN]);
-
-	reply_begin_object(reply, "types");
-	for (unsigned int type = BRANCH_COND; type < N_BRANCH_TYPES; type++)
-		if (of[COUNT_TYPE + type])
-			reply_number(reply, branch_type_name(type, measured),
-				     of[COUNT_TYPE + type]);
-	reply_end_object(reply);
-
-	reply_number(reply, "cond_fwd", of[COUNT_FORWARD]);
-	reply_number(reply, "cond_bwd", counts_backward(counts));
-	reply_number(reply, "cross_4k", of[COUNT_CROSS_4K]);
-	reply_number(reply, "cross_2m", of[COUNT_CROSS_2M]);
-	reply_number_if(reply, "cond_not_taken", measured->not_taken, of[COUNT_NOT_TAKEN]);
-	reply_number_if(reply, "mispredicted", measured->mispredictions, of[COUNT_MISPREDICTED]);
-	reply_number_if(reply, "cycles", measured->cycles, of[COUNT_CYCLES]);
-
-	if (measured->speculation) {
-		reply_begin_object(reply, "speculation");
-		for (enum speculation s = SPECULATION_WRONG_PATH; s < N_SPECULATIONS; s++)
-			reply_number(reply, speculation_name(s), of[COUNT_SPECULATION + s]);
-		reply_end_object(reply);
-	} else {
-		reply_null(reply, "speculation");
-	}
-	reply_end_object(reply);
+	put(reply, "]");
+	reply->needs_comma = true;
 }

@@ -5,16 +5,17 @@
 #include <strings.h>
 
 #include "protocol.h"
-#include "stats/functions.h"
-#include "symbols/jit/map_reading.h"
-
-#define MAPS_WAIT_NS (500 * NS_PER_MS)
-#define SYMBOLS_WAIT_NS (2 * NS_PER_S)
 
 void request_deinit(struct request *request)
 {
+	work_cancel(&request->work);
+	while (request->is_running)
+		workers_collect(request->pipeline->workers, true);
+
 	if (request->state)
 		request->free_state(TAKE(request->state));
+	query_deinit(&request->query);
+	store_unref(TAKE(request->store));
 	process_unref(TAKE(request->process));
 	closep(&request->body_fd);
 	reply_deinit(&request->reply);
@@ -32,10 +33,7 @@ int request_fail(struct request *request, unsigned int status, const char *code,
 	va_end(arguments);
 
 	request->status = status;
-	request->content_type = NULL;
 	reply_deinit(reply);
-	if (reply_init(reply) < 0)
-		return -ENOMEM;
 	reply_begin_object(reply, "error");
 	reply_string(reply, "code", code);
 	reply_string(reply, "message", message);
@@ -43,15 +41,46 @@ int request_fail(struct request *request, unsigned int status, const char *code,
 	return -EINVAL;
 }
 
-bool request_is_privileged(const struct request *request)
+int request_fail_not_owner(struct request *request, pid_t pid, const char *verb)
 {
-	return request->caller.uid == 0 ||
-	       (!request->pipeline->processes.live && request->caller.uid == geteuid());
+	return request_fail(request, 403, PERFD_ERROR_FORBIDDEN,
+			    "process %d is not yours, or has not always been open to you; "
+			    "only its owner and root may %s",
+			    pid, verb);
 }
 
-bool request_owns(const struct request *request, const struct process *process)
+int request_fail_no_process(struct request *request)
 {
-	return request_is_privileged(request) || process_is_owned_by(process, request->caller.uid);
+	return request_fail(request, 404, PERFD_ERROR_NO_PROCESS,
+			    "no process %" PRIu64 " is running or has been sampled %s", request->id,
+			    request->selection.range.end_ms ? "in that range" : "lately");
+}
+
+int request_fail_no_function(struct request *request, const char *name)
+{
+	pid_t pid = request->selection.pids[0];
+
+	if (request->selection.n_pids == 1)
+		return request_fail(request, 404, PERFD_ERROR_NO_FUNCTION,
+				    "nothing was sampled in %.200s of process %d; "
+				    "`perfctl functions %d` lists what was",
+				    name, pid, pid);
+	return request_fail(request, 404, PERFD_ERROR_NO_FUNCTION,
+			    "nothing was sampled in %.200s; `perfctl functions` lists what was",
+			    name);
+}
+
+bool request_is_root(const struct request *request)
+{
+	return request->caller.uid == 0 || request->caller.uid == request->pipeline->root_uid;
+}
+
+bool request_is_of_replay(const struct request *request)
+{
+	struct source_status source;
+
+	source_get_status(request->pipeline->source, &source);
+	return source.kind == SOURCE_REPLAY;
 }
 
 const char *request_text(const struct request *request, const char *key)
@@ -99,45 +128,41 @@ int request_choice(struct request *request, const char *key, const char *const *
 			    "%s is \"%.40s\", but must be one of: %s", key, text, list);
 }
 
-int request_window(struct request *request, uint64_t default_s, struct window *ret)
+int request_address(struct request *request, const char *key, uint64_t *value)
 {
-	struct window window = { .length_s = default_s, .now_ns = pipeline_now(request->pipeline) };
-	const char *text = request_text(request, "window");
+	const char *text = request_text(request, key);
+	const char *digits = skip_prefix(text ?: "", "0x") ?: "";
+	size_t length = strspn(digits, "0123456789abcdefABCDEF");
 
-	if (text && streq(text, "all"))
-		window.length_s = default_s ? PERFD_WINDOW_MAX_S : 0;
-	else if (text && parse_duration(text, PERFD_WINDOW_MAX_S, &window.length_s) < 0)
-		return request_fail(
-			request, 400, PERFD_ERROR_BAD_REQUEST,
-			"window is \"%.40s\", but must be all, or from 1s to 1h, such as 5m", text);
-	if (window.length_s)
-		window.start_s = history_window_start(window.now_ns / NS_PER_S, window.length_s);
-	*ret = window;
+	if (text && (length == 0 || length > 2 * sizeof(*value) || digits[length]))
+		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
+				    "%s is \"%.40s\", but must be hexadecimal, such as 0x42c0", key,
+				    text);
+	if (text)
+		*value = strtoull(digits, NULL, 16);
 	return 0;
 }
 
-void reply_window(struct request *request, const struct window *window)
+int request_flag(struct request *request, const char *key, bool *value)
 {
-	uint64_t start_ns = MAX(window->start_s * NS_PER_S, request->pipeline->start_ns);
+	static const char *const words[] = { "false", "true", "0", "1" };
+	size_t choice = *value;
+	int r = request_choice(request, key, words, ARRAY_SIZE(words), &choice);
 
-	reply_number(&request->reply, "time_ms",
-		     pipeline_time_ms(request->pipeline, window->now_ns));
-	reply_number(&request->reply, "window_ms", (window->now_ns - start_ns) / NS_PER_MS);
+	*value = choice % 2;
+	return r;
 }
 
-bool request_waits_for_names(struct request *request)
+int request_find_recording(struct request *request, uint64_t id, struct recording **ret)
 {
-	uint64_t waited_ns = now_ns(CLOCK_MONOTONIC) - request->arrived_ns;
-	struct process *process = request->process;
-
-	if (process->maps && process->maps->stuck)
-		return false;
-
-	/* A JVM writes its map when asked to, which may be long after its last sample. */
-	if (!request->has_waited && (!process->exited || !process->table->live))
-		process_maps_refresh(&request->pipeline->maps, process, MAP_NEED_QUERY);
-	if (!request->has_waited && process->scan.active)
-		process_scan(process, 0);
-	return (waited_ns < MAPS_WAIT_NS && process_maps_is_reading(process->maps)) ||
-	       (waited_ns < SYMBOLS_WAIT_NS && process_symbols_are_coming(process));
+	*ret = recordings_find(&request->pipeline->recordings, id);
+	if (!*ret)
+		return request_fail(request, 404, PERFD_ERROR_NO_RECORDING,
+				    "there is no recording %" PRIu64
+				    "; one ends with the process that started it",
+				    id);
+	if (!request_sees_all(request) && (*ret)->client.uid != request->caller.uid)
+		return request_fail(request, 403, PERFD_ERROR_FORBIDDEN,
+				    "recording %" PRIu64 " is not yours", id);
+	return 0;
 }

@@ -8,13 +8,19 @@
 
 #include "api/reply.h"
 #include "pipeline.h"
+#include "query/query.h"
 
 #define REQUEST_WAIT 1
-#define REQUEST_PARAMETERS_MAX 16
+#define REQUEST_PARAMETERS_MAX 32
 
 struct request {
+	struct work work; /* First, so that it leads back to the request. */
+
+	/* The server sets these. */
 	struct pipeline *pipeline;
+	struct request **running; /* The list of all requests that are on worker threads. */
 	struct ucred caller;
+	bool is_admin; /* The caller is in the admin_group. */
 	const char *method;
 	const char *path;
 	struct {
@@ -26,29 +32,62 @@ struct request {
 	int body_fd; /* A memory file, or -1. */
 	uint64_t body_size;
 
+	/* route_admit() sets these. */
 	const struct route *route;
 	uint64_t id;		 /* What the path's star stood for. */
-	struct process *process; /* For a route about one process. */
+	bool is_of_process;	 /* It is a pid, */
+	struct process *process; /* and this is its process, if perfd still follows that. */
+	struct selection selection;
+	struct store *store; /* That the selection is from. */
+
 	bool has_waited;
+
+	/* These are answer.h's. While `is_running`, the loop touches nothing else here. */
+	bool is_running;
+	uint64_t asked_ns; /* When it began to wait for names, or 0. */
+	struct query query;
+	int (*render)(struct request *request);
+	int result;
+	struct request *prev, *next;
 
 	/* For a handler that waits. It is freed with the request, also if the client goes away. */
 	void *state;
 	void (*free_state)(void *state);
 
-	unsigned int status;
-	const char *content_type; /* NULL for JSON. */
+	unsigned int status; /* 0 unless it has failed. */
 	struct reply reply;
 };
 
+/* Cancels its work, and waits for that to end. */
 void request_deinit(struct request *request);
 
 /* Replaces the reply with an error, and returns -EINVAL. */
 int request_fail(struct request *request, unsigned int status, const char *code, const char *format,
 		 ...) PRINTF(4);
 
-/* Root, or whoever is replaying their own recording. */
-bool request_is_privileged(const struct request *request);
-bool request_owns(const struct request *request, const struct process *process);
+/* Fails it with 403, saying that only the process's owner and root may @verb. */
+int request_fail_not_owner(struct request *request, pid_t pid, const char *verb);
+
+/* Fails it with 404 for the pid in its path. */
+int request_fail_no_process(struct request *request);
+
+/* Fails it with 404 for a function or a module that has no samples in the selection. */
+int request_fail_no_function(struct request *request, const char *name);
+
+/* Root, or whoever is replaying their own files. */
+bool request_is_root(const struct request *request);
+
+static inline bool request_sees_all(const struct request *request)
+{
+	return request->is_admin || request_is_root(request);
+}
+
+static inline bool request_may_see(const struct request *request, const struct process *process)
+{
+	return request_sees_all(request) || process_is_owned_by(process, request->caller.uid);
+}
+
+bool request_is_of_replay(const struct request *request);
 
 /* A parameter's value, or NULL. */
 const char *request_text(const struct request *request, const char *key);
@@ -58,21 +97,8 @@ int request_number(struct request *request, const char *key, uint64_t min, uint6
 		   uint64_t *value);
 int request_choice(struct request *request, const char *key, const char *const *choices,
 		   size_t n_choices, size_t *value);
+int request_address(struct request *request, const char *key, uint64_t *value);
+int request_flag(struct request *request, const char *key, bool *value);
 
-/* A stretch of time that ends now. */
-struct window {
-	uint64_t length_s; /* 0 for all. */
-	uint64_t start_s;
-	uint64_t now_ns;
-};
-
-int request_window(struct request *request, uint64_t default_s, struct window *ret);
-
-/* The fields `time_ms` and `window_ms`. */
-void reply_window(struct request *request, const struct window *window);
-
-/*
- * Whether to return REQUEST_WAIT for names of the request's process that are about to be known. It
- * is not for long.
- */
-bool request_waits_for_names(struct request *request);
+/* Fails the request unless there is such a recording, and the caller may see it. */
+int request_find_recording(struct request *request, uint64_t id, struct recording **ret);

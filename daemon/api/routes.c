@@ -1,57 +1,54 @@
 #include "api/routes.h"
 
-#include <inttypes.h>
-
-#include "api/profile_routes.h"
+#include "api/selecting.h"
 #include "protocol.h"
 
-#define FILTERS "window limit sort comm uid cgroup unit"
+#define LIST " limit sort"
 
-enum access {
-	ACCESS_ANYONE,
-	ACCESS_PROCESS,	 /* Anyone too, and the star is a pid. */
-	ACCESS_OWNER,	 /* Of that process. */
-	ACCESS_OWN_PART, /* The handler gives the caller what they own of that process. */
-};
+/* A view has two routes: one for any selection, and one for a process. */
+/* clang-format off */
+#define VIEW(name, access, parameters, handle) \
+	{ "GET", PERFD_PATH_##name, access, SELECTION_PARAMETERS parameters, handle }, \
+	{ "GET", PERFD_PATH_PROCESS_##name, access, PROCESS_PARAMETERS parameters, handle }
+/* clang-format on */
 
-struct route {
-	const char *method;
-	const char *path;
-	enum access access;
-	const char *parameters;
-	int (*handle)(struct request *request);
-};
-
-static const struct route routes[] = {
+const struct route routes[] = {
 	{ "GET", PERFD_PATH_STATUS, ACCESS_ANYONE, "", handle_status },
-	{ "GET", PERFD_PATH_PROCESSES, ACCESS_ANYONE, FILTERS, handle_processes },
-	{ "GET", PERFD_PATH_GROUPS, ACCESS_ANYONE, "by " FILTERS, handle_groups },
-	{ "GET", PERFD_PATH_HISTORY, ACCESS_ANYONE, "window", handle_history },
 	{ "GET", PERFD_PATH_METRICS, ACCESS_ANYONE, "", handle_metrics },
-	{ "GET", PERFD_PATH_PROCESS, ACCESS_PROCESS, "window", handle_process },
-	{ "GET", PERFD_PATH_PROCESS_HISTORY, ACCESS_PROCESS, "window", handle_history },
-	{ "GET", PERFD_PATH_FUNCTIONS, ACCESS_PROCESS, "limit sort", handle_functions },
-	{ "GET", PERFD_PATH_FINDINGS, ACCESS_PROCESS, "", handle_findings },
-	{ "GET", PERFD_PATH_BRANCHES, ACCESS_OWNER, "limit sort type function module",
-	  handle_branches },
-	{ "GET", PERFD_PATH_CALLS, ACCESS_OWNER, "limit sort", handle_calls },
-	{ "GET", PERFD_PATH_CODE, ACCESS_OWNER, "function module", handle_code },
-	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "limit sort", handle_regions },
-	{ "GET", PERFD_PATH_MAPS, ACCESS_OWNER, "", handle_map_list },
-	{ "POST", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_add },
-	{ "DELETE", PERFD_PATH_MAPS, ACCESS_OWNER, "name", handle_map_remove },
+	{ "GET", PERFD_PATH_PROCESSES, ACCESS_ANYONE, SELECTION_PARAMETERS LIST " search reverse",
+	  handle_processes },
+	{ "GET", PERFD_PATH_GROUPS, ACCESS_ANYONE, SELECTION_PARAMETERS LIST " search reverse by",
+	  handle_groups },
+	{ "GET", PERFD_PATH_PROCESS, ACCESS_ANYONE, PROCESS_PARAMETERS, handle_process },
+	VIEW(HISTORY, ACCESS_ANYONE, " step by limit", handle_history),
 
-	/* These handlers give each caller only what is theirs. */
-	{ "GET", PERFD_PATH_PROFILES, ACCESS_ANYONE, "recording uid after limit sort",
+	VIEW(FUNCTIONS, ACCESS_OWNER, LIST " search reverse", handle_functions),
+	VIEW(STACKS, ACCESS_OWNER, " limit callers callees module offset", handle_stacks),
+	VIEW(BRANCHES, ACCESS_OWNER, LIST " reverse type function module", handle_branches),
+	VIEW(CALLS, ACCESS_OWNER, LIST " function module", handle_calls),
+	VIEW(CODE, ACCESS_OWNER, " function module offset", handle_code),
+	VIEW(FINDINGS, ACCESS_OWN_PART, "", handle_findings),
+
+	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "start_time_ms run" LIST, handle_regions },
+	{ "GET", PERFD_PATH_MAPS, ACCESS_OWNER, "start_time_ms run", handle_map_list },
+	{ "POST", PERFD_PATH_MAPS, ACCESS_CHANGE, "name", handle_map_add },
+	{ "DELETE", PERFD_PATH_MAPS, ACCESS_CHANGE, "name", handle_map_remove },
+
+	{ "GET", PERFD_PATH_EXPORT, ACCESS_OWNER, SELECTION_PARAMETERS " merged", handle_export },
+	{ "GET", PERFD_PATH_PROFILES, ACCESS_OWNER, SELECTION_PARAMETERS LIST " after",
 	  handle_profiles },
-	{ "GET", PERFD_PATH_PROFILE, ACCESS_ANYONE, "recording cursor limit", handle_profile_rows },
-	{ "GET", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "", handle_recordings },
-	{ "POST", PERFD_PATH_RECORDINGS, ACCESS_ANYONE, "pid cgroup frequency window_instructions",
-	  handle_recording_start },
-	{ "GET", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording },
-	{ "DELETE", PERFD_PATH_RECORDING, ACCESS_ANYONE, "", handle_recording_delete },
-	{ "POST", PERFD_PATH_RECORDING_STOP, ACCESS_ANYONE, "", handle_recording_stop },
+	{ "GET", PERFD_PATH_PROFILE, ACCESS_OWNER, SELECTION_PARAMETERS " cursor limit",
+	  handle_profile_rows },
+
+	{ "GET", PERFD_PATH_RECORDINGS, ACCESS_OWN_PART, "", handle_recordings },
+	{ "POST", PERFD_PATH_RECORDINGS, ACCESS_OWN_PART,
+	  "pid cgroup frequency window_instructions", handle_recording_start },
+	{ "GET", PERFD_PATH_RECORDING, ACCESS_OWN_PART, "", handle_recording },
+	{ "DELETE", PERFD_PATH_RECORDING, ACCESS_OWN_PART, "", handle_recording_delete },
+	{ "POST", PERFD_PATH_RECORDING_STOP, ACCESS_OWN_PART, "", handle_recording_stop },
 };
+
+const size_t n_routes = ARRAY_SIZE(routes);
 
 static bool path_matches(const char *pattern, const char *path, uint64_t *ret_id)
 {
@@ -122,44 +119,23 @@ static int check_parameters(struct request *request)
 	return 0;
 }
 
-static int find_process(struct request *request)
-{
-	struct pipeline *pipeline = request->pipeline;
-	struct process *process = NULL;
-
-	/* It may have started or exited a moment ago. */
-	pipeline_catch_up(pipeline, 0);
-	if (request->id <= INT32_MAX)
-		process = process_table_find(&pipeline->processes, request->id);
-	if (!process)
-		return request_fail(request, 404, PERFD_ERROR_NO_PROCESS,
-				    "no process %" PRIu64 " is running or has been sampled lately",
-				    request->id);
-
-	/* It may also have closed itself to its user since its last sample. */
-	if (!request_is_privileged(request) || process->uid == UID_UNKNOWN)
-		process_observe_now(process);
-	request->process = process_ref(process);
-	return 0;
-}
-
 static int check_access(struct request *request)
 {
-	if (request->route->access != ACCESS_OWNER || request_owns(request, request->process))
-		return 0;
-	return request_fail(request, 403, PERFD_ERROR_FORBIDDEN,
-			    "process %d is not yours, or has not always been open to you; "
-			    "only its owner and root may see this",
-			    request->process->pid);
+	const struct process *process = request->process;
+
+	if (request->route->access == ACCESS_CHANGE && process && !request_is_root(request) &&
+	    !process_is_owned_by(process, request->caller.uid))
+		return request_fail_not_owner(request, process->pid, "change its maps");
+	return request->route->access == ACCESS_OWNER ? request_check_owner(request) : 0;
 }
 
 int route_admit(struct request *request)
 {
-	int r = find_route(request) ?: check_parameters(request);
+	int r = find_route(request) ?: check_parameters(request) ?: request_select(request);
 
-	if (r == 0 && request->route->access != ACCESS_ANYONE)
-		r = find_process(request) ?: check_access(request);
-	return r;
+	if (r == 0 && skip_prefix(request->route->path, PERFD_PATH_PROCESS))
+		r = request_select_process(request);
+	return r ?: check_access(request);
 }
 
 bool route_takes_body(const struct request *request)
@@ -169,18 +145,18 @@ bool route_takes_body(const struct request *request)
 
 int route_run(struct request *request)
 {
-	/* The process may have changed hands while the request was arriving or waiting. */
-	int r = check_access(request) ?: reply_init(&request->reply);
+	int r;
 
-	request->status = request->status ?: 200;
-	r = r ?: request->route->handle(request);
-	if (r == REQUEST_WAIT) {
+	if (request->is_running)
+		return REQUEST_WAIT;
+
+	/* The process may have changed hands while the request was arriving or waiting. */
+	r = check_access(request) ?: request->route->handle(request);
+	if (r == REQUEST_WAIT)
 		request->has_waited = true;
-		reply_deinit(&request->reply);
-	} else if (r < 0 && request->status < 400) {
+	else if (r < 0 && request->status == 0)
 		request_fail(request, r == -ENOMEM ? 503 : 500,
 			     r == -ENOMEM ? PERFD_ERROR_BUSY : PERFD_ERROR_INTERNAL, "%s",
 			     strerror(-r));
-	}
 	return r;
 }

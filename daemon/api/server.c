@@ -36,6 +36,7 @@ struct server {
 	sd_event_source *timer;
 	sd_event_source *post;
 	struct exchange *waiting;
+	struct request *running;
 };
 
 static struct cap *cap_of(const struct exchange *exchange, enum cap_id id)
@@ -43,11 +44,9 @@ static struct cap *cap_of(const struct exchange *exchange, enum cap_id id)
 	return &exchange->server->pipeline->caps[id];
 }
 
-static int connection_peer(struct MHD_Connection *connection, struct ucred *ret)
+static int connection_fd(struct MHD_Connection *connection)
 {
-	return socket_peer(
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-		ret);
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 /* A connection's context is its user's id plus 1, or NULL if it could not be counted. */
@@ -60,7 +59,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	if (event == MHD_CONNECTION_NOTIFY_CLOSED && *slot)
 		clients_leave(&server->clients, (uintptr_t)*slot - 1);
 	else if (event == MHD_CONNECTION_NOTIFY_STARTED &&
-		 connection_peer(connection, &peer) == 0 &&
+		 socket_peer(connection_fd(connection), &peer) == 0 &&
 		 clients_enter(&server->clients, peer.uid) == 0)
 		*slot = (void *)((uintptr_t)peer.uid + 1);
 }
@@ -117,9 +116,10 @@ static struct exchange *exchange_new(struct server *server, struct MHD_Connectio
 				     const char *method, const char *path)
 {
 	struct exchange *exchange = malloc(sizeof(*exchange));
+	gid_t admin_gid = server->pipeline->admin_gid;
 	struct ucred caller;
 
-	if (!exchange || connection_peer(connection, &caller) < 0) {
+	if (!exchange || socket_peer(connection_fd(connection), &caller) < 0) {
 		free(exchange);
 		return NULL;
 	}
@@ -128,7 +128,11 @@ static struct exchange *exchange_new(struct server *server, struct MHD_Connectio
 		.connection = connection,
 		.request = {
 			.pipeline = server->pipeline,
+			.running = &server->running,
 			.caller = caller,
+			.is_admin = admin_gid != GID_NONE &&
+				    (caller.gid == admin_gid ||
+				     socket_peer_is_in_group(connection_fd(connection), admin_gid)),
 			.method = method,
 			.path = path,
 			.arrived_ns = now_ns(CLOCK_MONOTONIC),
@@ -181,7 +185,7 @@ static int take_body(struct exchange *exchange, const char *data, size_t size)
 static int finish_reply(struct exchange *exchange, char **ret_text, size_t *ret_size)
 {
 	struct request *request = &exchange->request;
-	int r = request->reply.out ? reply_finish(&request->reply, ret_text, ret_size) : -ENOMEM;
+	int r = reply_finish(&request->reply, ret_text, ret_size);
 
 	if (r == 0 && *ret_size <= SMALL_REPLY_BYTES)
 		return 0;
@@ -194,7 +198,7 @@ static int finish_reply(struct exchange *exchange, char **ret_text, size_t *ret_
 		free(*ret_text);
 	request_fail(request, 503, PERFD_ERROR_BUSY, "%s",
 		     r == 0 ? "perfd is at its limit on reply_bytes" : strerror(-r));
-	return request->reply.out ? reply_finish(&request->reply, ret_text, ret_size) : -ENOMEM;
+	return reply_finish(&request->reply, ret_text, ret_size);
 }
 
 static enum MHD_Result send_reply(struct exchange *exchange)
@@ -211,10 +215,11 @@ static enum MHD_Result send_reply(struct exchange *exchange)
 		free(text);
 		return MHD_NO;
 	}
-	result = MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-					 exchange->request.content_type ?: "application/json");
+	result =
+		MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+					exchange->request.reply.content_type ?: "application/json");
 	if (result == MHD_YES)
-		result = MHD_queue_response(exchange->connection, exchange->request.status,
+		result = MHD_queue_response(exchange->connection, exchange->request.status ?: 200,
 					    response);
 	MHD_destroy_response(response);
 	return result;

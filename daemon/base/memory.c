@@ -11,7 +11,15 @@ void memory_prepare(void)
 {
 	/* A fixed threshold keeps large tables in mappings of their own, which free() returns. */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+
+	/* A heap for each worker thread would each keep what its largest merge left. */
+	mallopt(M_ARENA_MAX, 1);
 	memory_release_start_up();
+}
+
+void memory_trim(void)
+{
+	malloc_trim(0);
 }
 
 static int release_read_only_pages(struct dl_phdr_info *object, size_t size, void *context)
@@ -35,6 +43,6 @@ static int release_read_only_pages(struct dl_phdr_info *object, size_t size, voi
  */
 void memory_release_start_up(void)
 {
-	malloc_trim(0);
+	memory_trim();
 	dl_iterate_phdr(release_read_only_pages, NULL);
 }

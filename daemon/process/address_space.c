@@ -48,6 +48,17 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 	return &space->mappings[index];
 }
 
+void address_space_narrow_to_gap(const struct address_space *space, uint64_t address,
+				 uint64_t *start, uint64_t *end)
+{
+	size_t index = space ? first_above(space, address) : 0;
+
+	if (index > 0)
+		*start = MAX(*start, space->mappings[index - 1].end);
+	if (space && index < space->n_mappings)
+		*end = MIN(*end, space->mappings[index].start);
+}
+
 bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end)
 {
 	size_t index;

@@ -34,4 +34,8 @@ int address_space_add(struct address_space **space, struct cap *cap, struct mapp
 /* The mapping is valid until @space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 
+/* Narrows a range around @address, which is in no mapping, to where there is none. */
+void address_space_narrow_to_gap(const struct address_space *space, uint64_t address,
+				 uint64_t *start, uint64_t *end);
+
 bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end);

@@ -95,13 +95,3 @@ void cgroups_put(struct cgroups *cgroups, struct cgroup *cgroup)
 	free(cgroup->unit);
 	free(cgroup);
 }
-
-bool cgroup_is_within(const struct cgroup *cgroup, const char *path)
-{
-	size_t length = strlen(path);
-
-	while (length > 0 && path[length - 1] == '/')
-		length--;
-	return cgroup && cgroup->path && strncmp(cgroup->path, path, length) == 0 &&
-	       (cgroup->path[length] == '/' || cgroup->path[length] == '\0');
-}

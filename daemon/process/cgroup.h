@@ -24,6 +24,3 @@ void cgroups_deinit(struct cgroups *cgroups);
 /* Returns a reference, or NULL without memory. */
 struct cgroup *cgroups_get(struct cgroups *cgroups, uint64_t id);
 void cgroups_put(struct cgroups *cgroups, struct cgroup *cgroup);
-
-/* Whether @cgroup, which may be NULL, is at @path or below it. */
-bool cgroup_is_within(const struct cgroup *cgroup, const char *path);

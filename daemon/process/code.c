@@ -33,7 +33,7 @@ struct code *code_new(const struct mapping_event *event)
 
 	*code = (struct code){
 		.n_refs = 1,
-		.kind = event->pid == PID_KERNEL ? CODE_KERNEL : classify(path),
+		.kind = classify(path),
 		.start = event->start,
 		.end = event->end,
 		.offset = event->offset,
@@ -41,6 +41,7 @@ struct code *code_new(const struct mapping_event *event)
 		.inode = event->inode,
 		.mapped_ns = event->time_ns,
 		.build_id = event->build_id,
+		.is_foreign = event->is_foreign,
 		.path = path,
 	};
 	return code;

@@ -1,6 +1,6 @@
 /*
- * A stretch of a process's addresses, and what lay there when it was sampled. Counts hold on to it,
- * so they keep their names after dlclose(), exec or exit.
+ * One executable mapping as it was made. Samples that wait for a reader hold on to it, so they keep
+ * their meaning after dlclose(), exec or exit.
  */
 #pragma once
 
@@ -12,8 +12,6 @@ enum code_kind {
 	CODE_MEMFD, /* Either an ELF file or a JIT's memory. */
 	CODE_VDSO,
 	CODE_ANONYMOUS,
-	CODE_KERNEL,
-	CODE_FUNCTION, /* An entry of a perf map. */
 };
 
 struct module;
@@ -27,13 +25,16 @@ struct code {
 	dev_t device;
 	uint64_t inode;
 	uint64_t mapped_ns;
-	struct build_id build_id; /* As a replay recorded it, or as far as it is known. */
+	struct build_id build_id; /* These two are as in struct mapping_event. */
+	bool is_foreign;
 	const char *path;
 
 	/* These are the naming stage's. */
 	struct module *module;
 	uint64_t next_lookup_ns;
 	void (*release)(struct code *code);
+	uint64_t table_serial; /* The open table in which it was last counted, */
+	uint32_t object;       /* and its number there. */
 };
 
 struct code *code_new(const struct mapping_event *event);

@@ -46,14 +46,11 @@ static void observe_owner(struct process *process, const struct task_stamp *stam
 			stamp->uid == stamp->suid;
 	uid_t owner = is_users ? stamp->uid : 0;
 
-	if (process->owner == UID_UNKNOWN) {
+	/* A new image shares nothing with the old, so `su -c` gives a user their own. */
+	if (process->owner == UID_UNKNOWN || process->new_image)
 		process->owner = owner;
-	} else if (process->owner != owner) {
-		/* A new image shares nothing with the old, so `su -c` gives a user their own. */
-		if (process->new_image && owner != 0)
-			process->table->hooks->disowned(process->table->context, process);
-		process->owner = process->new_image ? owner : 0;
-	}
+	else if (process->owner != owner)
+		process->owner = 0;
 	process->new_image = false;
 }
 
@@ -76,41 +73,31 @@ void process_observe_now(struct process *process)
 {
 	struct procfs_status status;
 
-	if (process->table->live && !process->exited &&
-	    procfs_read_status(process_target(process).pid, &status) == 0 &&
+	if (!process->exited &&
+	    process->table->host->read_status(process_target(process).pid, &status) == 0 &&
 	    status.tgid == process->pid)
 		process_observe(process, &status.stamp);
 }
 
 struct target process_target(const struct process *process)
 {
-	pid_t thread =
-		process->leader_exited && process->last_tid ? process->last_tid : process->pid;
-
-	if (!process->table->live)
-		return (struct target){ .uid = geteuid() };
-	return (struct target){
-		.pid = process->exited ? 0 : thread,
-		.parent = process->parent,
-		.mount_namespace = process->mount_namespace,
-		/* Until a new program is looked at, `euid` may be that of su or sudo. */
-		.uid = process->new_image ? UID_UNKNOWN : process->euid,
-	};
+	return process->table->host->target(process);
 }
 
 struct job process_job(const struct process *process)
 {
-	/* A replay's jobs count as one process's, so that its files load one after another. */
 	return (struct job){
-		.pid = process->table->live ? process->pid : 0,
+		.pid = process->pid,
 		.uid = process->euid == UID_UNKNOWN ? 0 : process->euid,
 	};
 }
 
 void process_begin_image(struct process *process, uint64_t time_ns)
 {
+	process->table->hooks->leaving_image(process->table->context, process);
 	process->image_ns = time_ns;
-	process->new_image = true;
+	process->new_image = process->awaits_program = true;
+	process->exec_id = 0;
 	process->stale = false;
 	process->leader_exited = false;
 	process->n_ancestors = 0;
@@ -133,8 +120,8 @@ static bool is_program(const struct process *process, const struct code *code)
 		return false;
 
 	/* After an exec, the kernel maps the program before its interpreter. */
-	if (process->table->live || process->new_image)
-		return !process->exe;
+	if (process->awaits_program || process->knows_program)
+		return process->awaits_program;
 
 	/* A recording does not show the exec of what ran already, and an old one marks none. */
 	return strncmp(basename(code->path), process->comm, sizeof(process->comm) - 1) == 0;
@@ -160,12 +147,14 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 		 */
 		table->n_failed_allocations += r == -ENOMEM;
 		address_space_unref(TAKE(process->space));
-		process->stale = table->live;
+		process->stale = table->host->can_scan;
 		return;
 	}
 
-	if (is_program(process, code))
+	if (is_program(process, code)) {
 		free(EXCHANGE(process->exe, strdup(code->path)));
+		process->knows_program = EXCHANGE(process->awaits_program, false);
+	}
 	table->hooks->mapped(table->context, process, &mapping);
 }
 
@@ -209,8 +198,6 @@ static void apply_scan(struct process *process, const struct procfs_scan *scan, 
 
 	if (!process->start_ns)
 		process_set_start(process, scan->start_time_ns);
-	if (!process->comm[0])
-		process_set_comm(process, scan->status.stamp.comm);
 	process->parent = scan->status.parent;
 
 	if (exe && exe->path[0]) {
@@ -219,7 +206,11 @@ static void apply_scan(struct process *process, const struct procfs_scan *scan, 
 			process_begin_image(process, process->image_ns);
 		if (!process->exe)
 			process->exe = strdup(exe->path);
+		process->awaits_program = false;
+		process->knows_program = true;
 	}
+	if (!process->comm[0] || process->new_image)
+		process_set_comm(process, scan->status.stamp.comm);
 	process_observe(process, &scan->status.stamp);
 
 	process->stale = false;
@@ -257,7 +248,7 @@ void process_scan(struct process *process, uint64_t time_ns)
 	struct process_table *table = process->table;
 
 	reader_pool_requeue(table->readers, &process->scan, JOB_NORMAL);
-	if (!table->live || process->exited || process->scan.active ||
+	if (!table->host->can_scan || process->exited || process->scan.active ||
 	    time_ns < process->next_scan_ns)
 		return;
 	process->scan = process_job(process);

@@ -11,7 +11,6 @@
 #include "reader/pool.h"
 #include "reader/target.h"
 
-#define UID_UNKNOWN ((uid_t)-1)
 #define ANCESTORS_MAX 3
 
 /* One whose memory this process began with a copy of. */
@@ -23,7 +22,7 @@ struct ancestor {
 
 struct process {
 	/* Each is the business of a later stage, and NULL until that needs it. */
-	struct process_stats *stats;
+	struct feed *feed;
 	struct process_maps *maps;
 	struct process_regions *regions;
 
@@ -42,17 +41,21 @@ struct process {
 	struct address_space *space;
 
 	int64_t start_time_ms; /* Since 1970, or 0 if unknown. */
+	int64_t end_time_ms;   /* The same, once it has exited. */
 	uint64_t start_ns;     /* On CLOCK_BOOTTIME, or 0 if unknown. */
 	uint64_t image_ns;     /* On CLOCK_MONOTONIC: its fork or its last exec. */
 	uint64_t exit_ns;
+	uint64_t exec_id;	    /* As its last sample had it, or 0. */
 	struct ancestor *ancestors; /* Nearest first, and up to ANCESTORS_MAX; or NULL. */
 	uint8_t n_ancestors;
 
 	bool exited;
 	bool leader_exited;
-	bool stale;	  /* Its mappings have to be read from /proc. */
-	bool start_exact; /* `start_ns` comes from a sample. */
-	bool new_image;	  /* `owner` is that of an earlier image. */
+	bool stale;	     /* Its mappings have to be read from /proc. */
+	bool start_exact;    /* `start_ns` comes from a sample. */
+	bool new_image;	     /* `owner` is that of an earlier image. */
+	bool awaits_program; /* Its next file mapping is its program. */
+	bool knows_program;  /* `exe` is more than a guess from `comm`. */
 	bool listed;
 
 	unsigned int n_refs;
@@ -81,7 +84,7 @@ static inline bool process_is_owned_by(const struct process *process, uid_t uid)
 /* Takes in what a sample, or /proc, says about who the process is. */
 void process_observe(struct process *process, const struct task_stamp *stamp);
 
-/* The same from /proc, now. It does not block, and does nothing after exit or in a replay. */
+/* The same from /proc, now. It does not block, and does nothing after exit. */
 void process_observe_now(struct process *process);
 
 /* How a reader finds the process's files. */

@@ -4,22 +4,19 @@
 
 #include "process/procfs.h"
 
-static void read_clocks(struct process_table *table)
+static void note_time(struct process_table *table, uint64_t time_ns)
 {
-	uint64_t monotonic = now_ns(CLOCK_MONOTONIC);
-
-	table->to_boottime_ns = now_ns(CLOCK_BOOTTIME) - monotonic;
-	table->to_realtime_ns = now_ns(CLOCK_REALTIME) - monotonic;
+	table->latest_ns = MAX(table->latest_ns, time_ns);
+	if (!table->to_realtime_ns)
+		table->host->read_clocks(table);
 }
 
 int process_table_init(struct process_table *table)
 {
 	cgroups_init(&table->cgroups);
-	read_clocks(table);
+	table->host->read_clocks(table);
 	table->anonymous_code = code_new(&(struct mapping_event){ .path = "[jit]" });
-	table->kernel_code =
-		code_new(&(struct mapping_event){ .pid = PID_KERNEL, .path = "[kernel]" });
-	return table->anonymous_code && table->kernel_code ? 0 : -ENOMEM;
+	return table->anonymous_code ? 0 : -ENOMEM;
 }
 
 static void move_to_queue(struct process *process, struct process **queue)
@@ -47,7 +44,6 @@ void process_table_deinit(struct process_table *table)
 	while (table->all)
 		forget(table, table->all);
 	code_unref(table->anonymous_code);
-	code_unref(table->kernel_code);
 	cgroups_deinit(&table->cgroups);
 }
 
@@ -59,13 +55,19 @@ struct process *process_table_find(const struct process_table *table, pid_t pid)
 	return process;
 }
 
+static void set_exited(struct process *process, uint64_t time_ns)
+{
+	process->exited = true;
+	process->exit_ns = time_ns;
+	process->end_time_ms = process_table_time_ms(process->table, time_ns);
+}
+
 void process_table_mark_exited(struct process_table *table, struct process *process,
 			       uint64_t time_ns)
 {
 	if (process->exited || !process->listed)
 		return;
-	process->exited = true;
-	process->exit_ns = time_ns;
+	set_exited(process, time_ns);
 	move_to_queue(process, &table->leaving);
 }
 
@@ -88,7 +90,7 @@ static struct process *add(struct process_table *table, pid_t pid, uint64_t time
 			.uid = UID_UNKNOWN,
 			.euid = UID_UNKNOWN,
 			.owner = UID_UNKNOWN,
-			.stale = table->live,
+			.stale = table->host->can_scan,
 			.listed = true,
 			.n_refs = 1,
 			.table = table,
@@ -110,7 +112,7 @@ static struct process *add_stranger(struct process_table *table, pid_t pid, uint
 {
 	struct process *process = add(table, pid, time_ns);
 
-	if (process && table->live)
+	if (process)
 		move_to_queue(process, &table->leaving);
 	return process;
 }
@@ -119,7 +121,7 @@ static struct process *find_running(struct process_table *table, pid_t pid, uint
 {
 	struct process *process = process_table_find(table, pid);
 
-	if (process && (!table->live || !process->exited || time_ns <= process->exit_ns))
+	if (process && (!process->exited || time_ns <= process->exit_ns))
 		return process;
 	return add_stranger(table, pid, time_ns);
 }
@@ -146,11 +148,27 @@ int process_table_discover(struct process_table *table)
 	return 0;
 }
 
+/*
+ * An exec renames the task a moment before its event is written. So a sample's name is believed
+ * only where events are missing, or the old program would be listed under the new one's name.
+ */
+static void take_program(struct process *process, const struct task_stamp *stamp, uint64_t time_ns)
+{
+	if (process->stale && process->exec_id && process->exec_id != stamp->exec_id) {
+		process_begin_image(process, time_ns);
+		process_invalidate(process);
+	}
+	process->exec_id = stamp->exec_id;
+	if (process->stale || !process->comm[0])
+		process_set_comm(process, stamp->comm);
+}
+
 struct process *process_table_take_sample(struct process_table *table, const struct sample *sample)
 {
 	struct process *process = process_table_find(table, sample->pid);
 	const struct task_stamp *stamp = sample->stamp;
 
+	note_time(table, MAX(sample->time_ns, 1));
 	if (!process || (stamp && process_started_before(process, stamp->start_time_ns)))
 		process = add_stranger(table, sample->pid, sample->time_ns);
 	if (!process || !stamp)
@@ -164,7 +182,7 @@ struct process *process_table_take_sample(struct process_table *table, const str
 		process_set_start(process, stamp->start_time_ns);
 	if (stamp->flags & STAMP_HAS_MEMORY)
 		process->last_tid = sample->tid;
-	memcpy(process->comm, stamp->comm, sizeof(process->comm) - 1);
+	take_program(process, stamp, sample->time_ns);
 	process_observe(process, stamp);
 	return process;
 }
@@ -191,7 +209,7 @@ static void take_fork(struct process_table *table, const struct task_event *even
 		return;
 	child->parent = event->parent;
 	child->image_ns = event->time_ns;
-	if (table->live)
+	if (table->to_realtime_ns)
 		process_set_start(child, event->time_ns + table->to_boottime_ns);
 	if (!parent || parent == child)
 		return;
@@ -202,6 +220,7 @@ static void take_fork(struct process_table *table, const struct task_event *even
 	child->exe = parent->exe ? strdup(parent->exe) : NULL;
 	child->space = address_space_ref(parent->space);
 	child->stale = parent->stale;
+	child->knows_program = parent->knows_program;
 	inherit_ancestors(child, parent);
 	table->hooks->forked(table->context, child, parent);
 }
@@ -213,24 +232,23 @@ static void take_leader_exit(struct process_table *table, const struct task_even
 	if (!process || process->exited)
 		return;
 	process->leader_exited = true;
-	if (table->live)
-		move_to_queue(process, &table->leaving);
-	else
-		process_table_mark_exited(table, process, event->time_ns);
+	process->exit_ns = event->time_ns;
+	move_to_queue(process, &table->leaving);
 }
 
 void process_table_take_task(struct process_table *table, const struct task_event *event)
 {
 	struct process *process;
 
+	note_time(table, event->time_ns);
 	if (event->kind == TASK_FORK) {
 		take_fork(table, event);
 	} else if (event->kind == TASK_LEADER_EXIT) {
 		take_leader_exit(table, event);
 	} else if ((process = find_running(table, event->pid, event->time_ns))) {
-		process_set_comm(process, event->comm);
 		if (event->kind == TASK_EXEC)
 			process_begin_image(process, event->time_ns);
+		process_set_comm(process, event->comm);
 	}
 }
 
@@ -249,8 +267,6 @@ void process_table_take_loss(struct process_table *table)
 {
 	struct process *process;
 
-	if (!table->live)
-		return;
 	DL_FOREACH (table->all, process) {
 		if (process->exited)
 			continue;
@@ -263,13 +279,11 @@ static void retire(struct process_table *table, struct process *process)
 {
 	struct cap *cap = &table->caps[CAP_EXITED_PROCESSES];
 
-	/* A recording does not say when the last thread went, so there the mappings stay. */
-	if (!table->hooks->exited(table->context, process) && table->live) {
+	if (!table->hooks->exited(table->context, process)) {
 		forget(table, process);
 		return;
 	}
-	if (table->live)
-		address_space_unref(TAKE(process->space));
+	address_space_unref(TAKE(process->space));
 
 	while (!cap_take(cap, 1))
 		forget(table, table->exited);
@@ -277,24 +291,43 @@ static void retire(struct process_table *table, struct process *process)
 	move_to_queue(process, &table->exited);
 }
 
+static void check_liveness(struct process_table *table, struct process *process)
+{
+	enum liveness liveness = table->host->liveness(process->pid);
+
+	/* Its last events may still be in the rings, so it retires a batch later. */
+	if (liveness == PROCESS_IS_GONE)
+		set_exited(process, process_table_now(table));
+	else if (liveness == PROCESS_CANNOT_TELL || !process->leader_exited)
+		move_to_queue(process, NULL);
+}
+
 void process_table_end_batch(struct process_table *table, uint64_t time_ns)
 {
 	struct process *process, *next;
 
-	read_clocks(table);
+	note_time(table, time_ns);
+	table->host->read_clocks(table);
 	DL_FOREACH_SAFE2 (table->leaving, process, next, queue_next) {
-		if (process->exited) {
-			if (process->exit_ns <= time_ns)
-				retire(table, process);
-		} else if (procfs_has_exited(process->pid)) {
-			/*
-			 * Its last events may still be in the rings, so it retires a batch
-			 * later.
-			 */
-			process->exited = true;
-			process->exit_ns = now_ns(CLOCK_MONOTONIC);
-		} else if (!process->leader_exited) {
-			move_to_queue(process, NULL);
-		}
+		if (!process->exited)
+			check_liveness(table, process);
+		else if (process->exit_ns <= time_ns)
+			retire(table, process);
 	}
+}
+
+void process_table_finish(struct process_table *table)
+{
+	struct process *process;
+
+	DL_FOREACH (table->all, process)
+		if (process->leader_exited)
+			process_table_mark_exited(table, process, process->exit_ns);
+	process_table_end_batch(table, table->latest_ns);
+}
+
+void process_table_restart(struct process_table *table)
+{
+	HASH_CLEAR(hh, table->by_pid);
+	table->latest_ns = table->to_realtime_ns = 0;
 }

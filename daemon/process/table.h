@@ -1,17 +1,16 @@
 /* Follows processes through fork, exec and exit, and remembers the latest that have exited. */
 #pragma once
 
+#include "process/host.h"
 #include "process/process.h"
 
 /* How later stages hear of what happens. */
 struct process_hooks {
 	void (*forked)(void *context, struct process *child, struct process *parent);
 
-	/* Called while the old image's mappings are still there. */
+	/* An exec: first while all is still as it was, then once `image_ns` is the new one. */
+	void (*leaving_image)(void *context, struct process *process);
 	void (*executed)(void *context, struct process *process);
-
-	/* It is about to get an owner who must not see the addresses of its earlier images. */
-	void (*disowned)(void *context, struct process *process);
 
 	void (*mapped)(void *context, struct process *process, const struct mapping *mapping);
 
@@ -25,7 +24,7 @@ struct process_hooks {
 };
 
 struct process_table {
-	bool live; /* Not a replay: /proc speaks of these processes. */
+	const struct process_host *host;
 	struct cap *caps;
 	struct reader_pool *readers;
 	const struct process_hooks *hooks;
@@ -37,7 +36,7 @@ struct process_table {
 	struct process *exited;	 /* Longest ago first. */
 	struct cgroups cgroups;
 	struct code *anonymous_code;
-	struct code *kernel_code;
+	uint64_t latest_ns;	 /* Of any event. */
 	uint64_t to_boottime_ns; /* From CLOCK_MONOTONIC. */
 	uint64_t to_realtime_ns;
 	uint64_t n_failed_allocations;
@@ -64,6 +63,24 @@ void process_table_take_loss(struct process_table *table);
 
 /* Every event up to @time_ns is in. */
 void process_table_end_batch(struct process_table *table, uint64_t time_ns);
+
+/* No more events will come, so a process whose leader has exited is taken to have ended. */
+void process_table_finish(struct process_table *table);
+
+/* What follows is from another recording, with pids and a clock of its own. */
+void process_table_restart(struct process_table *table);
+
+/* Now, on the samples' clock. */
+static inline uint64_t process_table_now(const struct process_table *table)
+{
+	return table->host->now_ns(table);
+}
+
+/* A time on the samples' clock as milliseconds since 1970. */
+static inline int64_t process_table_time_ms(const struct process_table *table, uint64_t time_ns)
+{
+	return (time_ns + table->to_realtime_ns) / NS_PER_MS;
+}
 
 void process_table_mark_exited(struct process_table *table, struct process *process,
 			       uint64_t time_ns);

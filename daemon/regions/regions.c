@@ -251,16 +251,16 @@ static void take_spelling(struct region_image *image, const struct beacon_name *
 		memcpy(room, words, size);
 }
 
-void regions_take_mapping(struct regions *regions, struct process *process, const struct code *code)
+bool regions_take_mapping(struct regions *regions, struct process *process, const struct code *code)
 {
 	struct region_image *image;
 	struct beacon_name name;
 
-	if (code->kind != CODE_MEMFD || !beacon_name_parse(code->path, &name))
-		return;
+	if (code->kind != CODE_MEMFD || code->is_foreign || !beacon_name_parse(code->path, &name))
+		return false;
 	image = find_or_add(regions, process, name.id);
 	if (!image || image->has_ended || image->fd >= 0)
-		return;
+		return image;
 
 	if (name.text) {
 		take_spelling(image, &name);
@@ -271,6 +271,7 @@ void regions_take_mapping(struct regions *regions, struct process *process, cons
 		process_observe_now(process);
 		submit(image, &open_job);
 	}
+	return true;
 }
 
 static size_t count_images(const struct process *process)

@@ -16,8 +16,8 @@ struct regions {
 	struct region_image *open;    /* Those that hold a descriptor. */
 };
 
-/* For every executable mapping of a live source. */
-void regions_take_mapping(struct regions *regions, struct process *process,
+/* For every executable mapping of a live source. Returns whether libperfd made it. */
+bool regions_take_mapping(struct regions *regions, struct process *process,
 			  const struct code *code);
 
 /* The process has exited, or begun another program. */

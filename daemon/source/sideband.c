@@ -35,6 +35,13 @@ struct fork_record {
 	uint32_t pid, parent_pid, tid, parent_tid;
 };
 
+struct ksymbol_record {
+	struct perf_event_header header;
+	uint64_t start;
+	uint32_t size;
+	uint16_t type, flags;
+};
+
 /* Returns the string that follows @fixed_size bytes, or NULL if it does not end in the record. */
 static const char *trailing_string(const struct perf_event_header *record, size_t fixed_size)
 {
@@ -135,6 +142,22 @@ static int decode_fork_or_exit(const struct perf_event_header *header, uint64_t 
 	return 0;
 }
 
+static int decode_kernel_code(const struct perf_event_header *header, uint64_t time_ns,
+			      struct sideband *ret)
+{
+	const struct ksymbol_record *record = (const void *)header;
+	const char *name = trailing_string(header, sizeof(*record));
+
+	if (!name)
+		return -EBADMSG;
+	if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		return 0;
+	ret->kind = SIDEBAND_KERNEL_CODE;
+	ret->pid = PID_KERNEL;
+	ret->kernel_code = (struct kernel_code_event){ time_ns, record->start, record->size, name };
+	return 0;
+}
+
 int sideband_decode(const struct perf_event_header *record, uint64_t time_ns, struct sideband *ret)
 {
 	ret->kind = SIDEBAND_NONE;
@@ -149,6 +172,8 @@ int sideband_decode(const struct perf_event_header *record, uint64_t time_ns, st
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return decode_fork_or_exit(record, time_ns, ret);
+	case PERF_RECORD_KSYMBOL:
+		return decode_kernel_code(record, time_ns, ret);
 	default:
 		return 0;
 	}
@@ -160,6 +185,8 @@ void sideband_deliver(const struct sideband *event, const struct sink *sink)
 		sink->mapping(sink->context, &event->mapping);
 	else if (event->kind == SIDEBAND_TASK)
 		sink->task(sink->context, &event->task);
+	else if (event->kind == SIDEBAND_KERNEL_CODE)
+		sink->kernel_code(sink->context, &event->kernel_code);
 }
 
 uint64_t sideband_lost_count(const struct perf_event_header *record)

@@ -10,11 +10,13 @@ struct sideband {
 		SIDEBAND_NONE, /* Another kind of record, a thread's, or a mapping of data. */
 		SIDEBAND_MAPPING,
 		SIDEBAND_TASK,
+		SIDEBAND_KERNEL_CODE,
 	} kind;
 	pid_t pid;
 	union {
 		struct mapping_event mapping;
 		struct task_event task;
+		struct kernel_code_event kernel_code;
 	};
 };
 

@@ -12,24 +12,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/build_id.h"
 #include "record.h"
 
 /* Mappings of the kernel and its modules carry this pid, as they do in perf.data. */
 #define PID_KERNEL ((pid_t)-1)
 
-#define BUILD_ID_MAX 20
-
-struct build_id {
-	uint8_t size; /* 0 if there is none. */
-	uint8_t bytes[BUILD_ID_MAX];
-};
-
-/* A branch that was seen @count times, each time followed by the same one. */
-struct counted_branch {
-	struct branch branch; /* Without its cycles. May be an empty or wrong-path entry. */
-	struct branch next;   /* Of its flags, only the type. Empty if none is known. */
-	uint64_t count;
-	uint64_t cycles;
+/* Addresses, innermost first: an instruction's, then return addresses. */
+struct chain {
+	const uint64_t *addresses;
+	size_t n;
 };
 
 struct sample {
@@ -40,17 +32,15 @@ struct sample {
 	pid_t tid;
 	uint32_t recording; /* The recording that it belongs to, or 0 for always-on sampling. */
 	bool kernel;
-	const struct task_stamp *stamp; /* NULL in a replay. */
+	bool is_window; /* Its branches come after `ip`, and include those that fell through. */
+	const struct task_stamp *stamp; /* NULL if the source knows nothing of the task. */
+	const char *thread;		/* Its name, or NULL if that is the process's. */
 	const struct branch *branches;	/* Oldest first. May hold empty and wrong-path entries. */
 	size_t n_branches;
 
-	/*
-	 * A replay adds up what is equal. Then `counted` is not NULL, and takes the place of
-	 * `branches`. It holds branches of any of the process's samples.
-	 */
-	uint32_t n_repeats; /* Further samples at `ip`, which `cpu_ns` includes. */
-	const struct counted_branch *counted;
-	size_t n_counted;
+	/* Call stacks that the kernel has walked. Either may be empty. */
+	struct chain kernel_chain;
+	struct chain user_chain;
 };
 
 /* An executable mapping. It replaces whatever it overlaps. */
@@ -63,8 +53,18 @@ struct mapping_event {
 	dev_t device; /* These three are 0 where the record has none. */
 	uint64_t inode;
 	uint64_t generation;
-	struct build_id build_id; /* In a replay: from the record or from the file's table. */
+	struct build_id build_id; /* If the source knows it. */
+	bool is_foreign;  /* Perhaps on another machine, so only the build id can vouch for a file.
+			   */
 	const char *path; /* As the kernel gives it: a path, "//anon", "[vdso]" and so on. */
+};
+
+/* The kernel has made code at run time, such as a BPF program's. */
+struct kernel_code_event {
+	uint64_t time_ns;
+	uint64_t start;
+	uint64_t size;
+	const char *name;
 };
 
 /* About a process, not a thread. */
@@ -87,11 +87,17 @@ struct sink {
 	void (*mapping)(void *context, const struct mapping_event *event);
 	void (*task)(void *context, const struct task_event *event);
 
+	void (*kernel_code)(void *context, const struct kernel_code_event *event);
+
 	/* Mapping or task events may have been lost since the last call of any kind. */
 	void (*lost)(void *context);
 
 	/* Everything up to @time_ns has been delivered. */
 	void (*batch_end)(void *context, uint64_t time_ns);
+
+	/* For a source that can wait: returns once the sink has dealt with all that it was given.
+	 */
+	void (*settle)(void *context);
 
 	/*
 	 * For a replay: copies up to @size bytes of code from the local file that is mapped at

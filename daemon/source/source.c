@@ -1,11 +1,7 @@
 #include "source/source.h"
 
-#include <fcntl.h>
-
 #include "base/log.h"
-#include "source/digest.h"
 #include "source/live/live.h"
-#include "source/perf_data/replay.h"
 
 struct source {
 	struct live *live; /* NULL for a replay. */
@@ -28,29 +24,25 @@ int source_new_live(sd_event *event, const struct source_settings *settings,
 	return 0;
 }
 
-int source_new_replay(const char *path, const struct sink *sink, struct source **ret)
+int source_new_replay(const struct replay_summary *summary, struct source **ret)
 {
-	CLEANUP(source_freep) struct source *source = calloc(1, sizeof(*source));
-	CLEANUP(digest_freep) struct digest *digest = NULL;
-	bool standard_input = streq(path, "-");
-	struct sink adding;
-	int r;
+	struct source *source = malloc(sizeof(*source));
 
-	if (!source || digest_new(sink, &digest) < 0)
+	if (!source)
 		return log_failure(-ENOMEM, "out of memory");
-	adding = digest_sink(digest);
-
-	r = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			   : open(path, O_RDONLY | O_CLOEXEC);
-	if (r < 0)
-		return log_failure(-errno, "cannot open %s: %m", path);
-	r = replay(r, standard_input ? "standard input" : path, &adding, &source->replayed);
-	if (r < 0)
-		return r;
-	digest_flush(digest);
-
-	*ret = TAKE(source);
+	*source = (struct source){ .replayed = *summary };
+	*ret = source;
 	return 0;
+}
+
+static const char *describe_files(const struct replay_summary *replayed)
+{
+	if (replayed->n_files > 1)
+		return replayed->truncated ? "several files, of which one is truncated"
+					   : "several files";
+	if (replayed->n_recording_files > 0)
+		return "a recording file";
+	return replayed->truncated ? "a perf.data file, which is truncated" : "a perf.data file";
 }
 
 void source_free(struct source *source)
@@ -82,8 +74,7 @@ void source_get_status(struct source *source, struct source_status *ret)
 	}
 	*ret = (struct source_status){
 		.kind = SOURCE_REPLAY,
-		.reason = replayed->truncated ? "a perf.data file, which is truncated"
-					      : "a perf.data file",
+		.reason = describe_files(replayed),
 		.architecture = replayed->architecture,
 		.frequency_hz = replayed->frequency_hz,
 		.effective_frequency_hz = replayed->frequency_hz,

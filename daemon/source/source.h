@@ -60,8 +60,19 @@ struct source;
 int source_new_live(sd_event *event, const struct source_settings *settings,
 		    const struct sink *sink, struct source **ret);
 
-/* Delivers all of the perf.data at @path, or on standard input for "-", before it returns. */
-int source_new_replay(const char *path, const struct sink *sink, struct source **ret);
+/* What replayed files say about their samples. */
+struct replay_summary {
+	char architecture[32];
+	unsigned int frequency_hz;
+	unsigned int n_cpus;
+	uint64_t n_lost;
+	bool truncated;
+	size_t n_files;
+	size_t n_recording_files; /* The rest are perf's. */
+};
+
+/* Stands for files that have been read, and delivers nothing more. */
+int source_new_replay(const struct replay_summary *summary, struct source **ret);
 
 void source_free(struct source *source);
 DEFINE_CLEANUP(struct source *, source_free)

@@ -49,6 +49,13 @@ void name_unref(struct name_store *store, uint32_t name);
 /* Valid until the next call. Empty if the block is damaged. */
 const char *name_text(struct name_store *store, uint32_t name);
 
+/* A number that no other name of this store has had, or will have. */
+static inline uint64_t name_serial(const struct name_store *store, uint32_t name)
+{
+	return store->slots[name >> NAME_INDEX_BITS].serial << NAME_INDEX_BITS |
+	       name % NAMES_PER_BLOCK;
+}
+
 static inline bool name_is_newer(const struct name_store *store, uint32_t a, uint32_t b)
 {
 	return store->slots[a >> NAME_INDEX_BITS].serial >

@@ -48,6 +48,24 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 	return symbol && address < symbol_end(symbol) ? symbol : NULL;
 }
 
+const struct symbol *symbol_table_find_within(const struct symbol_table *table, uint64_t address,
+					      struct extent *extent)
+{
+	const struct symbol *below = find_below(table, address);
+	const struct symbol *above = below ? below + 1 : table->symbols;
+
+	if (below && address < symbol_end(below)) {
+		extent->start = MAX(extent->start, below->start);
+		extent->end = MIN(extent->end, symbol_end(below));
+		return below;
+	}
+	if (below)
+		extent->start = MAX(extent->start, symbol_end(below));
+	if (above < table->symbols + table->n_symbols)
+		extent->end = MIN(extent->end, above->start);
+	return NULL;
+}
+
 bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end)
 {
 	const struct symbol *symbol = start < end ? find_below(table, end - 1) : NULL;

@@ -53,4 +53,15 @@ void symbol_table_unref(struct symbol_table *table);
 DEFINE_CLEANUP(struct symbol_table *, symbol_table_unref)
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* Addresses from `start` to before `end`. */
+struct extent {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* Like symbol_table_find(). It also narrows @extent to where the answer would be the same. */
+const struct symbol *symbol_table_find_within(const struct symbol_table *table, uint64_t address,
+					      struct extent *extent);
+
 bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end);

@@ -50,6 +50,34 @@ static inline uint64_t bytes_u64(struct bytes *bytes)
 	return value;
 }
 
+/* As varint_put() writes it. */
+static inline uint64_t bytes_varint(struct bytes *bytes)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; bytes->left > 0 && shift < 64; shift += 7) {
+		uint8_t byte = *bytes->next++;
+
+		bytes->left--;
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	*bytes = (struct bytes){ .overrun = true };
+	return 0;
+}
+
+/* A varint that must be below @limit. Anything else counts as an overrun. */
+static inline uint64_t bytes_below(struct bytes *bytes, uint64_t limit)
+{
+	uint64_t value = bytes_varint(bytes);
+
+	if (value < limit)
+		return value;
+	*bytes = (struct bytes){ .overrun = true };
+	return 0;
+}
+
 #define CACHE_LINE_SIZE 64
 
 static inline void prefetch_bytes(const void *start, size_t size)

@@ -10,11 +10,11 @@ perfd - always-on branch profiler
 
 # DESCRIPTION
 
-perfd samples branch stacks on every CPU with BPF. It takes them from the
-hardware where that has any, and else works them out by interpreting the next
-instructions of the interrupted thread, which it leaves unchanged. It keeps
-statistics for each process and function in memory, names JIT code from perf
-maps, and serves JSON over HTTP on a Unix socket. *perfctl*(1) is its client.
+perfd samples call stacks and branch stacks on every CPU with BPF. It takes the
+branches from the hardware where that has any, and else works them out by
+interpreting the next instructions of the interrupted thread, which it leaves
+unchanged. It names the code, keeps the counts as history, and serves JSON over
+HTTP on a Unix socket. *perfctl*(1) is its client.
 
 It stays in the foreground and logs to standard error. Sampling needs Linux 5.17
 or later with BTF, and root or the capabilities that _perfd.service_ grants. A
@@ -29,8 +29,13 @@ These override *perfd.conf*(5).
 # ACCESS
 
 Root and the members of the group *perfd* may open the socket, and see every
-process's statistics and function totals. Addresses, single branches and JIT names
-are for root and the process's owner.
+process's totals. Functions, stacks, branches and addresses are for the process's
+owner, for root, and for the members of _admin_group_.
+
+# FILES
+
+_/var/lib/perfd/history.db_
+	The service's history, which no user but root can read.
 
 # SIGNALS
 
@@ -38,7 +43,8 @@ are for root and the process's owner.
 	Read the configuration again. If it is wrong, the old one stays.
 
 *SIGTERM*, *SIGINT*
-	Exit with status 0. The statistics are not saved.
+	Write the last samples to the state folder, if there is one, and exit with
+	status 0.
 
 # UNITS
 

@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, compile_program  # noqa: E402
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        flags = [f"-I{ROOT}/include", f"-I{ROOT}/client", BUILD / "libperfd.a"]
+        flags = [f"-I{ROOT}/include", f"-I{ROOT}/client", f"-I{ROOT}/lib", BUILD / "libperfd.a"]
         program = compile_program(ROOT / "tests/bench/regions.c", Path(folder) / "regions", *flags)
         print("threads  two reads   region  ratio   nested  ratio  (target: at most 1.5)")
         for n_threads in (1, 2, 8):

@@ -50,6 +50,7 @@ static void map_processes(struct pipeline *pipeline, pid_t n_processes)
 						       .start = BASE + i * MAPPING_BYTES,
 						       .end = BASE + (i + 1) * MAPPING_BYTES,
 						       .inode = 1 + i,
+						       .is_foreign = true,
 						       .build_id = { 20, { 1 + i, pid } },
 						       .path = "/no/such/file",
 					       });
@@ -76,8 +77,7 @@ static double feed(struct pipeline *pipeline, const struct branch *branches, uin
 					       });
 		}
 		sink->batch_end(pipeline, time_ns);
-		while (!reader_pool_is_idle(pipeline->readers))
-			sd_event_run(pipeline->event, UINT64_MAX);
+		pipeline_settle(pipeline);
 	}
 	return 1e9 * n * BRANCHES_PER_SAMPLE / (now_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns);
 }
@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 
 	branches = calloc(N_PREPARED * BRANCHES_PER_SAMPLE, sizeof(*branches));
 	if (!branches || sd_event_new(&event) < 0 ||
-	    pipeline_new(event, &settings, false, &pipeline) < 0)
+	    pipeline_new(event, &settings, &host_recorded, &pipeline) < 0)
 		return 1;
 	prepare(branches, n_sites);
 	map_processes(pipeline, n_processes);

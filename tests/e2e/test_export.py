@@ -221,7 +221,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(sampler, scratch):
     assert export(sampler, program, "-").stdout.startswith("B ")
 
 
-def test_the_cap_keeps_the_hottest_and_says_what_it_dropped(start_daemon, scratch):
+def test_an_old_limit_on_profiles_still_starts_perfd_and_drops_nothing(start_daemon, scratch):
     program = build_hot(scratch / "hot", "-Wl,--build-id=0x" + "ab" * 20)
     code = next(segment for segment in segments(program) if "E" in segment.flags)
     hot = perf_data.stack([(0x10000 + code.offset + 9, 0x10000 + code.offset, perf_data.COND)])
@@ -233,16 +233,12 @@ def test_the_cap_keeps_the_hottest_and_says_what_it_dropped(start_daemon, scratc
 
     daemon = start_daemon("--replay", data, config="max_profile_bytes = 32768\n")
     result = export(daemon, program, scratch / "profile", "--json")
-    assert (scratch / "profile").read_text().startswith(f"B {code.address + 9:x} {code.address:x} ")
-    assert bolt_branches(scratch / "profile") > 19900
-    assert json.loads(result.stdout)["dropped_branches"] > 15000
-    assert "dropped the coldest" in result.stderr
-    cap = daemon.get("/v1/status")["caps"]["profile_bytes"]
-    assert cap["used"] <= cap["limit"] and cap["reached"] > 0
+    assert f"B {code.address + 9:x} {code.address:x} 20000 " in (scratch / "profile").read_text()
+    assert json.loads(result.stdout)["dropped_branches"] == 0
+    assert "max_history_bytes took its place" in daemon.log()
 
     export(daemon, program, scratch / "pprof", name="pprof")
-    samples = pprof_samples(scratch / "pprof")
-    assert samples["[dropped]"] > 30000 and samples.total() == 40000
+    assert pprof_samples(scratch / "pprof").total() == 40000
 
     refusal = daemon.perfctl("record", "-f", "pprof", "-o", scratch / "p", "true", check=False)
     assert refusal.returncode == 1 and "cannot record" in refusal.stderr

@@ -69,7 +69,7 @@ def test_destdir_stages_a_system_installation_and_uninstall_empties_it(scratch):
     assert {path.name for path in scratch.iterdir()} == {"etc", "usr"}
     assert (scratch / "etc/perfd/perfd.conf").read_text() == SAMPLE
     units = scratch / "usr/local/lib/systemd/system"
-    assert "\nExecStart=/usr/local/bin/perfd\n" in (units / "perfd.service").read_text()
+    assert "\nExecStart=/usr/local/bin/perfd " in (units / "perfd.service").read_text()
     assert "\nExecStart=/usr/local/bin/perfctl " in (units / "perfd-proxy.service").read_text()
 
     make("uninstall", f"DESTDIR={scratch}")
@@ -110,7 +110,7 @@ def test_the_sample_configuration_has_the_defaults(start_daemon):
         status = start_daemon(config=config, source=None).get("/v1/status")
         limits = {name: cap["limit"] for name, cap in status["caps"].items()}
         if os.cpu_count() > 8:
-            del limits["edges"], limits["history_buckets"], limits["profile_bytes"]
+            del limits["edges"], limits["history_bytes"]
         window = (status["software"] or {}).get("window_instructions")
         return status["source"], status["frequency_hz"], window, limits
 

@@ -37,7 +37,8 @@ class Checker:
 
     def __call__(self, method, template, which=None, body=None, fails=False, **query):
         operation = PATHS[template][method]
-        assert fails or set(query) <= {p["name"] for p in operation.get("parameters", [])}
+        described = PATHS[template].get("parameters", []) + operation.get("parameters", [])
+        assert fails or set(query) <= {parameter["name"] for parameter in described}
         path = re.sub(r"\{\w+\}", str(which), template)
         status, reply = self.daemon.request(method.upper(), path, body, **query)
         assert (str(status) not in operation["responses"]) == fails, reply
@@ -96,10 +97,12 @@ def test_live_replies_match(build, spawn):
         check("get", process, 2**31 - 1, fails=True)
         check("get", "/v1/processes", window="10s", uid=0, limit=1)
         assert check("get", f"{process}/code", pid, function="toss_coin")["ranges"]
+        assert check("get", "/v1/code", function="toss_coin")["ranges"]
         assert check("get", f"{process}/findings", pid)["findings"]
         check("get", f"{process}/regions", start_timed_program(daemon, build, spawn))
         check.record(pid)
-    assert check.covered == {(method, path) for path in PATHS for method in PATHS[path]}
+    methods = {"get", "post", "delete"}
+    assert check.covered == {(m, path) for path in PATHS for m in methods & set(PATHS[path])}
 
 
 @pytest.mark.parametrize("name", ["skl-small-4.14", "amd-spec-5.19", "wsm-taken-3.3.typed"])

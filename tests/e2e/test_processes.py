@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -97,6 +98,11 @@ def test_a_reused_pid_is_another_process(start_daemon, puppet_program, build):
     assert first["samples"] > second["samples"] > 0
     assert daemon.get("/v1/processes/5000")["start_time_ms"] == second["start_time_ms"]
     assert "native_loop" in daemon.functions(5000)
+    for row in (first, second):
+        for key in ("run", "start_time_ms"):
+            for route in ("", "/functions"):
+                reply = daemon.get(f"/v1/processes/5000{route}", **{key: row[key]})
+                assert reply["samples"] == row["samples"]
     os.kill(children(daemon.pid)[0], signal.SIGTERM)
     assert daemon.process.wait() == 0
 
@@ -125,6 +131,22 @@ def test_exec_keeps_the_process_and_both_programs_names(puppet, build):
     assert (process["comm"], process["exe"]) == ("second", str(second))
     assert process["start_time_ms"] == started
     assert "native_loop" in names(puppet)
+
+
+def test_each_program_of_a_process_keeps_its_own_time(daemon, spawn):
+    script = "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; exec sleep 60"
+    pid = spawn("dash", "-c", script).pid
+    wait_for(lambda: daemon.get(f"/v1/processes/{pid}")["comm"] == "sleep", "the exec")
+
+    for query in ({}, {"window": "1m"}):
+        rows = daemon.get("/v1/processes", pid=pid, **query)["processes"]
+        assert (rows[0]["comm"], rows[0]["exited"]) == ("dash", True) and rows[0]["samples"] > 50
+        assert sum(row["samples"] for row in rows[1:]) < 5
+        groups = daemon.get("/v1/groups", pid=pid, **query)["groups"]
+        assert (groups[0]["name"], groups[0]["samples"]) == ("dash", rows[0]["samples"])
+    metrics = daemon.get("/metrics").decode()
+    samples = dict(re.findall(r'perfd_program_samples_total{comm="(\w+)"} (\d+)', metrics))
+    assert int(samples["dash"]) > 50 > int(samples.get("sleep", 0))
 
 
 def test_a_library_loaded_where_another_was_has_its_own_names(puppet, build):

@@ -182,7 +182,7 @@ def test_a_uid_in_a_user_namespace_is_not_taken_for_the_hosts(daemon, start):
 
 @pytest.mark.parametrize("act", ["shrink", "scribble", "flood", "imitate"])
 def test_a_program_that_misuses_its_memory_harms_only_its_own_totals(daemon, start, act):
-    program = kit.build("regions_vandal.c", f"-I{ROOT}/client", f"-I{ROOT}/include")
+    program = kit.build("regions_vandal.c", f"-I{ROOT}/lib", f"-I{ROOT}/include")
     vandal, bystander = start(act, "wait", program=program), start("tick", "wait")
     wait_for_counts(daemon, vandal.pid, before=1)
     assert proceed(vandal) == "done\n"

@@ -27,16 +27,16 @@ def test_samples_keep_their_names_through_repeated_losses(start_daemon, spawn, s
     wait_for(all_have_a_module, "the mappings to be read again")
 
 
-def test_branches_say_how_much_was_given_up(start_daemon, spawn):
+def test_the_cap_on_edges_seals_and_gives_nothing_up(start_daemon, spawn):
     daemon = start_daemon("--frequency", "999", config="max_edges = 256")
     script = "import ast, inspect\nwhile 1: ast.dump(ast.parse(inspect.getsource(ast)))"
     pid = spawn("/usr/bin/python3", "-c", script).pid
     daemon.wait_for_samples(pid, 200)
 
     reply = daemon.get(f"/v1/processes/{pid}/branches", limit=10000)
-    assert reply["dropped"] > 0
-    assert reply["dropped"] + sum(r["count"] for r in reply["branches"]) == reply["total"]["total"]
-    assert "max_edges" in daemon.perfctl("branches", pid).stderr
+    assert daemon.get("/v1/status")["caps"]["edges"]["reached"] > 0
+    assert (reply["dropped"], reply["partial"]) == (0, [])
+    assert sum(row["count"] for row in reply["branches"]) == reply["total"]["total"]
 
 
 def test_a_full_disk_leaves_the_old_export(daemon, spawn, scratch):

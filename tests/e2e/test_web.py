@@ -148,7 +148,7 @@ def test_has_only_its_callers_rights(shown, browser, scratch):
     with Server(shown.socket, "web", prefix=member, program=copy) as server:
         assert server.request(f"{server.root}v1/processes/{shown.pid_shown}/branches").status == 403
         browser.visit(f"{server.url}#pid={shown.pid_shown}")
-        browser.expect("#functions td", "toss_coin")
+        browser.expect("#functions", "Only the process's owner")
         browser.expect("#calls", "Only the process's owner")
 
 

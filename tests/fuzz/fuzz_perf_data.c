@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "source/digest.h"
-#include "source/perf_data/replay.h"
+#include "source/perf_data/player.h"
 
 struct observer {
 	uint64_t time_ns;
@@ -29,10 +28,10 @@ static void on_sample(void *context, const struct sample *sample)
 		assert(!(sample->branches[i].flags & BRANCH_NOT_TAKEN));
 		observer->sum += sample->branches[i].from;
 	}
-	for (size_t i = 0; i < sample->n_counted; i++) {
-		assert(!(sample->counted[i].branch.flags & BRANCH_NOT_TAKEN));
-		observer->sum += sample->counted[i].count;
-	}
+	for (size_t i = 0; i < sample->user_chain.n; i++)
+		observer->sum += sample->user_chain.addresses[i];
+	for (size_t i = 0; i < sample->kernel_chain.n; i++)
+		observer->sum += sample->kernel_chain.addresses[i];
 }
 
 static void on_mapping(void *context, const struct mapping_event *event)
@@ -66,18 +65,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct observer observer = {};
-	const struct sink sink = { &observer, on_sample,    on_mapping,	 on_task,
-				   NULL,      on_batch_end, on_read_code };
-	CLEANUP(digest_freep) struct digest *digest = NULL;
+	const struct sink sink = {
+		.context = &observer,
+		.sample = on_sample,
+		.mapping = on_mapping,
+		.task = on_task,
+		.batch_end = on_batch_end,
+		.read_code = on_read_code,
+	};
 	struct replay_summary summary;
-	struct sink adding;
 	int fd = memfd_create("perf.data", MFD_CLOEXEC);
 
-	if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size || digest_new(&sink, &digest) < 0)
+	if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
 		abort();
 	log_set_level(LOG_CRIT);
-	adding = digest_sink(digest);
-	if (replay(fd, "input", &adding, &summary) == 0)
-		digest_flush(digest);
+	perf_data_play(fd, "input", &sink, &summary);
 	return 0;
 }

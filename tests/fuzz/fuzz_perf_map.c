@@ -3,7 +3,7 @@
 
 static char *name_at(const struct perf_map *map, struct name_store *names, uint64_t address)
 {
-	const struct symbol *symbol = perf_map_lookup(map, address);
+	const struct symbol *symbol = perf_map_lookup(map, address, NULL);
 
 	return strdup(symbol ? name_text(names, symbol->name) : "");
 }

@@ -18,6 +18,7 @@ static struct pipeline *make_pipeline(void)
 	feed_mapping(pipeline, 1, 0x9000, 0xa000, "//anon");
 	for (uint64_t second = 1; second < 100; second++)
 		feed_sample(pipeline, 1, second, branches, ARRAY_SIZE(branches));
+	feed_end(pipeline);
 	return pipeline;
 }
 
@@ -46,20 +47,22 @@ static void check_json(const char *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct pipeline *pipeline;
+	static struct request *running;
 	CLEANUP(freep) char *text = strndup((const char *)data, size), *reply = NULL;
 	CLEANUP(request_deinit)
 	struct request request = { .method = "GET", .caller.uid = size % 2, .body_fd = -1 };
 
 	request.pipeline = pipeline = pipeline ?: make_pipeline();
+	request.running = &running;
 	split(&request, text);
 
-	/* These need a source. */
-	if (streq(request.path, "/v1/status") || streq(request.path, "/metrics"))
-		return 0;
-	if (route_admit(&request) == 0 && route_run(&request) == REQUEST_WAIT)
-		return 0;
+	/* It arrived so long ago that it waits for nothing but its worker. */
+	if (route_admit(&request) == 0)
+		while (route_run(&request) == REQUEST_WAIT)
+			workers_collect(pipeline->workers, true);
 	if (reply_finish(&request.reply, &reply, &size) < 0)
 		abort();
-	check_json(reply, size);
+	if (!request.reply.content_type)
+		check_json(reply, size);
 	return 0;
 }

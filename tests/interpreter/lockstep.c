@@ -54,6 +54,7 @@ static bool branch_agrees(struct lockstep *l, const ZydisDisassembledInstruction
 	const struct branch *ours = &l->whole->branches[*n_seen];
 	enum branch_type type = branch_type_by_zydis(&real->info);
 	bool fell_through = type == BRANCH_COND && to == from + real->info.length;
+	uint64_t length = type == BRANCH_CALL || type == BRANCH_IND_CALL ? real->info.length : 0;
 
 	if (type == BRANCH_UNKNOWN)
 		return true;
@@ -61,7 +62,8 @@ static bool branch_agrees(struct lockstep *l, const ZydisDisassembledInstruction
 	if (fell_through && real->operands[0].imm.value.s == 0)
 		fell_through = ours->flags & BRANCH_NOT_TAKEN;
 	if (++*n_seen <= l->whole->n_branches && ours->from == from && ours->to == to &&
-	    ours->flags == (type << BRANCH_TYPE_SHIFT | fell_through * BRANCH_NOT_TAKEN))
+	    ours->flags == (type << BRANCH_TYPE_SHIFT | fell_through * BRANCH_NOT_TAKEN |
+			    length << BRANCH_LENGTH_SHIFT))
 		return true;
 	fprintf(stderr, "the branch to %#lx is not the window's next\n", to);
 	return false;

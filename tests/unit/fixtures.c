@@ -59,8 +59,9 @@ struct pipeline *fixture_pipeline_new(void)
 	sd_event *event;
 
 	require(sd_event_new(&event) >= 0);
-	require(settings_load(&(struct options){ .replay = "-" }, &settings) == 0);
-	require(pipeline_new(event, &settings, false, &pipeline) == 0);
+	require(settings_load(&(struct options){ .n_replays = 1 }, &settings) == 0);
+	require(pipeline_new(event, &settings, &host_recorded, &pipeline) == 0);
+	require(source_new_replay(&(struct replay_summary){}, &pipeline->source) == 0);
 	return pipeline;
 }
 
@@ -90,4 +91,11 @@ void feed_sample(struct pipeline *pipeline, pid_t pid, uint64_t second,
 						.branches = branches,
 						.n_branches = n_branches,
 					});
+}
+
+void feed_end(struct pipeline *pipeline)
+{
+	pipeline->sink.batch_end(pipeline, pipeline->processes.latest_ns);
+	resolver_close(&pipeline->resolver);
+	store_close_tallies(pipeline->store);
 }

@@ -32,4 +32,7 @@ void feed_mapping(struct pipeline *pipeline, pid_t pid, uint64_t start, uint64_t
 void feed_sample(struct pipeline *pipeline, pid_t pid, uint64_t second,
 		 const struct branch *branches, size_t n_branches);
 
+/* Counts the samples that wait for a reader. */
+void feed_end(struct pipeline *pipeline);
+
 #define TYPED(type) ((uint64_t)(type) << BRANCH_TYPE_SHIFT)

@@ -84,14 +84,6 @@ static void on_sample(void *context, const struct sample *sample)
 		     BRANCH_TYPE(branch->flags));
 		transcript->last_flags = branch->flags;
 	}
-	if (sample->n_repeats)
-		note(transcript, "*%u", 1 + sample->n_repeats);
-	for (size_t i = 0; i < sample->n_counted; i++) {
-		const struct counted_branch *counted = &sample->counted[i];
-
-		note(transcript, ":%llx,%llx*%" PRIu64 "/%" PRIu64, counted->branch.from,
-		     counted->next.from, counted->count, counted->cycles);
-	}
 	note(transcript, ")@%" PRIu64 " ", sample->time_ns);
 }
 
@@ -138,6 +130,13 @@ static ssize_t on_read_code(void *context, pid_t pid, uint64_t address, void *bu
 
 struct sink transcript_sink(struct transcript *transcript)
 {
-	return (struct sink){ transcript, on_sample,	on_mapping,  on_task,
-			      on_lost,	  on_batch_end, on_read_code };
+	return (struct sink){
+		.context = transcript,
+		.sample = on_sample,
+		.mapping = on_mapping,
+		.task = on_task,
+		.lost = on_lost,
+		.batch_end = on_batch_end,
+		.read_code = on_read_code,
+	};
 }

@@ -18,7 +18,8 @@ static struct counts count(const struct branch *branches, size_t n)
 	CLEANUP(fixture_pipeline_freep) struct pipeline *pipeline = fixture_pipeline_new();
 
 	feed_sample(pipeline, 1, 1, branches, n);
-	return pipeline->stats.tally.total;
+	feed_end(pipeline);
+	return pipeline->ledger.total;
 }
 
 static void test_a_conditional_to_itself_is_backward(void **state)
@@ -58,6 +59,7 @@ static void test_what_never_ran_is_not_a_branch(void **state)
 				     { 1, 3, TYPED(BRANCH_COND) | BRANCH_NOT_TAKEN });
 	struct counts expected = {
 		.of[COUNT_SAMPLES] = 1,
+		.of[COUNT_RUNS] = 1,
 		.of[COUNT_NOT_TAKEN] = 1,
 		.of[COUNT_SPECULATION + SPECULATION_WRONG_PATH] = 1,
 	};
@@ -69,11 +71,9 @@ static void test_extended_names_follow_the_data(void **state)
 {
 	unsigned int type = branch_kind(&(struct branch){ 1, 2, EXTENDED(3) }) & KIND_TYPE_MASK;
 
-	assert_string_equal(branch_type_name(type, &(struct measured){}), "ARCH_1");
-	assert_string_equal(branch_type_name(type, &(struct measured){ .arm64 = true }),
-			    "ARM64_FIQ");
-	assert_string_equal(branch_type_name(type - 1, &(struct measured){ .arm64 = true }),
-			    "FAULT_INST");
+	assert_string_equal(branch_type_name(type, 0), "ARCH_1");
+	assert_string_equal(branch_type_name(type, MEASURED_ARM64), "ARM64_FIQ");
+	assert_string_equal(branch_type_name(type - 1, MEASURED_ARM64), "FAULT_INST");
 }
 
 int main(void)

@@ -12,7 +12,7 @@ static int parse(const char *text, int output)
 {
 	CLEANUP(fclosep) FILE *file = fmemopen((void *)text, strlen(text), "r");
 
-	return kallsyms_parse(file, output);
+	return kallsyms_parse(file, output, &(struct kernel_layout){});
 }
 
 static void test_a_function_ends_at_the_next_symbol(void **state)
@@ -32,7 +32,7 @@ static void test_a_function_ends_at_the_next_symbol(void **state)
 	assert_null(symbol_table_find(table, 0xffffffff81000100));
 	assert_string_equal(
 		name_text(&fixture->names, symbol_table_find(table, 0xffffffffc0001010)->name),
-		"probe");
+		"probe\t[e1000]");
 }
 
 static void test_hidden_addresses_are_refused(void **state)

@@ -30,7 +30,7 @@ static void grow(struct subject *subject, const char *text, bool writer_is_done)
 
 static const char *name_at(struct subject *subject, uint64_t address)
 {
-	const struct symbol *symbol = perf_map_lookup(&subject->map, address);
+	const struct symbol *symbol = perf_map_lookup(&subject->map, address, NULL);
 
 	return symbol ? name_text(&subject->fixture->names, symbol->name) : "(none)";
 }
@@ -150,7 +150,8 @@ static void test_a_copy_keeps_its_entries(void **state)
 	copy = perf_map_copy(&subject.map);
 	grow(&subject, "1000 10 old\n1000 10 new\n", false);
 	assert_string_equal(
-		name_text(&subject.fixture->names, perf_map_lookup(&copy, 0x1000)->name), "old");
+		name_text(&subject.fixture->names, perf_map_lookup(&copy, 0x1000, NULL)->name),
+		"old");
 }
 
 static bool starts_in_odd_megabyte(const struct symbol *symbol, const void *context)

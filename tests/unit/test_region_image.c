@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "libperfd/beacon.h"
 #include "regions/beacon_name.h"
 
 /* An image on a clock that ticks in nanoseconds. */

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "perf_records.h"
 #include "source/perf_data/record_stream.h"
-#include "source/perf_data/replay.h"
+#include "source/perf_data/player.h"
 
 #define BASIC (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_BRANCH_STACK)
 #define FEATURE_ARCH 6
@@ -67,7 +67,7 @@ static int play_part(struct fixture *f, size_t size)
 	assert_int_equal(write(fds[1], f->file.bytes, size), size);
 	close(fds[1]);
 	f->seen.text[0] = '\0';
-	return replay(fds[0], "test", &sink, &f->summary);
+	return perf_data_play(fds[0], "test", &sink, &f->summary);
 }
 
 static const char *play(struct fixture *f)

@@ -49,6 +49,10 @@ static void on_task(void *context, const struct task_event *event)
 {
 }
 
+static void on_kernel_code(void *context, const struct kernel_code_event *event)
+{
+}
+
 static void on_lost(void *context)
 {
 }
@@ -128,7 +132,8 @@ static struct fixture *start_sampler(void **state)
 	f = *state = calloc(1, sizeof(*f));
 	assert_true(sd_event_new(&f->event) >= 0);
 
-	const struct sink sink = { f, on_sample, on_mapping, on_task, on_lost, on_batch_end, NULL };
+	const struct sink sink = { f,	    on_sample,	 on_mapping, on_task, on_kernel_code,
+				   on_lost, on_batch_end };
 
 	assert_int_equal(source_new_live(f->event, &settings, &sink, &f->source), 0);
 	return f;

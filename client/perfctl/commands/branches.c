@@ -10,8 +10,8 @@ static int print_branches(struct invocation *invocation, json_object *reply)
 	double dropped = field_number(reply, "dropped");
 
 	if (dropped > 0)
-		cli_note("%s of the taken branches are no longer kept by address; "
-			 "max_edges in perfd.conf keeps more",
+		cli_note("the edges of %s of the taken branches were given up to save room; larger "
+			 "max_history_bytes and max_disk_bytes in perfd.conf keep more",
 			 show_percent(dropped, field_number(reply, "total.total")).text);
 	return status;
 }

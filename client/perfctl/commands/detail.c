@@ -120,7 +120,7 @@ static int print_branches(json_object *branches)
 
 static int print_findings(struct invocation *invocation, bool windowed)
 {
-	struct call call = { .path = PERFD_PATH_FINDINGS, .id = invocation->arguments[0] };
+	struct call call = { .path = PERFD_PATH_PROCESS_FINDINGS, .id = invocation->arguments[0] };
 	CLEANUP(json_object_putp) json_object *reply = NULL;
 
 	if (client_call(invocation->client, &call, &reply) < 0)

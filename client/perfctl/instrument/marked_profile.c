@@ -84,7 +84,7 @@ int marked_profile_load(struct marked_profile *profile, struct invocation *invoc
 	CLEANUP(json_object_putp) json_object *process = NULL;
 	const struct call process_call = { .path = PERFD_PATH_PROCESS, .id = pid };
 	const struct call code_call = {
-		.path = PERFD_PATH_CODE,
+		.path = PERFD_PATH_PROCESS_CODE,
 		.id = pid,
 		.query = { { "module", basename(real_path ?: path) } },
 	};

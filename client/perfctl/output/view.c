@@ -195,7 +195,7 @@ const struct view view_groups = {
 };
 
 const struct view view_functions = {
-	.path = PERFD_PATH_FUNCTIONS,
+	.path = PERFD_PATH_PROCESS_FUNCTIONS,
 	.rows = "functions",
 	.key = { "name", "module" },
 	.sorts = { "samples", "branches", "name" },
@@ -209,7 +209,7 @@ const struct view view_functions = {
 };
 
 const struct view view_branches = {
-	.path = PERFD_PATH_BRANCHES,
+	.path = PERFD_PATH_PROCESS_BRANCHES,
 	.rows = "branches",
 	.key = { "from", "to" },
 	.sorts = { "count", "unpredictable", "from" },

@@ -224,7 +224,7 @@ static int load(struct subject *subject)
 	struct annotation_input *input = &subject->input;
 	const struct call process = { .path = PERFD_PATH_PROCESS, .id = subject->pid };
 	const struct call code = {
-		.path = PERFD_PATH_CODE,
+		.path = PERFD_PATH_PROCESS_CODE,
 		.id = subject->pid,
 		.query = {
 			{ "function", invocation->arguments[1] },

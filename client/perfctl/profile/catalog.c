@@ -58,7 +58,7 @@ int catalog_load(struct catalog *catalog)
 	return status;
 }
 
-void catalog_deinit(struct catalog *catalog)
+void catalog_clear(struct catalog *catalog)
 {
 	json_object_put(TAKE(catalog->entries));
 }

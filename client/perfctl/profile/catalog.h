@@ -19,7 +19,7 @@ struct catalog {
 
 /* Like catalog_read_rows(), it reports a failure and returns an exit status. */
 int catalog_load(struct catalog *catalog);
-void catalog_deinit(struct catalog *catalog);
+void catalog_clear(struct catalog *catalog);
 
 /* Adds @entry's rows to @branches, unless that is NULL, and to @samples. */
 int catalog_read_rows(const struct catalog *catalog, json_object *entry, struct arcs *branches,

@@ -23,7 +23,7 @@ int exporter_init(struct exporter *exporter, struct invocation *invocation)
 
 void exporter_deinit(struct exporter *exporter)
 {
-	catalog_deinit(&exporter->catalog);
+	catalog_clear(&exporter->catalog);
 	image_deinit(&exporter->data.image);
 	arcs_deinit(&exporter->data.branches);
 	arcs_deinit(&exporter->data.samples);
@@ -109,7 +109,7 @@ static void list_binaries(const struct exporter *exporter)
 /* Root's own samples are the default, and the ones that are wanted are often a service's. */
 static void suggest_other_users(const struct exporter *exporter)
 {
-	CLEANUP(catalog_deinit)
+	CLEANUP(catalog_clear)
 	struct catalog all = { exporter->invocation, exporter->catalog.recording, "all" };
 	json_object *entry;
 

@@ -4,7 +4,7 @@
 
 #define DEFAULT_ADDRESS "127.0.0.1:9799"
 
-/* Functions are left out: to the owner of a process they give its JIT names. */
+/* Only those that name no code. */
 static const char *const routes[] = {
 	PERFD_PATH_METRICS, PERFD_PATH_STATUS,	PERFD_PATH_PROCESSES,	    PERFD_PATH_PROCESS,
 	PERFD_PATH_GROUPS,  PERFD_PATH_HISTORY, PERFD_PATH_PROCESS_HISTORY, NULL,

@@ -15,7 +15,7 @@ static int open_ring_event(int cpu, bool for_taps, size_t size)
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	attr.watermark = 1;
 	attr.wakeup_watermark = WATERMARK(size);
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = !for_taps;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = !for_taps;
 	return event_open(&attr, TARGET_CPU(cpu));
 }
 

@@ -69,7 +69,9 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 		.tid = raw->tid,
 		.recording = channel->recording,
 		.kernel = record->flags & RECORD_KERNEL,
+		.is_window = !(record->flags & RECORD_HARDWARE),
 		.stamp = &record->stamp,
+		.thread = record->stamp.thread,
 		.branches = raw->branches,
 		.n_branches = record->n_branches,
 	};
@@ -99,7 +101,8 @@ static void take_sideband(struct intake *intake, const struct perf_event_header 
 {
 	struct sideband event;
 
-	if (sideband_decode(record, intake->time_ns, &event) == 0 && event.pid > 0)
+	if (sideband_decode(record, intake->time_ns, &event) == 0 &&
+	    (event.pid > 0 || event.kind == SIDEBAND_KERNEL_CODE))
 		sideband_deliver(&event, &intake->sink);
 }
 

@@ -13,9 +13,3 @@ struct elf_facts {
  * unless its build id matches. @facts is a struct elf_facts. Returns -ENOEXEC for other files.
  */
 int elf_symbols_parse(const int inputs[2], int output, void *facts);
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b);
-
-#define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MAX + 1)
-
-const char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);

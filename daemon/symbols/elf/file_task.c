@@ -77,7 +77,7 @@ static int open_through_path(const struct file_call *call, const struct target *
 
 	if (fd < 0)
 		return fd;
-	if (call->replay)
+	if (call->is_foreign)
 		return S_ISREG(st->st_mode) ? TAKE_FD(fd) : -ESTALE;
 
 	/* Inode numbers are reused at once, so a file that changed since may be another. */
@@ -96,7 +96,7 @@ int mapped_file_open(const struct file_call *call, struct stat *ret)
 		fd = open_through_path(call, &call->target, ret);
 
 	/* The target's mount namespace is gone, but it may have had the file from the host's. */
-	if (fd < 0 && !call->replay)
+	if (fd < 0 && !call->is_foreign)
 		fd = open_through_path(call, &(struct target){ .pid = 1 }, ret);
 	return fd < 0 ? fd : path_reopen(fd);
 }
@@ -191,7 +191,7 @@ int file_load_task(struct reader_call *call)
 		return r;
 
 	debug = open_debug_file(&file->target, &file->facts.build_id, st.st_uid);
-	if (debug < 0 && !file->replay)
+	if (debug < 0 && !file->is_foreign)
 		debug = open_debug_file(&(struct target){ .pid = 1 }, &file->facts.build_id, 0);
 	if (debug < 0)
 		return 0;

@@ -20,7 +20,7 @@ struct file_call {
 
 	struct target target;
 	enum code_kind kind;
-	bool replay; /* Open `path`, as the build id will tell whether it is the right file. */
+	bool is_foreign; /* Open `path`, as the build id will tell whether it is the right file. */
 	bool still_mapped; /* In the target, at `start`. */
 	uint64_t start;
 	uint64_t end;

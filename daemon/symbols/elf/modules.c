@@ -15,10 +15,13 @@ struct file_job {
 	uint64_t started_ns;
 };
 
-static const struct job_type identify_job, load_job, kernel_job;
+static const struct job_type identify_job, load_job;
 
-void modules_init(struct modules *modules, struct process_table *processes)
+void modules_init(struct modules *modules, struct process_table *processes,
+		  void (*settled)(void *context), void *context)
 {
+	modules->settled = settled;
+	modules->context = context;
 	modules->processes = processes;
 	modules->names.cap = &processes->caps[CAP_SYMBOL_BYTES];
 }
@@ -50,6 +53,7 @@ static void detach(struct code *code)
 {
 	if (code->module)
 		TAKE(code->module)->n_refs--;
+	code->table_serial = 0;
 }
 
 static void attach(struct code *code, struct module *module)
@@ -89,7 +93,7 @@ size_t file_call_fill(struct file_call *call, const struct process *process,
 	memset(call, 0, offsetof(struct file_call, path));
 	call->target = process_target(process);
 	call->kind = code->kind;
-	call->replay = !process->table->live;
+	call->is_foreign = code->is_foreign;
 
 	/* Only the same file, mapped anew, could be mistaken for it. */
 	call->still_mapped =
@@ -103,8 +107,9 @@ size_t file_call_fill(struct file_call *call, const struct process *process,
 	return offsetof(struct file_call, path) + length + 1;
 }
 
-static void file_job_free(struct file_job *job)
+static void end_job(struct file_job *job)
 {
+	job->modules->settled(job->modules->context);
 	process_unref(job->process);
 	code_unref(job->code);
 	free(job);
@@ -128,9 +133,8 @@ static struct module *find_recent(struct modules *modules, const struct code *co
 	const struct code *known = recent->code;
 
 	if (!known || !known->module || known->module->state == MODULE_MISSING ||
-	    !modules->processes->live || known->inode != code->inode ||
-	    known->device != code->device || !streq(known->path, code->path) ||
-	    code->mapped_ns > recent->seen_ns ||
+	    code->is_foreign || known->inode != code->inode || known->device != code->device ||
+	    !streq(known->path, code->path) || code->mapped_ns > recent->seen_ns ||
 	    code->mapped_ns + modules->processes->to_realtime_ns < known->module->key.ctime_ns)
 		return NULL;
 	return known->module;
@@ -155,19 +159,19 @@ static void retry_later(struct file_job *job, int error)
 		  strerror(-error));
 	detach(job->code);
 	job->code->next_lookup_ns =
-		!job->modules->processes->live
+		job->code->is_foreign
 			? LOOKUP_DONE
 			: now_ns(CLOCK_MONOTONIC) + (error == -ETIMEDOUT || error == -ENOSPC
 							     ? RETRY_AFTER_TIMEOUT_NS
 							     : RETRY_NS);
 }
 
-/* In a replay, the local file's symbols count only if it is the same build. */
+/* For a foreign mapping, the local file's symbols count only if it is the same build. */
 static void check_build_id(struct file_job *job)
 {
 	struct code *code = job->code;
 
-	if (!job->modules->processes->live && code->module &&
+	if (code->is_foreign && code->module && code->module->state == MODULE_LOADED &&
 	    !build_id_equal(&code->build_id, &code->module->build_id))
 		retry_later(job, -ESTALE);
 }
@@ -195,7 +199,7 @@ static void finish_identify(struct job *base, int result, const void *reply, int
 	} else if (!job->code->module) {
 		retry_later(job, result ?: -ENOMEM);
 	}
-	file_job_free(job);
+	end_job(job);
 }
 
 static size_t prepare_load(struct job *base, void *request, int *ret_fd)
@@ -233,14 +237,13 @@ static void finish_load(struct job *base, int result, const void *reply, int fd)
 	job->code->next_lookup_ns = LOOKUP_DONE;
 	if (result == 0) {
 		module->build_id = call->facts.build_id;
-		if (job->modules->processes->live)
-			job->code->build_id = module->build_id;
+		module->is_stripped = call->facts.stripped;
 		result = take_table(job->modules, module, fd);
 	}
 
 	if (result == -ECANCELED) {
 		/* Another's load is under way, and may fail for reasons of that process's own. */
-		if (module->state != MODULE_LOADED && job->modules->processes->live)
+		if (module->state != MODULE_LOADED && !job->code->is_foreign)
 			job->code->next_lookup_ns = now_ns(CLOCK_MONOTONIC) + RETRY_NS;
 	} else if (result == 0 || result == -ENOEXEC || result == -EBADMSG || result == -EACCES) {
 		module->state = MODULE_LOADED;
@@ -249,7 +252,7 @@ static void finish_load(struct job *base, int result, const void *reply, int fd)
 		retry_later(job, result);
 	}
 	check_build_id(job);
-	file_job_free(job);
+	end_job(job);
 }
 
 static const struct job_type identify_job = {
@@ -267,20 +270,12 @@ static const struct job_type load_job = {
 	.finish = finish_load,
 };
 
-static const struct job_type kernel_job = {
-	.task = READER_LOAD_KERNEL,
-	.timeout_s = 60,
-	.large = true,
-	.prepare = prepare_load,
-	.finish = finish_load,
-};
-
-static bool can_have_symbols(const struct modules *modules, const struct code *code)
+static bool can_have_symbols(const struct code *code)
 {
 	if (code->kind == CODE_ANONYMOUS)
 		return false;
-	if (!modules->processes->live)
-		return code->kind != CODE_KERNEL && code->build_id.size > 0;
+	if (code->is_foreign)
+		return code->build_id.size > 0;
 
 	/* A 32-bit process has another vDSO than the reader's. */
 	return code->kind != CODE_VDSO || code->start > UINT32_MAX;
@@ -289,24 +284,13 @@ static bool can_have_symbols(const struct modules *modules, const struct code *c
 void modules_look_up(struct modules *modules, struct process *process, struct code *code)
 {
 	struct file_job *job;
-	struct module *kernel;
 
-	if (!can_have_symbols(modules, code) ||
-	    (code->module && code->module->state == MODULE_LOADED)) {
+	if (!can_have_symbols(code) || (code->module && code->module->state == MODULE_LOADED)) {
 		code->next_lookup_ns = LOOKUP_DONE;
 		return;
 	}
 
-	if (code->kind == CODE_KERNEL) {
-		kernel = find_or_add(modules, &(struct file_key){ .device = UINT64_MAX });
-		if (!kernel)
-			return;
-		attach(code, kernel);
-		code->next_lookup_ns = 0;
-	} else {
-		detach(code);
-	}
-
+	detach(code);
 	job = malloc(sizeof(*job));
 	if (!job)
 		return;
@@ -317,5 +301,5 @@ void modules_look_up(struct modules *modules, struct process *process, struct co
 		.code = code_ref(code),
 	};
 	code->next_lookup_ns = LOOKUP_RUNNING;
-	submit(job, code->kind == CODE_KERNEL ? &kernel_job : &identify_job);
+	submit(job, &identify_job);
 }

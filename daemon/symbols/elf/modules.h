@@ -1,7 +1,4 @@
-/*
- * One symbol table for each file, loaded when its code is first sampled. Counts are kept by address
- * and named when asked for, so nothing has to wait for a load.
- */
+/* One symbol table for each file, loaded when its code is first sampled. */
 #pragma once
 
 #include "process/table.h"
@@ -24,6 +21,7 @@ struct module {
 	unsigned int n_refs;
 	uint64_t used_ns;
 	struct build_id build_id;
+	bool is_stripped;
 	struct symbol_table *table;
 	UT_hash_handle hh;
 };
@@ -32,6 +30,8 @@ struct modules {
 	struct process_table *processes;
 	struct name_store names;
 	struct module *by_key;
+	void (*settled)(void *context); /* A look-up has ended, well or not. */
+	void *context;
 
 	/* Saves asking again about libc for each of a thousand short processes. */
 	struct recent_file {
@@ -40,7 +40,8 @@ struct modules {
 	} recent[RECENT_FILES];
 };
 
-void modules_init(struct modules *modules, struct process_table *processes);
+void modules_init(struct modules *modules, struct process_table *processes,
+		  void (*settled)(void *context), void *context);
 
 /* Call it when no code is left but `recent`. */
 void modules_deinit(struct modules *modules);
@@ -48,10 +49,9 @@ void modules_deinit(struct modules *modules);
 void modules_look_up(struct modules *modules, struct process *process, struct code *code);
 
 /* Sees to it that @code, which @process has just run, gets its symbols. */
-static inline void modules_need(struct modules *modules, struct process *process, struct code *code,
-				uint64_t time_ns)
+static inline void modules_need(struct modules *modules, struct process *process, struct code *code)
 {
-	if (code->next_lookup_ns <= time_ns)
+	if (code->next_lookup_ns < LOOKUP_DONE && code->next_lookup_ns <= now_ns(CLOCK_MONOTONIC))
 		modules_look_up(modules, process, code);
 }
 
@@ -68,10 +68,9 @@ static inline bool code_is_loading(const struct code *code)
 	       (code->module && code->module->state == MODULE_LOADING);
 }
 
-/* The symbol at @address, whose start is an offset in the file; or NULL. */
-static inline const struct symbol *code_find_symbol(const struct code *code, uint64_t address)
+/* A memory file holds a JIT's code, unless it has turned out to be an ELF file. */
+static inline bool code_is_jit_memory(const struct code *code)
 {
-	if (!code->module || !code->module->table)
-		return NULL;
-	return symbol_table_find(code->module->table, code_file_offset(code, address));
+	return code->kind == CODE_ANONYMOUS ||
+	       (code->kind == CODE_MEMFD && !(code->module && code->module->table));
 }

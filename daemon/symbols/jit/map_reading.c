@@ -30,7 +30,7 @@ struct map_upload {
 
 static uint64_t to_realtime(const struct process *process, uint64_t monotonic_ns)
 {
-	return process->table->live ? monotonic_ns + process->table->to_realtime_ns : 0;
+	return process->table->host->file_time_ns(process->table, monotonic_ns);
 }
 
 /* A forked child runs the code that its ancestors' maps describe. */
@@ -45,9 +45,9 @@ static void add_ancestors(struct process_maps *maps)
 		pid_t inner_pid = ancestor->inner_pid;
 		struct procfs_status status;
 
-		if (!inner_pid && (!process->table->live || process->inner_pid == process->pid))
+		if (!inner_pid && process->inner_pid == process->pid)
 			inner_pid = ancestor->pid;
-		if (!inner_pid && procfs_read_status(ancestor->pid, &status) == 0)
+		if (!inner_pid && process->table->host->read_status(ancestor->pid, &status) == 0)
 			inner_pid = status.stamp.inner_pid;
 
 		map_file_set_name(&file, inner_pid);
@@ -75,7 +75,7 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 
 	if (process->inner_pid == 0 || process->new_image)
 		process_observe_now(process);
-	if (process->table->live && process->inner_pid == 0)
+	if (process->inner_pid == 0 && process->table->host->can_scan)
 		return 0;
 	if (!EXCHANGE(maps->knows_ancestors, true))
 		add_ancestors(maps);
@@ -95,6 +95,7 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 
 	if (maps->cursor == 0) {
 		maps->again = false;
+		maps->round_began_ns = process_table_now(process->table);
 		follow->look_for_side_files = now >= maps->listed_ns + LISTING_INTERVAL_NS;
 		if (follow->look_for_side_files)
 			maps->listed_ns = now;
@@ -168,6 +169,7 @@ static void end_round(struct process_maps *maps, int result)
 
 	maps->cursor = 0;
 	maps->round_ns = now_ns(CLOCK_MONOTONIC);
+	maps->read_until_ns = maps->round_began_ns;
 	maps->stuck = maps->news.failed = result == -ETIMEDOUT || result == -EPIPE;
 	if (result == -ETIMEDOUT)
 		maps->pause_until_ns = maps->round_ns + PAUSE_AFTER_TIMEOUT_NS;
@@ -180,7 +182,7 @@ static void end_round(struct process_maps *maps, int result)
 		source->frozen = source->origin == MAP_INHERITED && !maps->stuck;
 		if (source->map.n_layers == 0 &&
 		    (source->file.state == MAP_ABSENT || source->frozen))
-			process_maps_remove_source(maps, source, true);
+			process_maps_remove_source(maps, source);
 	}
 }
 
@@ -281,13 +283,14 @@ static int install(struct map_upload *upload, struct process_maps *maps)
 		return -ESTALE;
 
 	if (source)
-		process_maps_remove_source(maps, source, false);
+		process_maps_remove_source(maps, source);
 	source = process_maps_add_source(maps, MAP_ADDED, &upload->file);
 	if (!source)
 		return -ENOSPC;
 	source->map = EXCHANGE(upload->map, (struct perf_map){});
-	upload->context->updated(upload->context->context, upload->process,
-				 (struct map_news){ .changed = true, .retroactive = true });
+	upload->context->updated(
+		upload->context->context, upload->process,
+		(struct map_news){ .changed = true, .is_added = true, .retroactive = true });
 	return 0;
 }
 

@@ -69,12 +69,14 @@ struct perf_map perf_map_copy(const struct perf_map *map)
 	return *map;
 }
 
-const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t address)
+const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t address,
+				     struct extent *extent)
 {
 	const struct symbol *symbol = NULL;
 
 	for (size_t i = map->n_layers; i > 0 && !symbol; i--)
-		symbol = symbol_table_find(map->layers[i - 1], address);
+		symbol = symbol_table_find_within(map->layers[i - 1], address,
+						  extent ?: &(struct extent){});
 	return symbol;
 }
 

@@ -17,18 +17,12 @@ struct process_maps *process_maps_get(struct map_context *context, struct proces
 	return process->maps;
 }
 
-static void function_unref(struct map_function *function)
-{
-	code_unref(&function->code);
-}
-
 void process_maps_free(struct process_maps *maps)
 {
 	if (!maps)
 		return;
 	while (maps->sources)
-		process_maps_remove_source(maps, maps->sources, true);
-	HASH_DESTROY(maps->functions, function_unref);
+		process_maps_remove_source(maps, maps->sources);
 	free(maps);
 }
 
@@ -47,6 +41,7 @@ struct map_source *process_maps_add_source(struct process_maps *maps, enum map_o
 {
 	struct map_source *source;
 	size_t n_sources;
+	uint64_t id;
 
 	DL_COUNT(maps->sources, source, n_sources);
 	if (!cap_allows(&maps->context->processes->caps[CAP_MAPS_PER_PROCESS], n_sources + 1))
@@ -55,22 +50,21 @@ struct map_source *process_maps_add_source(struct process_maps *maps, enum map_o
 	source = malloc(sizeof(*source));
 	if (!source)
 		return NULL;
+	/* History remembers the ids of removed maps, so none may come again after a restart. */
+	id = MAX(maps->context->last_source_id + 1, now_ns(CLOCK_REALTIME));
+	maps->context->last_source_id = id;
 	*source = (struct map_source){
 		.origin = origin,
 		.frozen = origin == MAP_ADDED,
-		.id = ++maps->context->last_source_id,
+		.id = id,
 		.file = *file,
 	};
 	DL_APPEND(maps->sources, source);
 	return source;
 }
 
-void process_maps_remove_source(struct process_maps *maps, struct map_source *source,
-				bool keep_names)
+void process_maps_remove_source(struct process_maps *maps, struct map_source *source)
 {
-	for (struct map_function *f = maps->functions; f && !keep_names; f = f->hh.next)
-		if (f->source_id == source->id)
-			f->source_id = 0;
 	DL_DELETE(maps->sources, source);
 	map_source_clear(source);
 	free(source);
@@ -114,7 +108,8 @@ void process_maps_inherit(struct map_context *context, struct process *child,
 
 void process_maps_begin_image(struct process_maps *maps)
 {
-	uint64_t exec_ns = maps->process->image_ns + maps->context->processes->to_realtime_ns;
+	uint64_t exec_ns = maps->process->table->host->file_time_ns(maps->process->table,
+								    maps->process->image_ns);
 	struct map_source *source, *next;
 
 	DL_FOREACH_SAFE (maps->sources, source, next) {
@@ -129,7 +124,7 @@ void process_maps_begin_image(struct process_maps *maps)
 				(struct map_progress){ .offset = source->file.size };
 			source->file.unfinished = false;
 		} else {
-			process_maps_remove_source(maps, source, true);
+			process_maps_remove_source(maps, source);
 		}
 	}
 	maps->obsolete = maps->job.active;
@@ -166,13 +161,13 @@ bool process_maps_in_use(const struct process_maps *maps)
 }
 
 static const struct symbol *look_up(const struct process_maps *maps, uint64_t address,
-				    const struct map_source **ret_source)
+				    struct extent *extent, const struct map_source **ret_source)
 {
 	const struct map_source *source, *best_source = NULL;
 	const struct symbol *best = NULL;
 
 	DL_FOREACH (maps->sources, source) {
-		const struct symbol *symbol = perf_map_lookup(&source->map, address);
+		const struct symbol *symbol = perf_map_lookup(&source->map, address, extent);
 		int rank = !best ? 1
 				 : COMPARE(source->origin != MAP_INHERITED,
 					   best_source->origin != MAP_INHERITED);
@@ -188,85 +183,22 @@ static const struct symbol *look_up(const struct process_maps *maps, uint64_t ad
 	return best;
 }
 
-static void function_release(struct code *code)
+bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
+			     struct extent *extent, struct map_entry *ret)
 {
-	struct map_function *function = (struct map_function *)code;
-
-	name_unref(function->names, function->key.name);
-	code_unref(function->key.within);
-}
-
-static struct map_function *function_new(struct process_maps *maps,
-					 const struct map_function_key *key, uint64_t end,
-					 uint64_t source_id)
-{
-	struct map_function *function = malloc(sizeof(*function));
-
-	if (!function)
-		return NULL;
-	*function = (struct map_function){
-		.code = {
-			.n_refs = 1,
-			.kind = CODE_FUNCTION,
-			.start = key->start,
-			.end = end,
-			.next_lookup_ns = LOOKUP_DONE,
-			.release = function_release,
-		},
-		.key = *key,
-		.names = &maps->context->names,
-		.source_id = source_id,
-	};
-	name_ref(function->names, key->name);
-	code_ref(key->within);
-
-	HASH_ADD(hh, maps->functions, key, sizeof(*key), function);
-	if (!HASH_ADDED(function))
-		function_unref(TAKE(function));
-	return function;
-}
-
-struct code *process_maps_resolve(struct process_maps *maps, struct code *code, uint64_t address)
-{
-	const struct map_function *known = code_as_function(code);
 	const struct map_source *source;
-	struct map_function_key key;
-	struct map_function *function;
-	const struct symbol *symbol;
+	const struct symbol *symbol = maps ? look_up(maps, address, extent, &source) : NULL;
 
-	if (known && known->source_id)
-		return code;
-	if (known)
-		code = known->key.within;
-	if (code && (code->kind == CODE_KERNEL || code_find_symbol(code, address)))
-		return code;
-
-	symbol = look_up(maps, address, &source);
-	if (!symbol)
-		return code;
-
-	memset(&key, 0, sizeof(key));
-	key.within = code;
-	key.start = symbol->start;
-	key.name = symbol->name;
-	HASH_FIND(hh, maps->functions, &key, sizeof(key), function);
-	if (!function && !streq(name_text(&maps->context->names, symbol->name), RETIRED_NAME))
-		function = function_new(maps, &key, symbol_end(symbol), source->id);
-	return function ? &function->code : code;
+	if (symbol)
+		*ret = (struct map_entry){ *symbol,
+					   name_serial(&maps->context->names, symbol->name),
+					   source->origin == MAP_ADDED ? source->id : 0 };
+	return symbol;
 }
 
-void process_maps_sweep(struct process_maps *maps)
+const char *map_entry_name(const struct process_maps *maps, const struct map_entry *entry)
 {
-	struct map_function *function, *next;
+	const char *name = name_text(&maps->context->names, entry->symbol.name);
 
-	if (!maps || (!maps->process->exited &&
-		      HASH_COUNT(maps->functions) < 2 * maps->n_functions_swept + 64))
-		return;
-	HASH_ITER (hh, maps->functions, function, next) {
-		if (function->code.n_refs > 1)
-			continue;
-		HASH_DEL(maps->functions, function);
-		function_unref(function);
-	}
-	maps->n_functions_swept = HASH_COUNT(maps->functions);
+	return streq(name, RETIRED_NAME) ? NULL : name;
 }

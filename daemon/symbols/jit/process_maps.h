@@ -40,6 +40,7 @@ static inline void map_source_clear(struct map_source *source)
 /* What a read of a process's maps came to. */
 struct map_news {
 	bool changed;
+	bool is_added;	  /* By a user, to name whatever has run. */
 	bool retroactive; /* The new entries also describe code that has run already. */
 	bool failed;
 };
@@ -53,26 +54,11 @@ struct map_context {
 	void *context;
 };
 
-/* The code that one entry names. */
-struct map_function {
-	struct code code;
-	struct map_function_key {
-		struct code *within;
-		uint64_t start;
-		uint64_t name;
-	} key;
-	struct name_store *names;
-	uint64_t source_id; /* 0 once that source has been removed. */
-	UT_hash_handle hh;
-};
-
 struct process_maps {
 	struct job job;
 	struct map_context *context;
 	struct process *process;
 	struct map_source *sources;
-	struct map_function *functions;
-	size_t n_functions_swept; /* How many the last sweep left. */
 
 	/* The state of reading. A round looks at each file once, over one or more jobs. */
 	struct map_news news;
@@ -83,6 +69,8 @@ struct process_maps {
 	bool stuck;
 	uint64_t first_round_ns;
 	uint64_t round_ns;
+	uint64_t round_began_ns;
+	uint64_t read_until_ns; /* What was written before this has been read. */
 	uint64_t pause_until_ns;
 	uint64_t listed_ns;
 	uint64_t folder_mtime_ns;
@@ -98,9 +86,7 @@ struct map_source *process_maps_find(const struct process_maps *maps, const char
 struct map_source *process_maps_add_source(struct process_maps *maps, enum map_origin origin,
 					   const struct map_file *file);
 
-/* What it has named keeps its name only if @keep_names. */
-void process_maps_remove_source(struct process_maps *maps, struct map_source *source,
-				bool keep_names);
+void process_maps_remove_source(struct process_maps *maps, struct map_source *source);
 
 /* Adds the table in @fd to @map, within the limits. Returns what symbol_table_load() does. */
 int process_maps_load(struct process_maps *maps, struct perf_map *map, int fd, bool newest);
@@ -115,16 +101,18 @@ void process_maps_retire(struct process *process);
 /* Whether there is any map to consult or to follow. */
 bool process_maps_in_use(const struct process_maps *maps);
 
+struct map_entry {
+	struct symbol symbol;
+	uint64_t serial; /* No other entry has had it. */
+	uint64_t tag;	 /* The id of its source, if a user added that and may remove it; else 0. */
+};
+
 /*
- * The code that the maps say lies at @address now, in @code, which may be NULL. That is @code
- * itself if they do not know, or if it has a name already. The result is lent until the next sweep.
+ * Finds what the maps say lies at @address now, and narrows @extent to where they say the same.
+ * @maps may be NULL.
  */
-struct code *process_maps_resolve(struct process_maps *maps, struct code *code, uint64_t address);
+bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
+			     struct extent *extent, struct map_entry *ret);
 
-/* Frees the functions that nothing counts any more, once there may be many. */
-void process_maps_sweep(struct process_maps *maps);
-
-static inline const struct map_function *code_as_function(const struct code *code)
-{
-	return code && code->kind == CODE_FUNCTION ? (const struct map_function *)code : NULL;
-}
+/* Valid until the next call. NULL if the entry says that its range holds no code any more. */
+const char *map_entry_name(const struct process_maps *maps, const struct map_entry *entry);

@@ -1,0 +1,23 @@
+/*
+ * Answers a request from the store without holding up the event loop: waits briefly for the newest
+ * samples and their names, takes a snapshot, and has a worker thread merge it and write the reply.
+ */
+#pragma once
+
+#include "api/request.h"
+
+#define WITH_ALL (WITH_STACKS | WITH_EDGES)
+
+/*
+ * Returns REQUEST_WAIT until @render has run, and then what that returned. @parts are as for
+ * query_init(). @render may use the request's parameters, `selection`, `query`, `state` and
+ * `reply`, and nothing of the pipeline.
+ */
+int request_answer(struct request *request, unsigned int parts,
+		   int (*render)(struct request *request));
+
+/* Whether to wait for the selection's samples to be counted and named. It is not for long. */
+enum readiness request_readiness(struct request *request);
+
+/* Whether to wait for the history of earlier runs, which is listed just after the start. */
+bool request_awaits_disk(const struct request *request);

@@ -1,0 +1,27 @@
+/* Turns a request's parameters into its selection, and checks that the caller may ask for that. */
+#pragma once
+
+#include "api/request.h"
+
+/* The parameters of a selection, as the table of routes lists them. */
+#define RANGE_PARAMETERS "window since until recording"
+#define PROCESS_PARAMETERS RANGE_PARAMETERS " thread start_time_ms run"
+#define SELECTION_PARAMETERS PROCESS_PARAMETERS " pid comm uid cgroup unit"
+
+/* Sets the request's `selection` and `store`. */
+int request_select(struct request *request);
+
+/* Narrows the selection to the process that the path names, and sets the request's `process`. */
+int request_select_process(struct request *request);
+
+/* Fails the request if it names a process or a user whose code is not for the caller. */
+int request_check_owner(struct request *request);
+
+/*
+ * An export holds the caller's own samples, unless it names another user, all of them, or
+ * processes. Call it once.
+ */
+void request_select_for_export(struct request *request);
+
+/* The range of @length_ms that ends now. Its start is rounded down to a step of history. */
+struct span request_window(const struct request *request, int64_t length_ms);

@@ -1,0 +1,39 @@
+/*
+ * What can be learnt about processes beyond their events. For a live source that is /proc and this
+ * machine's clocks. For a recording it is next to nothing, and time is that of its last event.
+ */
+#pragma once
+
+#include "process/procfs.h"
+#include "reader/target.h"
+
+struct process;
+struct process_table;
+
+enum liveness {
+	PROCESS_RUNS,
+	PROCESS_IS_GONE,
+	PROCESS_CANNOT_TELL,
+};
+
+struct process_host {
+	bool can_scan; /* Whether a process's mappings can be read from it. */
+
+	/* Now, on the samples' clock. */
+	uint64_t (*now_ns)(const struct process_table *table);
+
+	/* Sets the table's offsets between clocks. */
+	void (*read_clocks)(struct process_table *table);
+
+	/* A time on the samples' clock, to compare with files' times; or 0 if they are unrelated.
+	 */
+	uint64_t (*file_time_ns)(const struct process_table *table, uint64_t time_ns);
+
+	int (*read_status)(pid_t pid, struct procfs_status *ret);
+	enum liveness (*liveness)(pid_t pid);
+
+	/* How a reader finds the process's files. */
+	struct target (*target)(const struct process *process);
+};
+
+extern const struct process_host host_procfs, host_recorded;

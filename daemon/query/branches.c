@@ -1,0 +1,158 @@
+#include "query/branches.h"
+
+void branch_list_deinit(struct branch_list *list)
+{
+	labels_deinit(&list->labels);
+	free(TAKE(list->branches));
+}
+
+/*
+ * One instruction can be in several objects: in copies of one build, or in a JIT function that its
+ * map has listed again. So a branch is known by its functions and its offsets in them.
+ */
+struct end {
+	uint64_t label;
+	uint64_t offset;
+};
+
+struct site {
+	struct end from;
+
+	uint64_t n_taken;
+	uint64_t n_not_taken;
+};
+
+struct keyed_branch {
+	uint32_t site;
+	uint32_t type;
+	struct end to;
+
+	struct branch_total total;
+};
+
+#define SITE_SHAPE SHAPE(struct site, sizeof(struct end))
+#define BRANCH_SHAPE SHAPE(struct keyed_branch, offsetof(struct keyed_branch, total))
+
+static struct end end_of(struct labels *labels, uint64_t location)
+{
+	const struct object *object = table_object_at(labels->profile->table, location);
+	struct place place = labels_find(labels, location);
+
+	if (object_is_elf(object) || (object->kind == OBJECT_KERNEL && object->build_id.size > 0))
+		return (struct end){ place.label, location_offset(location) };
+	return (struct end){ place.label, object->address + location_offset(location) };
+}
+
+static int add_edge(struct branch_list *list, struct set *sites, struct set *branches,
+		    const struct edge *edge, const struct row *row)
+{
+	struct site key = { end_of(&list->labels, edge->from) }, *site;
+	struct keyed_branch branch = { set_add(sites, SITE_SHAPE, &key), kind_type(edge->kind) };
+	struct branch_total *total;
+	uint32_t number;
+
+	if (branch.site == 0)
+		return -ENOMEM;
+	site = (struct site *)sites->items + branch.site;
+	if (edge->kind & KIND_NOT_TAKEN) {
+		site->n_not_taken += row->count;
+		return 0;
+	}
+	site->n_taken += row->count;
+
+	branch.to = end_of(&list->labels, edge->to);
+	branch.total = (struct branch_total){ edge->from, edge->to, key.from.label, branch.to.label,
+					      branch.type };
+	number = set_add(branches, BRANCH_SHAPE, &branch);
+	if (number == 0)
+		return -ENOMEM;
+	total = &((struct keyed_branch *)branches->items)[number].total;
+	total->count += row->count;
+	total->mispredicted += edge->kind & KIND_MISPREDICTED ? row->count : 0;
+	total->cycles += row->weight;
+	return 0;
+}
+
+int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel)
+{
+	CLEANUP(set_deinit) struct set sites = {}, branches = {};
+	const struct table *table = profile->table;
+	int r;
+
+	*list = (struct branch_list){};
+	r = labels_init(&list->labels, profile);
+	FOR_EACH_ROW (&profile->edges, row) {
+		const struct edge *edge = table_edge(table, row->id);
+
+		if (r == 0 && kind_speculation(edge->kind) != SPECULATION_WRONG_PATH &&
+		    (with_kernel ||
+		     !(table_is_kernel(table, edge->from) || table_is_kernel(table, edge->to))))
+			r = add_edge(list, &sites, &branches, edge, row);
+	}
+	list->branches = calloc(branches.n + 1, sizeof(*list->branches));
+	if (r < 0 || !list->branches || list->labels.failed)
+		return -ENOMEM;
+
+	for (uint32_t i = 1; i < branches.n; i++) {
+		struct keyed_branch *branch = (struct keyed_branch *)branches.items + i;
+		const struct site *site = (struct site *)sites.items + branch->site;
+
+		branch->total.site_count = site->n_taken;
+		branch->total.not_taken = site->n_not_taken;
+		list->branches[list->n_branches++] = branch->total;
+	}
+	return 0;
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+	const struct branch_total *a = left, *b = right;
+
+	return COMPARE(a->from_label, b->from_label) ?: COMPARE(a->to_label, b->to_label);
+}
+
+/* A jump to the start of another function is a tail call, or a PLT stub's. */
+static bool is_call(struct branch_list *list, const struct branch_total *branch)
+{
+	const struct function *target;
+
+	if (branch->type == BRANCH_CALL || branch->type == BRANCH_IND_CALL ||
+	    branch->type == BRANCH_COND_CALL)
+		return true;
+	if (branch->type == BRANCH_RET || branch->from_label == branch->to_label)
+		return false;
+	target = labels_find(&list->labels, branch->to).function;
+	return target && target->location == branch->to;
+}
+
+void branch_list_keep_calls(struct branch_list *list)
+{
+	struct branch_total *calls = list->branches;
+	size_t n = 0, n_merged = 0;
+
+	for (size_t i = 0; i < list->n_branches; i++)
+		if (is_call(list, &calls[i]))
+			calls[n++] = calls[i];
+	qsort(calls, n, sizeof(*calls), compare_calls);
+
+	for (size_t i = 0; i < n; i++)
+		if (n_merged > 0 && compare_calls(&calls[n_merged - 1], &calls[i]) == 0)
+			calls[n_merged - 1].count += calls[i].count;
+		else
+			calls[n_merged++] = calls[i];
+	list->n_branches = n_merged;
+}
+
+struct spelling labels_spell(struct labels *labels, uint64_t location)
+{
+	struct place place = labels_find(labels, location);
+	struct spelling spelling = { labels_get(labels, place.label), true,
+				     location_offset(location) };
+
+	if (place.function)
+		spelling.offset = location - place.function->location;
+	else
+		spelling.has_offset =
+			object_is_elf(table_object_at(labels->profile->table, location));
+	return spelling;
+}

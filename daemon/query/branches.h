@@ -1,0 +1,45 @@
+/* A profile's taken branches, one for each source and target, and the calls among them. */
+#pragma once
+
+#include "profile/labels.h"
+
+struct branch_total {
+	uint64_t from; /* Locations. */
+	uint64_t to;
+	uint32_t from_label;
+	uint32_t to_label;
+	enum branch_type type;
+	uint64_t count;
+	uint64_t mispredicted;
+	uint64_t cycles;
+	uint64_t site_count; /* Of all taken branches from this instruction. */
+	uint64_t not_taken;
+};
+
+struct branch_list {
+	struct labels labels;
+	struct branch_total *branches;
+	size_t n_branches;
+};
+
+/* Leaves out what touches the kernel unless @with_kernel. Returns 0 or -ENOMEM. */
+int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel);
+void branch_list_deinit(struct branch_list *list);
+
+/* Reduces the list to one entry for each caller and callee. */
+void branch_list_keep_calls(struct branch_list *list);
+
+/* How often the instruction did not go its usual way, or this one, whichever is less. */
+static inline uint64_t branch_total_surprises(const struct branch_total *branch)
+{
+	return MIN(branch->count, branch->site_count + branch->not_taken - branch->count);
+}
+
+/* How a location is spelt: from its function's start, or without one from its file's. */
+struct spelling {
+	const struct label *label;
+	bool has_offset;
+	uint64_t offset;
+};
+
+struct spelling labels_spell(struct labels *labels, uint64_t location);

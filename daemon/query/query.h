@@ -1,0 +1,80 @@
+/*
+ * Queries: from a selection to the data that a view is a function of.
+ *
+ * The problem. Any question may need a week of history, while sampling and other clients go on.
+ * And two views of the same selection must never disagree.
+ *
+ * The data. A query takes a snapshot of the blocks that its selection may touch. It can then be
+ * merged, on any thread and as often as needed, into a profile (profile/profile.h), a roster of
+ * program runs, a timeline or a recording file. The other files of this folder are views of those.
+ *
+ * The invariants.
+ *  - Nothing here knows of HTTP or of a live process, so the past, a recording and a file are
+ *    asked about exactly as the present is.
+ *  - The access rules are applied while merging. What the viewer may not see never enters a
+ *    profile, so no view can leak it.
+ *  - A query knows which range it really covers, and what is missing from it.
+ *
+ * Keeping each view's answer up to date as samples come is faster to read. It was rejected because
+ * every new view, filter or range would then need a counter of its own.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "query/selection.h"
+#include "store/store.h"
+
+struct query {
+	struct selection selection;
+	struct store *store;
+	struct snapshot snapshot;
+	size_t max_bytes; /* These two are as in struct merge_rules, and are set by the owner. */
+	const bool *cancelled;
+
+	/* As they were when it was made. */
+	struct span *spans; /* When samples were being taken; sorted and disjoint. */
+	size_t n_spans;
+	int64_t now_ms;
+	uint64_t n_deleted_samples;
+	char architecture[32];
+
+	/* Each merge adds to these. */
+	struct span covered;
+	unsigned int measured;
+	unsigned int gaps;
+	bool has_counts;
+	size_t n_bytes; /* The most that one has taken. */
+};
+
+/*
+ * These two are for the loop's thread. With @parts, the query is of code, and has only what the
+ * viewer may see. Without, it is of totals. Returns 0 or -ENOMEM.
+ */
+int query_init(struct query *query, struct store *store, const struct selection *selection,
+	       unsigned int parts);
+void query_deinit(struct query *query);
+
+/* Like query_init(), for an answer that needs no merging, and so no snapshot. */
+int query_init_range(struct query *query, struct store *store, const struct selection *selection);
+
+/* Whether merging would read only tables that are at hand, and no block. */
+bool query_is_at_hand(const struct query *query);
+
+/*
+ * Merges the selection under @rules, whose `project` sees only selected series. The rest return
+ * what this does: 0, -ENOMEM, -E2BIG or -ECANCELED.
+ */
+int query_merge(struct query *query, struct merge_rules rules, struct merge *merge);
+
+/* With @widens, the range grows where that is what it takes to have edges. */
+int query_profile(struct query *query, unsigned int parts, bool widens, struct profile *profile);
+
+/* Appends a recording file to @out. If @is_merged it has one series and one epoch. */
+int query_write_file(struct query *query, bool is_merged, struct recording_header header,
+		     struct buffer *out);
+
+/* For how much of @range samples were being taken. */
+int64_t query_sampled_ms(const struct query *query, struct span range);
+
+/* The shortest of the usual steps that cuts @length_ms into at most @n_steps. */
+int64_t step_for(int64_t length_ms, int64_t n_steps);

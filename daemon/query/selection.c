@@ -1,0 +1,68 @@
+#include "query/selection.h"
+
+/* The kernel cuts a task's name here, and users do not. */
+#define COMM_MAX_LENGTH 15
+
+bool selection_is_filtered(const struct selection *selection)
+{
+	return selection->n_pids > 0 || selection->start_ms || selection->run_ms ||
+	       selection->uid != UID_UNKNOWN || selection->comm || selection->thread ||
+	       selection->cgroup || selection->unit;
+}
+
+static bool has_pid(const struct selection *selection, pid_t pid)
+{
+	for (size_t i = 0; i < selection->n_pids; i++)
+		if (selection->pids[i] == pid)
+			return true;
+	return selection->n_pids == 0;
+}
+
+static bool has_name(const char *name, const char *wanted)
+{
+	return !wanted || strncmp(name ?: "", wanted, COMM_MAX_LENGTH) == 0;
+}
+
+static bool is_within(const char *cgroup, const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length > 0 && path[length - 1] == '/')
+		length--;
+	return cgroup && strncmp(cgroup, path, length) == 0 &&
+	       (cgroup[length] == '/' || cgroup[length] == '\0');
+}
+
+/* As for systemctl, "nginx" stands for "nginx.service". */
+static bool is_unit(const char *unit, const char *wanted)
+{
+	const char *rest = skip_prefix(unit ?: "", wanted);
+
+	return rest && (*rest == '\0' || streq(rest, ".service"));
+}
+
+bool selection_matches(const struct selection *selection, const struct run *run)
+{
+	return has_pid(selection, run->pid) &&
+	       (!selection->start_ms || run->start_ms == selection->start_ms) &&
+	       (!selection->run_ms || run->run_ms == selection->run_ms) &&
+	       (selection->uid == UID_UNKNOWN || run->uid == selection->uid) &&
+	       has_name(run->comm, selection->comm) && has_name(run->thread, selection->thread) &&
+	       (!selection->cgroup || is_within(run->cgroup, selection->cgroup)) &&
+	       (!selection->unit || is_unit(run->unit, selection->unit));
+}
+
+void run_from_series(struct run *run, const struct table *table, const struct series *series)
+{
+	run->pid = series->pid;
+	run->uid = series->uid;
+	run->owner = series->owner;
+	run->start_ms = series->start_ms;
+	run->run_ms = series->run_ms;
+	run->end_ms = series->end_ms;
+	run->comm = table_text(table, series->comm);
+	run->exe = table_text(table, series->exe);
+	run->cgroup = table_text(table, series->cgroup);
+	run->unit = table_text(table, series->unit);
+	run->thread = table_text(table, series->thread);
+}

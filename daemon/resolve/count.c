@@ -1,0 +1,259 @@
+#include "resolve/count.h"
+
+/* Of a stack that is too deep, so many of the outermost frames are kept. */
+#define OUTER_FRAMES 128
+/* Edges are looked up this many at a time, so that their cache misses overlap. */
+#define STRIDE 32
+/* A smaller index stays in the cache. */
+#define EDGES_WORTH_PREFETCHING 8192
+
+static void add_mark(struct locator *locator, struct located *located, enum stack_end end)
+{
+	struct object mark = { .kind = OBJECT_MARK };
+
+	located->frames[located->n_frames++] = (struct located_frame){
+		.location = location_make(table_add_object(locator->open->table, &mark), end),
+		.is_mark = true,
+	};
+}
+
+static void add_frame(struct locator *locator, struct located *located, uint64_t address,
+		      bool is_kernel)
+{
+	located->frames[located->n_frames++] = (struct located_frame){
+		address,
+		is_kernel ? locator_find_kernel(locator, address) : locator_find(locator, address),
+	};
+}
+
+/* A return address may lie past the end of a function that ends in a call. The byte before cannot.
+ */
+static void add_chain(struct locator *locator, struct located *located, struct chain chain,
+		      bool is_kernel)
+{
+	size_t room = is_kernel ? STACK_DEPTH_MAX / 4 : STACK_DEPTH_MAX - located->n_frames;
+
+	for (size_t i = 0; i < chain.n; i++) {
+		if (chain.n > room && i == room - OUTER_FRAMES - 1) {
+			add_mark(locator, located, STACK_TOO_DEEP);
+			i = chain.n - OUTER_FRAMES;
+		}
+		add_frame(locator, located, chain.addresses[i] - (i > 0), is_kernel);
+	}
+}
+
+static void locate_stack(const struct sample *sample, struct locator *locator,
+			 struct located *located)
+{
+	struct chain own = sample->kernel ? sample->kernel_chain : sample->user_chain;
+
+	located->n_frames = 0;
+	if (own.n == 0)
+		add_frame(locator, located, sample->ip, sample->kernel);
+	if (sample->kernel)
+		add_chain(locator, located, sample->kernel_chain, true);
+	add_chain(locator, located, sample->user_chain, false);
+
+	/* A precise sample's address is earlier than that in the registers. */
+	if (own.n > 0 && own.addresses[0] != sample->ip) {
+		size_t n_frames = EXCHANGE(located->n_frames, 0);
+
+		add_frame(locator, located, sample->ip, sample->kernel);
+		located->n_frames = n_frames;
+	}
+
+	if (sample->user_chain.n > 0)
+		located->end = STACK_FRAME_POINTERS;
+	else if (sample->kernel_chain.n > 0 && sample->stamp &&
+		 !(sample->stamp->flags & STAMP_HAS_MEMORY))
+		located->end = STACK_COMPLETE;
+	else
+		located->end = STACK_NOT_RECORDED;
+}
+
+/* Whether an instruction made the branch, and it stayed in user mode or in the kernel. */
+static inline bool is_plain(const struct branch *branch)
+{
+	const unsigned int types =
+		((2U << BRANCH_RET) - 1) | 1U << BRANCH_COND_CALL | 1U << BRANCH_COND_RET;
+
+	return (types >> BRANCH_TYPE(branch->flags) & 1) &
+	       !address_is_kernel(branch->from ^ branch->to);
+}
+
+/* It goes backward, since each taken branch needs to know where the next one was. */
+static void locate_edges(const struct sample *sample, struct locator *locator,
+			 struct located *located)
+{
+	size_t n = MIN(sample->n_branches, SAMPLE_BRANCHES_MAX), first = n;
+	uint64_t next_from = 0, flags = 0;
+
+	for (size_t i = n; i-- > 0;) {
+		const struct branch *branch = &sample->branches[i];
+		unsigned int kind = branch_kind(branch);
+		uint64_t from, run = 0;
+		struct stretch *target;
+
+		if (branch->from == 0) {
+			next_from = 0;
+			continue;
+		}
+		from = locator_find(locator, branch->from);
+		target = locator_stretch(locator, branch->to);
+		if (kind_is_taken(kind)) {
+			bool plain = is_plain(branch);
+			uint64_t room =
+				MIN(target->start + target->size - branch->to, EDGE_RUN_MAX);
+
+			run = plain && next_from - branch->to < room ? next_from - branch->to + 1
+								     : 0;
+			next_from = plain ? branch->from : 0;
+		}
+		flags |= branch->flags;
+		located->edges[--first] =
+			(struct edge){ from, branch->to + target->to_location, 0, kind, run, i };
+	}
+
+	located->flags = flags;
+	located->n_edges = n - first;
+	if (first > 0)
+		memmove(located->edges, located->edges + first, (n - first) * sizeof(struct edge));
+}
+
+void sample_locate(const struct sample *sample, struct locator *locator, struct located *ret)
+{
+	locate_stack(sample, locator, ret);
+	locate_edges(sample, locator, ret);
+}
+
+static uint32_t push_frame(struct locator *locator, uint32_t parent, struct located_frame frame,
+			   bool is_leaf)
+{
+	struct table *table = locator->open->table;
+	uint32_t n_before = table->sites.n, site = table_add_site(table, frame.location);
+
+	/* Another process may have been here first, whose perf map did not name it. */
+	if (!frame.is_mark && (site >= n_before || (is_leaf && locator->key.uses_maps)))
+		locator_name(locator, frame.address);
+	return table_add_frame(table, parent, site);
+}
+
+static uint32_t add_stack(struct locator *locator, const struct located *located)
+{
+	uint32_t stack = 0;
+
+	for (size_t i = located->n_frames; i-- > 0;)
+		stack = push_frame(locator, stack, located->frames[i], i == 0);
+	return stack;
+}
+
+static bool is_call(enum branch_type type)
+{
+	return type == BRANCH_CALL || type == BRANCH_IND_CALL || type == BRANCH_COND_CALL;
+}
+
+static bool is_return(enum branch_type type)
+{
+	return type == BRANCH_RET || type == BRANCH_COND_RET;
+}
+
+/* Follows the calls and returns away from the sample: forward in a window, and else backward. */
+static void add_contexts(const struct sample *sample, struct locator *locator,
+			 struct located *located, uint32_t stack)
+{
+	struct table *table = locator->open->table;
+	uint32_t context = table_frame(table, stack)->parent;
+	size_t depth = located->n_frames;
+
+	for (size_t step = 0; step < located->n_edges; step++) {
+		struct edge *edge =
+			&located->edges[sample->is_window ? step : located->n_edges - 1 - step];
+		const struct branch *branch = &sample->branches[edge->hint];
+		enum branch_type type =
+			kind_is_taken(edge->kind) ? kind_type(edge->kind) : BRANCH_UNKNOWN;
+		uint64_t site = sample->is_window
+					? branch->from + MAX(BRANCH_LENGTH(branch->flags), 1) - 1
+					: branch->to - 1;
+
+		edge->context = context;
+		if (sample->is_window ? is_return(type) : is_call(type))
+			context = table_frame(table, context)->parent;
+		else if ((sample->is_window ? is_call(type) : is_return(type)) &&
+			 depth++ < TABLE_DEPTH_MAX)
+			context = push_frame(
+				locator, context,
+				(struct located_frame){ site, locator_find(locator, site) }, false);
+		if (sample->is_window)
+			edge->context = context;
+	}
+}
+
+static void count_stride(const struct sample *sample, struct locator *locator, struct rows *rows,
+			 const struct edge *edges, size_t n)
+{
+	struct set *set = &locator->open->table->edges;
+	uint32_t hashes[STRIDE];
+
+	for (size_t i = 0; i < n; i++)
+		hashes[i] = set_hash(&edges[i], EDGE_SHAPE);
+	if (set->n > EDGES_WORTH_PREFETCHING) {
+		for (size_t i = 0; i < n; i++)
+			__builtin_prefetch(&set->index[hashes[i] & set->mask]);
+		for (size_t i = 0; i < n; i++)
+			__builtin_prefetch((struct edge *)set->items +
+					   (set->index[hashes[i] & set->mask] & set->mask));
+	}
+
+	for (size_t i = 0; i < n; i++) {
+		const struct branch *branch = &sample->branches[edges[i].hint];
+		uint32_t n_before = set->n, id = set_insert(set, EDGE_SHAPE, &edges[i], hashes[i]);
+		struct row row = { 1,
+				   kind_is_taken(edges[i].kind) ? BRANCH_CYCLES(branch->flags) : 0,
+				   id };
+
+		rows_add(rows, &((struct edge *)set->items)[id].hint, row);
+		if (id == n_before) {
+			locator_name(locator, branch->from);
+			locator_name(locator, branch->to);
+		}
+	}
+}
+
+static unsigned int measured_by(const struct sample *sample, uint64_t flags)
+{
+	return (sample->cpu_ns ? MEASURED_CPU_NS : 0) |
+	       (sample->is_window ? MEASURED_NOT_TAKEN : 0) |
+	       (flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED) ? MEASURED_MISPREDICTIONS : 0) |
+	       (BRANCH_CYCLES(flags) ? MEASURED_CYCLES : 0) |
+	       (BRANCH_SPECULATION(flags) ? MEASURED_SPECULATION : 0);
+}
+
+int sample_count(const struct sample *sample, struct locator *locator, struct located *located,
+		 struct store *store, int64_t time_ms)
+{
+	struct tally *tally = store_tally(store, locator->open, locator->series, time_ms);
+	struct table *table = locator->open->table;
+	uint32_t stack;
+
+	if (*stack_end_frame(located->end))
+		add_mark(locator, located, located->end);
+	stack = add_stack(locator, located);
+	if (!tally || !stack || set_reserve(&table->edges, EDGE_SHAPE, located->n_edges) < 0)
+		return -ENOMEM;
+
+	tally->counts.of[sample->kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES]++;
+	tally->counts.of[COUNT_CPU_NS] += sample->cpu_ns;
+	if (!sample->recording)
+		tally->counts.of[COUNT_RUNS] += !EXCHANGE(locator->key.run->was_sampled, true);
+	rows_add(&tally->stacks, &table_frame(table, stack)->hint, (struct row){ 1, 0, stack });
+
+	if (store->settings.has_contexts && located->end != STACK_NOT_RECORDED)
+		add_contexts(sample, locator, located, stack);
+	for (size_t i = 0; i < located->n_edges; i += STRIDE)
+		count_stride(sample, locator, &tally->edges, located->edges + i,
+			     MIN(STRIDE, located->n_edges - i));
+
+	store->measured |= measured_by(sample, located->flags);
+	store_end_sample(store, locator->open);
+	return 0;
+}

@@ -1,0 +1,94 @@
+/*
+ * Turns the addresses of one process into locations of an open table, and puts the names of their
+ * functions there. It remembers the last few stretches of addresses, which is where most next ones
+ * fall, so it is kept from one sample to the next for as long as nothing about them changes.
+ */
+#pragma once
+
+#include "store/store.h"
+#include "symbols/elf/modules.h"
+#include "symbols/jit/process_maps.h"
+#include "symbols/kernel/kernel_symbols.h"
+
+#define N_STRETCHES 8
+
+/* Addresses that are all in one object. */
+struct stretch {
+	uint64_t start;
+	uint64_t size;
+	uint64_t to_location; /* What to add to an address. */
+
+	/* Where the names are. Without a table, the object has all that it will get. */
+	const struct symbol_table *symbols;
+	uint64_t to_symbols;
+	struct extent named; /* Of the symbol that was last put into the table. */
+	bool is_stripped;
+};
+
+/* What a sample's addresses mean. Comparing two tells whether a locator can be used again. */
+struct locator_key {
+	struct process *process; /* NULL if there was no room for it. */
+	const struct address_space *space;
+	struct run *run;
+	uint64_t version;      /* Of the process's mappings, maps and attributes. */
+	uint64_t table_serial; /* Of `open`. */
+	char thread[16];
+	uint32_t is_current; /* The process still runs that program, */
+	uint32_t uses_maps;  /* and its perf maps describe the time of the sample. */
+};
+
+struct locator {
+	struct locator_key key;
+	struct modules *modules;
+	struct kernel_symbols *kernel; /* NULL if the samples are not of this kernel. */
+	struct open_table *open;
+	uint32_t series;
+
+	/* What it has come across. Its user clears these. */
+	bool must_wait;	      /* Mappings or symbols that are being read. */
+	bool saw_jit_code;    /* Or code in no known mapping. */
+	bool saw_unnamed;     /* Code that a later perf map could name, */
+	bool saw_unnamed_jit; /* and of that, code that nothing else can. */
+	bool is_provisional;  /* Something that may look different at the next sample. */
+
+	size_t n_added;
+	struct stretch *last;
+	struct stretch stretches[N_STRETCHES];
+};
+
+/* The caller sets the first group of fields first. */
+void locator_forget(struct locator *locator);
+
+const struct mapping *locator_mapping(const struct locator *locator, uint64_t address);
+
+/* For locator_stretch(). */
+struct stretch *locator_add_stretch(struct locator *locator, uint64_t address);
+
+/* Valid until the next call. */
+static inline struct stretch *locator_stretch(struct locator *locator, uint64_t address)
+{
+	if (__builtin_expect(address - locator->last->start < locator->last->size, true))
+		return locator->last;
+	for (size_t i = 0; i < N_STRETCHES; i++)
+		if (address - locator->stretches[i].start < locator->stretches[i].size)
+			return locator->last = &locator->stretches[i];
+	return locator->last = locator_add_stretch(locator, address);
+}
+
+static inline uint64_t locator_find(struct locator *locator, uint64_t address)
+{
+	return address + locator_stretch(locator, address)->to_location;
+}
+
+/* For an address that is the kernel's whatever it looks like, as a virtual machine's is. */
+uint64_t locator_find_kernel(struct locator *locator, uint64_t address);
+
+/* Sees to it that the table has the function at @address. */
+void locator_name(struct locator *locator, uint64_t address);
+
+/*
+ * Adds to @table the function that @maps have at @address, which lies at @location there. It holds
+ * for @scope, unless that is 0. Returns whether there is one.
+ */
+bool table_add_map_function(struct table *table, const struct process_maps *maps, uint64_t address,
+			    uint64_t location, uint64_t scope);

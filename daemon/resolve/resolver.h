@@ -1,0 +1,108 @@
+/*
+ * The resolver: takes samples with addresses, and counts them into stores as locations.
+ *
+ * The problem. What lies at an address is known only for a moment: a JIT reuses it, a library is
+ * unloaded, the process exits. But finding out takes a reader, which may take seconds.
+ *
+ * The data. A sample whose mappings, files and perf maps are at hand is counted at once. Any other
+ * is copied into its process's queue, with the mappings of its time, and is counted when the
+ * readers have answered. This is the only place where samples wait.
+ *
+ * The invariants.
+ *  - Each sample is counted exactly once. One that has waited too long, or that would pass the cap
+ *    on waiting_bytes, is counted with what is known.
+ *  - A perf map names a sample only if it was read after the sample, and soon after.
+ *  - A process that waits holds up no other.
+ *
+ * Counting addresses at once and naming them at query time needs no queue. It was rejected because
+ * a stack cannot even be unwound before its files are read, and history must outlive the files.
+ */
+#pragma once
+
+#include "resolve/count.h"
+#include "resolve/feed.h"
+#include "symbols/jit/map_reading.h"
+
+#define N_LOCATORS 64
+
+struct resolver {
+	/* The owner sets these. */
+	struct process_table *processes;
+	struct modules *modules;
+	struct map_context *maps;
+	struct kernel_symbols *kernel; /* NULL unless the samples are of this kernel. */
+	struct ledger *ledger;
+
+	struct store **stores; /* All that samples are going into. */
+	size_t n_stores, stores_capacity;
+
+	/* These count always-on samples. */
+	uint64_t n_late_samples;
+	uint64_t stack_ends[N_STACK_ENDS];
+
+	struct feed *watched;
+	struct process **forks; /* This batch's children of JIT processes. */
+	size_t n_forks, forks_capacity;
+	struct run *overflow; /* Of the samples whose processes found no room. */
+	uint64_t last_version;
+	bool is_closing;
+
+	struct located located;
+	struct locator locators[N_LOCATORS]; /* By pid. */
+};
+
+/* Counts whatever is still waiting. From then on nothing waits. */
+void resolver_close(struct resolver *resolver);
+
+/* Call it once the readers and workers are idle, and before the processes go. */
+void resolver_deinit(struct resolver *resolver);
+
+int resolver_add_store(struct resolver *resolver, struct store *store);
+void resolver_remove_store(struct resolver *resolver, struct store *store);
+
+/* @process is NULL if there was no room for it. */
+void resolver_take_sample(struct resolver *resolver, struct store *store, struct process *process,
+			  const struct sample *sample);
+
+/* Everything up to @time_ns is in. Asks for the perf maps that those samples need. */
+void resolver_end_batch(struct resolver *resolver, uint64_t time_ns);
+
+/* A file or the kernel's symbols have been read, so waiting samples may be ready. */
+void resolver_retry(struct resolver *resolver);
+void resolver_take_kernel_news(struct resolver *resolver);
+
+/* These follow the process table's hooks, and the maps' `updated`. */
+void resolver_take_fork(struct resolver *resolver, struct process *child, struct process *parent);
+void resolver_take_exec(struct process *process);
+void resolver_take_mapping(struct process *process);
+void resolver_take_scan(struct process *process);
+bool resolver_take_exit(struct process *process);
+void resolver_release(struct process *process);
+void resolver_take_map_news(struct process *process, struct map_news news);
+
+/* Lists @process even if it is never sampled, as one with regions is. */
+void resolver_list(struct resolver *resolver, struct process *process);
+
+/* Brings its run up to date with what process_observe_now() has found. */
+void resolver_describe(struct process *process);
+
+/* Removes a map that a user added, and takes back the names that it gave. */
+void resolver_remove_map(struct process *process, struct map_source *source);
+
+/* Which processes a query is about. */
+struct interest {
+	bool (*includes)(const struct process *process, void *context);
+	void *context;
+	uint64_t asked_ns;
+};
+
+/* Has the perf maps of those with unnamed JIT code read: a JVM writes one only when asked to. */
+void resolver_look_for_maps(struct resolver *resolver, const struct interest *interest);
+
+enum readiness {
+	READY,
+	AWAITS_MAPS,	/* Perf maps are being read. */
+	AWAITS_SAMPLES, /* Samples from before it was asked are not counted or named yet. */
+};
+
+enum readiness resolver_readiness(const struct resolver *resolver, const struct interest *interest);

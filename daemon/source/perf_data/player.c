@@ -1,0 +1,333 @@
+#include "source/perf_data/player.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "source/perf_data/code_cache.h"
+#include "source/perf_data/perf_header.h"
+#include "source/sideband.h"
+#include "source/perf_data/time_queue.h"
+
+/*
+ * perf writes one CPU's buffer after another, so records are out of order by up to two of its
+ * rounds. It marks their ends, except before Linux 3.17. Past these sizes the earliest record goes
+ * anyway.
+ */
+#define HELD_BYTES_MAX ((size_t)256 << 20)
+#define HELD_BYTES_MAX_WITHOUT_ROUNDS ((size_t)16 << 20)
+
+/* What the allocator and the queue add to each item. */
+#define ITEM_OVERHEAD 48
+
+#define SAMPLES_PER_BATCH 1024
+
+#define BRANCHES_MAX (UINT16_MAX / sizeof(struct branch))
+
+/* A record that has been checked, and waits for its time. */
+struct item {
+	struct timed timed;
+	const struct perf_event_header *record; /* In the stream's memory, or in `copy`. */
+	uint64_t copy[];
+};
+
+struct player {
+	const struct sink *sink;
+	struct perf_header header;
+	struct record_stream *stream;
+	struct code_cache *code;
+	struct time_queue queue;
+	size_t held_bytes;
+	bool has_rounds;
+	uint64_t latest_ns;	/* Of all that has been read, */
+	uint64_t last_round_ns; /* of all up to the last round's end, */
+	uint64_t delivered_ns;	/* and of all that has been delivered. */
+	uint64_t n_samples;
+	uint64_t n_branches;
+	uint64_t n_lost_records;
+	uint64_t n_lost_samples;
+	const char *corruption;
+	struct branch branches[BRANCHES_MAX];
+};
+
+static void player_deinit(struct player *player)
+{
+	time_queue_deinit(&player->queue);
+	code_cache_free(player->code);
+	record_stream_free(player->stream);
+	perf_header_deinit(&player->header);
+}
+
+/* Without TYPE_SAVE, Arch LBR leaves a code of its own in the type's bits. */
+static void copy_stack(const struct file_sample *from, struct branch *to)
+{
+	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
+	const uint8_t *entry = from->stack;
+
+	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
+		memcpy(&to[i], entry, sizeof(*to));
+		to[i].flags &= kept;
+	}
+}
+
+static void end_batch(struct player *player)
+{
+	const struct sink *sink = player->sink;
+
+	sink->batch_end(sink->context, player->delivered_ns);
+	if (sink->settle)
+		sink->settle(sink->context);
+}
+
+static void deliver_sample(struct player *player, const struct perf_event_header *record)
+{
+	const struct sink *sink = player->sink;
+	struct file_sample decoded;
+	struct sample *sample = &decoded.sample;
+	const char *why;
+
+	if (perf_events_decode_sample(&player->header.events, record, &decoded, &why) <= 0)
+		return;
+	copy_stack(&decoded, player->branches);
+	if (player->code)
+		code_cache_classify(player->code, sample->pid, player->branches,
+				    sample->n_branches);
+	sample->time_ns = player->delivered_ns;
+	sample->branches = player->branches;
+	sink->sample(sink->context, sample);
+
+	player->n_branches += sample->n_branches;
+	if (++player->n_samples % SAMPLES_PER_BATCH == 0)
+		end_batch(player);
+}
+
+static void deliver_sideband(struct player *player, const struct perf_event_header *record)
+{
+	struct sideband event;
+
+	if (sideband_decode(record, player->delivered_ns, &event) < 0)
+		return;
+	if (event.kind == SIDEBAND_MAPPING)
+		event.mapping.is_foreign = true;
+	if (event.kind == SIDEBAND_MAPPING && event.mapping.build_id.size == 0) {
+		const struct build_id *id =
+			perf_header_build_id(&player->header, event.mapping.path);
+
+		if (id)
+			event.mapping.build_id = *id;
+	}
+	if (player->code)
+		code_cache_forget(player->code, event.pid);
+	sideband_deliver(&event, player->sink);
+}
+
+/* Delivers the earliest item if it is due by @until_ns, and returns whether it was. */
+static bool deliver_next(struct player *player, uint64_t until_ns)
+{
+	CLEANUP(freep) struct item *item = time_queue_pop(&player->queue, until_ns);
+
+	if (!item)
+		return false;
+
+	/*
+	 * The run's next record has left the cache while it waited. It is mostly of the same
+	 * size.
+	 */
+	if (item->timed.next)
+		prefetch_bytes(((struct item *)item->timed.next)->record,
+			       item->record->size + CACHE_LINE_SIZE);
+
+	player->held_bytes -= ITEM_OVERHEAD + item->record->size;
+	player->delivered_ns = MAX(player->delivered_ns, item->timed.time_ns);
+	if (item->record->type == PERF_RECORD_SAMPLE)
+		deliver_sample(player, item->record);
+	else
+		deliver_sideband(player, item->record);
+	return true;
+}
+
+static void deliver_until(struct player *player, uint64_t until_ns)
+{
+	while (deliver_next(player, until_ns))
+		continue;
+}
+
+static int hold(struct player *player, const struct perf_event_header *record, uint64_t time_ns)
+{
+	size_t max_bytes = player->has_rounds ? HELD_BYTES_MAX : HELD_BYTES_MAX_WITHOUT_ROUNDS;
+	bool kept = record_stream_keeps(player->stream, record);
+	struct item *item = malloc(sizeof(*item) + (kept ? 0 : record->size));
+
+	if (!item)
+		return -ENOMEM;
+	item->record = kept ? record : memcpy(item->copy, record, record->size);
+
+	/* perf's other way to say that a record has no time. */
+	item->timed.time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
+	if (time_queue_push(&player->queue, &item->timed) < 0) {
+		free(item);
+		return -ENOMEM;
+	}
+	player->held_bytes += ITEM_OVERHEAD + record->size;
+	player->latest_ns = MAX(player->latest_ns, item->timed.time_ns);
+
+	/* Without times on the mappings, the file's order is all that there is. */
+	if (!perf_events_are_timed(&player->header.events))
+		max_bytes = 0;
+	while (player->held_bytes > max_bytes)
+		deliver_next(player, UINT64_MAX);
+	return 0;
+}
+
+/* In pipe mode the architecture is known only once the samples begin. */
+static int prepare_classifier(struct player *player)
+{
+	classifier *classify;
+
+	if (player->code || !player->header.architecture[0] || !player->sink->read_code)
+		return 0;
+	classify = classifier_for(player->header.architecture);
+	return classify ? code_cache_new(player->sink, classify, &player->code) : 0;
+}
+
+static int take_sample(struct player *player, const struct perf_event_header *record)
+{
+	struct file_sample decoded;
+	int r;
+
+	r = perf_events_decode_sample(&player->header.events, record, &decoded,
+				      &player->corruption);
+	if (r <= 0)
+		return r;
+	r = prepare_classifier(player);
+	return r < 0 ? r : hold(player, record, decoded.sample.time_ns);
+}
+
+static int take_sideband(struct player *player, const struct perf_event_header *record)
+{
+	struct sideband event;
+
+	if (sideband_decode(record, 0, &event) < 0) {
+		player->corruption = "a record of a mapping or a task is malformed";
+		return -EBADMSG;
+	}
+	if (event.kind == SIDEBAND_NONE || event.kind == SIDEBAND_KERNEL_CODE ||
+	    (event.pid < 0 && (event.kind == SIDEBAND_TASK || event.pid != PID_KERNEL)))
+		return 0;
+	return hold(player, record, perf_events_record_time(&player->header.events, record));
+}
+
+static int take_record(struct player *player, const struct perf_event_header *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return take_sample(player, record);
+	case PERF_RECORD_LOST:
+		player->n_lost_records += sideband_lost_count(record);
+		return 0;
+	case PERF_RECORD_LOST_SAMPLES:
+		player->n_lost_samples += sideband_lost_count(record);
+		return 0;
+	case PERF_FILE_RECORD_FINISHED_ROUND:
+		player->has_rounds = true;
+		deliver_until(player, EXCHANGE(player->last_round_ns, player->latest_ns));
+		return 0;
+	default:
+		if (record->type >= PERF_FILE_RECORD_ATTR)
+			return perf_header_take_record(&player->header, record);
+		return take_sideband(player, record);
+	}
+}
+
+static const struct perf_event_attr *first_branch_event(const struct perf_events *events)
+{
+	for (size_t i = 0; i < events->n_attrs; i++)
+		if (event_has_branches(&events->attrs[i]))
+			return &events->attrs[i];
+	return NULL;
+}
+
+static int refuse_without_branches(const struct player *player, const char *name)
+{
+	const struct perf_events *events = &player->header.events;
+	const char *why = "it has no branch stacks; record with `perf record -b`";
+
+	if (!events->attrs || first_branch_event(events))
+		why = player->header.truncated ? "it is truncated before its first branch stack"
+					       : "it has no sample with a branch stack";
+	else if (events->attrs[0].branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		why = "its branch stacks are call stacks, from `--call-graph lbr`; record with "
+		      "`perf record -b`";
+	return log_failure(-ENODATA, "cannot replay %s: %s", name, why);
+}
+
+static int log_read_failure(const struct player *player, const char *name, int error)
+{
+	return log_failure(error, "cannot replay %s: %s", name,
+			   player->header.why ?: strerror(-error));
+}
+
+static int play(struct player *player, int fd, const char *name)
+{
+	struct perf_header *header = &player->header;
+	const struct perf_event_header *record;
+	bool sampled = false;
+	int r = record_stream_new(fd, header->data_offset, header->data_size, &player->stream);
+
+	while (r >= 0 &&
+	       (r = record_stream_next(player->stream, &record, &player->corruption)) > 0) {
+		/* All events are known by the first sample, so there is no need to read on. */
+		if (record->type == PERF_RECORD_SAMPLE && !EXCHANGE(sampled, true) &&
+		    !first_branch_event(&header->events))
+			return refuse_without_branches(player, name);
+		r = take_record(player, record);
+	}
+
+	header->truncated |= r == -ENODATA;
+	if (player->corruption)
+		return log_failure(r, "cannot replay %s: it is corrupt at byte %" PRIu64 ": %s",
+				   name, record_stream_offset(player->stream), player->corruption);
+	if (r < 0 && r != -ENODATA)
+		return log_read_failure(player, name, r);
+
+	deliver_until(player, UINT64_MAX);
+	if (player->n_branches == 0)
+		return refuse_without_branches(player, name);
+	end_batch(player);
+	return 0;
+}
+
+static void summarize(const struct player *player, struct replay_summary *ret)
+{
+	const struct perf_header *header = &player->header;
+	const struct perf_event_attr *attr = first_branch_event(&header->events);
+
+	*ret = (struct replay_summary){
+		.frequency_hz = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : 0,
+		.n_cpus = header->n_cpus,
+		/* Since Linux 6.1 perf reports the same losses in both ways. */
+		.n_lost = MAX(player->n_lost_records, player->n_lost_samples),
+		.truncated = header->truncated,
+	};
+	snprintf(ret->architecture, sizeof(ret->architecture), "%s",
+		 header->architecture[0] ? header->architecture : "unknown");
+}
+
+int perf_data_play(int fd, const char *name, const struct sink *sink, struct replay_summary *ret)
+{
+	CLEANUP(player_deinit) struct player player = { .sink = sink };
+	CLEANUP(closep) int owned = fd;
+	int r;
+
+	r = perf_header_read(&player.header, &owned);
+	if (r < 0)
+		return log_read_failure(&player, name, r);
+	r = play(&player, owned, name);
+	if (r < 0)
+		return r;
+
+	if (player.header.truncated)
+		log_warning("%s is truncated; serving the %" PRIu64 " samples that it holds", name,
+			    player.n_samples);
+	summarize(&player, ret);
+	return 0;
+}

@@ -1,0 +1,136 @@
+#include "symbols/kernel/kernel_symbols.h"
+
+#include "base/log.h"
+
+/* While modules' code is being sampled, the list of modules is looked at this often. */
+#define CHECK_INTERVAL_NS (5 * NS_PER_S)
+/* With more notices than this, it is time to read the whole list again. */
+#define PROGRAMS_MAX 1024
+
+static void drop_programs(struct kernel_symbols *symbols, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		free(symbols->programs[i].name);
+	symbols->n_programs -= n;
+	if (n > 0)
+		memmove(symbols->programs, symbols->programs + n,
+			symbols->n_programs * sizeof(*symbols->programs));
+}
+
+void kernel_symbols_deinit(struct kernel_symbols *symbols)
+{
+	drop_programs(symbols, symbols->n_programs);
+	free(TAKE(symbols->programs));
+	symbol_table_unref(TAKE(symbols->table));
+}
+
+static size_t prepare_load(struct job *job, void *request, int *ret_fd)
+{
+	struct kernel_symbols *symbols = (struct kernel_symbols *)job;
+
+	symbols->checked_ns = now_ns(CLOCK_MONOTONIC);
+	memcpy(request, &symbols->layout, sizeof(symbols->layout));
+	return sizeof(symbols->layout);
+}
+
+static void finish_load(struct job *job, int result, const void *reply, int fd)
+{
+	struct kernel_symbols *symbols = (struct kernel_symbols *)job;
+	struct symbol_table *table = NULL;
+
+	if (result == -ECANCELED)
+		return;
+	if (result == 0)
+		result = symbol_table_load(symbols->names, fd, &table);
+	if (result == 0) {
+		symbol_table_unref(EXCHANGE(symbols->table, table));
+		memcpy(&symbols->layout, reply, sizeof(symbols->layout));
+	} else if (result != -EALREADY) {
+		log_debug("no symbols for the kernel: %s", strerror(-result));
+	}
+	symbols->loaded(symbols->context);
+}
+
+static const struct job_type load_job = {
+	.task = READER_LOAD_KERNEL,
+	.timeout_s = 60,
+	.prepare = prepare_load,
+	.finish = finish_load,
+};
+
+static const struct kernel_program *find_program(const struct kernel_symbols *symbols,
+						 uint64_t address)
+{
+	for (size_t i = symbols->n_programs; i-- > 0;)
+		if (address - symbols->programs[i].start < symbols->programs[i].size)
+			return &symbols->programs[i];
+	return NULL;
+}
+
+bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (kernel_symbols_in_text(symbols, address) || find_program(symbols, address))
+		return true;
+
+	if (!symbols->job.active &&
+	    (!symbols->checked_ns ||
+	     now_ns(CLOCK_MONOTONIC) > symbols->checked_ns + CHECK_INTERVAL_NS)) {
+		symbols->job = (struct job){ .type = &load_job };
+		reader_pool_submit(symbols->readers, &symbols->job);
+	}
+	return !symbols->job.active;
+}
+
+void kernel_symbols_add_program(struct kernel_symbols *symbols,
+				const struct kernel_code_event *event)
+{
+	struct kernel_program program = { event->start, event->size, event->time_ns };
+
+	if (symbols->n_programs == PROGRAMS_MAX) {
+		drop_programs(symbols, PROGRAMS_MAX / 2);
+		symbols->layout.modules_hash = symbols->checked_ns = 0;
+	}
+	if (RESERVE(symbols->programs, symbols->programs_capacity, symbols->n_programs + 1) == 0 &&
+	    (program.name = strdup(event->name)))
+		symbols->programs[symbols->n_programs++] = program;
+}
+
+bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+			 struct kernel_function *ret)
+{
+	const struct kernel_program *program = find_program(symbols, address);
+	const struct symbol *symbol =
+		symbols->table ? symbol_table_find(symbols->table, address) : NULL;
+
+	if (program)
+		*ret = (struct kernel_function){ program->start, program->size, program->serial,
+						 program };
+	else if (symbol)
+		*ret = (struct kernel_function){ symbol->start, symbol->size,
+						 name_serial(symbols->names, symbol->name),
+						 .name = symbol->name };
+	if (program || !symbol)
+		return program;
+
+	/* The file gives no sizes, so a listed function seems to reach over what came later. */
+	for (size_t i = 0; i < symbols->n_programs; i++) {
+		uint64_t distance = symbols->programs[i].start - symbol->start;
+
+		if (distance < ret->size && symbols->programs[i].start <= address)
+			return false;
+		ret->size = MIN(ret->size, distance);
+	}
+	return true;
+}
+
+const char *kernel_function_name(const struct kernel_symbols *symbols,
+				 const struct kernel_function *function, char name[NAME_MAX_BYTES])
+{
+	char *module = name;
+
+	snprintf(name, NAME_MAX_BYTES, "%s",
+		 function->program ? function->program->name
+				   : name_text(symbols->names, function->name));
+	strsep(&module, "\t");
+	return module ?: function->program ? "[bpf]" : "[kernel]";
+}

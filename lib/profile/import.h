@@ -1,0 +1,43 @@
+/*
+ * Brings entries of one table's dictionary into another's, each when it is first needed. So the
+ * target gets nothing that its rows do not use, which is what keeps other users' code out of it.
+ */
+#pragma once
+
+#include "profile/table.h"
+
+struct import_rules {
+	bool hides_kernel;	   /* All of its code becomes one location without a name. */
+	bool hides_kernel_address; /* Where its text was loaded, which would defeat KASLR. */
+	bool drops_contexts;
+};
+
+struct import {
+	struct table *target;
+	const struct table *source;
+	struct import_rules rules;
+
+	/* By the source's number: the target's, or 0 if it has not been needed. */
+	uint32_t *objects;
+	uint32_t *sites;
+	uint32_t *frames;
+	uint32_t *edges;
+};
+
+/* The caller has filled in the first group of fields. Returns 0 or -ENOMEM. */
+int import_init(struct import *import);
+void import_deinit(struct import *import);
+
+/* These take a number of the source's, and return the target's; or 0 without memory. */
+uint32_t import_text(struct import *import, uint32_t id);
+uint32_t import_frame(struct import *import, uint32_t frame);
+uint32_t import_edge(struct import *import, uint32_t edge);
+
+/* Adds @series, whose texts are the source's. */
+uint32_t import_series(struct import *import, struct series series);
+
+/*
+ * Brings the functions of the objects that have been imported. A source without epochs only names
+ * what other tables have counted, so it brings those of any object that the target has.
+ */
+void import_functions(struct import *import);

@@ -1,0 +1,156 @@
+#include "profile/names.h"
+
+/* Ranges of one rank overlap only where a perf map has changed its mind. */
+#define OVERLAPS_MAX 4
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct named_range *a = left, *b = right;
+
+	return COMPARE(a->location, b->location) ?: COMPARE(b->size, a->size)
+						 ?: COMPARE(a->function, b->function);
+}
+
+static bool holds(const struct table *table, const struct function *function, uint64_t scope)
+{
+	return (!function->scope || function->scope == scope) &&
+	       (!function->tag || !set_find(&table->revoked, WORD_SHAPE, &function->tag));
+}
+
+int names_init(struct names *names, const struct table *table, uint64_t scope)
+{
+	size_t n = 0;
+
+	*names = (struct names){ table, calloc(table->functions.n, sizeof(*names->ranges)) };
+	if (!names->ranges)
+		return -ENOMEM;
+
+	for (enum name_rank rank = 0; rank < N_RANKS; rank++) {
+		for (uint32_t i = 1; i < table->functions.n; i++) {
+			const struct function *function = table_function(table, i);
+
+			if (function->rank == rank && holds(table, function, scope))
+				names->ranges[n++] = (struct named_range){ function->location,
+									   function->size, i };
+		}
+		qsort(names->ranges + names->starts[rank], n - names->starts[rank],
+		      sizeof(*names->ranges), compare_ranges);
+		names->starts[rank + 1] = n;
+	}
+	return 0;
+}
+
+void names_deinit(struct names *names)
+{
+	free(TAKE(names->ranges));
+}
+
+static bool covers(const struct named_range *range, uint64_t location)
+{
+	return location - range->location < range->size &&
+	       location_object(location) == location_object(range->location);
+}
+
+static const struct named_range *find_in_rank(const struct names *names, enum name_rank rank,
+					      uint64_t location)
+{
+	const struct named_range *first = names->ranges + names->starts[rank], *range = first;
+	size_t n = names->starts[rank + 1] - names->starts[rank];
+
+	if (n == 0)
+		return NULL;
+	for (; n > 1; n -= n / 2)
+		range = range[n / 2].location <= location ? range + n / 2 : range;
+
+	for (size_t back = 0; back <= OVERLAPS_MAX && back <= (size_t)(range - first); back++)
+		if (covers(range - back, location))
+			return range - back;
+	return NULL;
+}
+
+/* Whether the last answer is sure to be that for @location too. */
+static bool last_holds(const struct names *names, uint64_t location)
+{
+	const struct named_range *last = names->last;
+
+	return last && covers(last, location) &&
+	       (last + 1 == names->ranges + names->starts[N_RANKS] || last[1].location > location);
+}
+
+uint32_t names_find(struct names *names, uint64_t location)
+{
+	if (last_holds(names, location))
+		return names->last->function;
+
+	for (int rank = N_RANKS - 1; rank >= 0; rank--) {
+		const struct named_range *range = find_in_rank(names, rank, location);
+
+		if (range && rank == N_RANKS - 1)
+			names->last = range;
+		if (range)
+			return range->function;
+	}
+	return 0;
+}
+
+/* Marks every function that covers @location, whatever its rank and scope. */
+static void mark_users(const struct named_range *ranges, size_t n, uint64_t location, bool *used)
+{
+	const struct named_range *range = ranges;
+
+	for (size_t left = n; left > 1; left -= left / 2)
+		range = range[left / 2].location <= location ? range + left / 2 : range;
+	for (size_t back = 0; back <= N_RANKS * OVERLAPS_MAX && back <= (size_t)(range - ranges);
+	     back++)
+		used[(range - back)->function] |= covers(range - back, location);
+}
+
+static void mark_all_users(const struct table *table, struct named_range *ranges, bool *used)
+{
+	size_t n = table->functions.n;
+
+	for (uint32_t i = 0; i < n; i++)
+		ranges[i] = (struct named_range){ table_function(table, i)->location,
+						  table_function(table, i)->size, i };
+	qsort(ranges, n, sizeof(*ranges), compare_ranges);
+
+	for (uint32_t i = 1; i < table->sites.n; i++)
+		mark_users(ranges, n, *table_site(table, i), used);
+	for (uint32_t i = 1; i < table->edges.n; i++) {
+		mark_users(ranges, n, table_edge(table, i)->from, used);
+		mark_users(ranges, n, table_edge(table, i)->to, used);
+	}
+}
+
+int table_prune_functions(struct table *table)
+{
+	CLEANUP(freep) struct named_range *ranges = calloc(table->functions.n, sizeof(*ranges));
+	CLEANUP(freep) bool *used = calloc(table->functions.n, sizeof(*used));
+	CLEANUP(set_deinit) struct set functions = {};
+	CLEANUP(texts_deinit) struct texts names = {};
+
+	if (!ranges || !used || set_allocate(&functions, FUNCTION_SHAPE, 1) < 0)
+		return -ENOMEM;
+	mark_all_users(table, ranges, used);
+
+	functions = EXCHANGE(table->functions, functions);
+	names = EXCHANGE(table->names, names);
+	for (uint32_t i = 1; i < functions.n; i++) {
+		const struct function *function = (struct function *)functions.items + i;
+
+		if (used[i])
+			table_add_function(table, *function, texts_get(&names, function->name));
+	}
+	return table_has_failed(table) ? -ENOMEM : 0;
+}
+
+const char *object_module(const struct table *table, const struct object *object)
+{
+	const char *path = table_text(table, object->path);
+
+	if (object_is_jit(object))
+		return "[jit]";
+	if (object->kind == OBJECT_UNKNOWN || !path)
+		return NULL;
+	return object->kind == OBJECT_FILE ? basename(path) : path;
+}

@@ -1,0 +1,46 @@
+/* Which of a table's functions a location lies in. Every view and export names code through this.
+ */
+#pragma once
+
+#include "profile/table.h"
+
+struct named_range {
+	uint64_t location;
+	uint32_t size;
+	uint32_t function;
+};
+
+struct names {
+	const struct table *table;
+	struct named_range *ranges; /* By rank, then by location. */
+	size_t starts[N_RANKS + 1];
+	const struct named_range *last; /* Neighbouring look-ups mostly hit the same function. */
+};
+
+/*
+ * Functions that are revoked do not count, nor do those that hold for another process than that of
+ * @scope. Returns 0 or -ENOMEM.
+ */
+int names_init(struct names *names, const struct table *table, uint64_t scope);
+void names_deinit(struct names *names);
+
+/* Returns a number in the table's `functions`, or 0. */
+uint32_t names_find(struct names *names, uint64_t location);
+
+/* Drops the functions in which no stack or edge of @table lies. Returns 0 or -ENOMEM. */
+int table_prune_functions(struct table *table);
+
+/* A file's base name, a kernel module's name in brackets, "[jit]" and so on; NULL if unknown. */
+const char *object_module(const struct table *table, const struct object *object);
+
+/* Whether its code was made at run time, so that a perf map names it or should have. */
+static inline bool object_is_jit(const struct object *object)
+{
+	return object->kind == OBJECT_ANONYMOUS || object->kind == OBJECT_JIT;
+}
+
+/* Whether its offsets are those of an ELF file. */
+static inline bool object_is_elf(const struct object *object)
+{
+	return object->kind == OBJECT_FILE || object->kind == OBJECT_VDSO;
+}

@@ -1,0 +1,212 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "made_store.h"
+#include "query/functions.h"
+#include "query/timeline.h"
+
+#define ALICE 1000
+#define BOB 1001
+
+/* Alice's server has 3 samples, her setuid helper 5, and Bob's batch job 7. */
+static struct made_store *make_machine(void)
+{
+	struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *server = made_run(1, ALICE, "server", EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *helper = made_run(2, ALICE, "helper", EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *batch = made_run(3, BOB, "batch", EPOCH_MS);
+
+	helper->owner = 0;
+	made_store_count(made, &(struct made_sample){ server, EPOCH_MS, NULL, { 1, 2, 1, 3 } });
+	made_store_count(made, &(struct made_sample){ server, EPOCH_MS, NULL, { 1, 4, 3 } });
+	made_store_count(made,
+			 &(struct made_sample){
+				 server, EPOCH_MS, "io", { 1, 4, MADE_KERNEL, MADE_KERNEL + 1 } });
+	for (int i = 0; i < 5; i++)
+		made_store_count(made, &(struct made_sample){ helper, EPOCH_MS, NULL, { 50 } });
+	for (int i = 0; i < 7; i++)
+		made_store_count(made, &(struct made_sample){
+					       batch, EPOCH_MS + i * MS_PER_S, NULL, { 70 } });
+	made_store_advance(made, EPOCH_MS + 10 * MS_PER_S);
+	return made;
+}
+
+static uint64_t count(struct made_store *made, struct selection selection)
+{
+	CLEANUP(profile_deinit) struct profile profile = {};
+
+	made_store_profile(made, selection, &profile);
+	return counts_all_samples(&profile.total);
+}
+
+#define ROOT_SELECTS(...) \
+	(struct selection) \
+	{ \
+		.sees_all = true, __VA_ARGS__ \
+	}
+#define ANY .uid = UID_UNKNOWN
+
+static void test_a_selection_matches_all_that_it_gives(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+
+	assert_int_equal(count(made, ROOT_SELECTS(ANY)), 15);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .pids = { 1, 3 }, .n_pids = 2)), 10);
+	assert_int_equal(count(made, ROOT_SELECTS(.uid = ALICE)), 8);
+	assert_int_equal(count(made, ROOT_SELECTS(.uid = ALICE, .comm = "batch")), 0);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .unit = "batch")), 7);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .cgroup = "/system.slice/")), 15);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .cgroup = "/system")), 0);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .thread = "io")), 1);
+	assert_int_equal(
+		count(made, ROOT_SELECTS(ANY, .range = { EPOCH_MS + 1500, EPOCH_MS + 3000 })), 2);
+}
+
+static void test_a_users_profile_holds_nothing_of_others_or_of_the_kernel(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+	CLEANUP(profile_deinit) struct profile profile = {};
+	const struct table *table;
+
+	made_store_profile(made, (struct selection){ ANY, .viewer = ALICE }, &profile);
+	table = profile.table;
+	assert_int_equal(counts_all_samples(&profile.total), 3);
+	assert_true(texts_find(&table->names, "f4"));
+	assert_false(texts_find(&table->names, "f50") || texts_find(&table->names, "f70") ||
+		     texts_find(&table->names, "f1000000") ||
+		     texts_find(&table->texts, "/bin/helper"));
+	for (uint32_t i = 1; i < table->objects.n; i++)
+		assert_int_equal(table_object(table, i)->address, 0);
+}
+
+static uint32_t label_of(const struct labels *labels, const char *name)
+{
+	for (uint32_t i = 1; i < labels->n; i++)
+		if (label_matches(labels_get(labels, i), name, NULL))
+			return i;
+	fail();
+	return 0;
+}
+
+static void test_a_recursive_function_counts_each_sample_once(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(function_list_deinit) struct function_list list = {};
+	const struct function_row *row;
+
+	made_store_profile(made, SELECTION_ALL, &profile);
+	assert_int_equal(function_list_init(&list, &profile), 0);
+	row = &list.rows[label_of(&list.labels, "f1")];
+	assert_int_equal(row->n_samples, 0);
+	assert_int_equal(row->n_total_samples, 3);
+	assert_int_equal(row->total_cpu_ns, 3 * MADE_CPU_NS);
+	assert_int_equal(list.rows[label_of(&list.labels, "f3")].cpu_ns, 2 * MADE_CPU_NS);
+}
+
+/* Spells the outline of the callers or callees of @name, as "NAME=TOTAL" for each node. */
+static void assert_outline(const char *name, bool upward, size_t limit, const char *expected)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(labels_deinit) struct labels labels = {};
+	CLEANUP(tree_deinit) struct tree whole = {}, tree = {};
+	CLEANUP(freep) uint32_t *order = NULL;
+	bool is_chosen[32] = {};
+	char text[256] = "";
+	size_t n = 0;
+
+	made_store_profile(made, SELECTION_ALL, &profile);
+	assert_int_equal(labels_init(&labels, &profile) ?: tree_init(&whole, &labels), 0);
+	is_chosen[label_of(&labels, name)] = true;
+	assert_int_equal(tree_init_around(&tree, &whole, is_chosen, upward)
+				 ?: tree_order(&tree, limit, &order, &n),
+			 0);
+	for (size_t i = 0; i < n; i++)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s=%d ",
+			 labels_get(&labels, tree_node(&tree, order[i])->label)->name,
+			 (int)tree_node(&tree, order[i])->n_total_samples);
+	assert_string_equal(text, expected);
+}
+
+static void test_callers_and_callees_come_heaviest_first(void **state)
+{
+	assert_outline("f3", true, 100, "f3=2 f1=1 f2=1 f1=1 f4=1 f1=1 ");
+	assert_outline("f1", false, 100, "f1=3 f4=2 f3=1 f1000000=1 f1000001=1 f2=1 f1=1 f3=1 ");
+	assert_outline("f1", false, 3, "f1=3 f4=2 f2=1 ");
+}
+
+static void test_a_coarse_step_is_spread_over_its_range(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *run = made_run(1, 0, "steady", EPOCH_MS);
+	CLEANUP(timeline_deinit) struct timeline timeline = { EPOCH_MS, MS_PER_MINUTE, 20 };
+	CLEANUP(query_deinit) struct query query = {};
+
+	for (int64_t time_ms = EPOCH_MS; time_ms < EPOCH_MS + 20 * MS_PER_MINUTE;
+	     time_ms += MS_PER_S)
+		made_store_count(made, &(struct made_sample){ run, time_ms, NULL, { 1 } });
+	made_store_advance(made, EPOCH_MS + 3 * MS_PER_DAY);
+	assert_int_equal(made->store->catalog.blocks.items[0]->facts.stage, STAGE_DAY);
+
+	assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, 0)
+				 ?: timeline_fill(&timeline, &query),
+			 0);
+	for (size_t i = 0; i < timeline.n_points; i++)
+		assert_int_equal(timeline.points[i].of[COUNT_SAMPLES], 60);
+}
+
+static void test_short_runs_fold_into_their_program_and_say_so(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(query_deinit) struct query query = {};
+	CLEANUP(roster_deinit) struct roster roster = {};
+	CLEANUP(groups_deinit) struct groups groups = {};
+
+	for (pid_t pid = 1; pid <= 100; pid++) {
+		CLEANUP(run_unrefp) struct run *run = made_run(pid, 0, "cc1", EPOCH_MS);
+
+		run->end_ms = EPOCH_MS + MS_PER_S;
+		made_store_count(made, &(struct made_sample){ run, EPOCH_MS, NULL, { 1 } });
+	}
+	made_store_advance(made, EPOCH_MS + 3 * MS_PER_DAY);
+
+	assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, 0) ?: roster_from_query(&roster, &query, false) ?: roster_finish(&roster) ?: groups_init(&groups, &roster, BY_COMM), 0);
+	assert_int_equal(roster.n_runs, 1);
+	assert_int_equal(groups_get(&groups, 1)->n_runs, 100);
+	assert_int_equal(count(made, ROOT_SELECTS(ANY, .comm = "cc1")), 100);
+	assert_int_equal(
+		made_store_profile(made, ROOT_SELECTS(ANY, .pids = { 7 }, .n_pids = 1), &profile),
+		GAP_FOLDED);
+}
+
+static void test_a_query_past_its_limit_is_refused(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(query_deinit) struct query query = {};
+
+	assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, WITH_STACKS), 0);
+	query.max_bytes = 100;
+	assert_int_equal(query_profile(&query, WITH_STACKS, false, &profile), -E2BIG);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_selection_matches_all_that_it_gives),
+		cmocka_unit_test(test_a_users_profile_holds_nothing_of_others_or_of_the_kernel),
+		cmocka_unit_test(test_a_recursive_function_counts_each_sample_once),
+		cmocka_unit_test(test_callers_and_callees_come_heaviest_first),
+		cmocka_unit_test(test_a_coarse_step_is_spread_over_its_range),
+		cmocka_unit_test(test_short_runs_fold_into_their_program_and_say_so),
+		cmocka_unit_test(test_a_query_past_its_limit_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
