@@ -184,8 +184,6 @@ int exporter_write(struct exporter *exporter)
 {
 	int status;
 
-	/* A file that is too large then fails a write, and is cleaned up. */
-	signal(SIGXFSZ, SIG_IGN);
 	status = gather(exporter) ?: write_file(exporter);
 	return status
 		       ?: summary_show(exporter->invocation, exporter->format, &exporter->data,

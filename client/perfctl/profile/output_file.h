@@ -1,23 +1,25 @@
-/* A file that appears whole or not at all. A pipe, a device or "-" is written as it comes. */
+/*
+ * The file that -o names. It is written as a shell's `>` would: in place, so it keeps its owner,
+ * mode and links, and the kernel's rules on who may write it hold. A name for an open descriptor,
+ * such as "-" or /dev/fd/3, is written where that descriptor stands.
+ *
+ * Unlike `>`, a regular file stays as it was until all of the new content is ready, and is put back
+ * if that does not fit. Pipes, devices and descriptors are written as the content comes.
+ */
 #pragma once
-
-#include <signal.h>
 
 #include "util.h"
 
 struct output_file {
-	FILE *file;
-	char *path;
-	char *temporary_path; /* NULL if there is none to clean up. */
-	sigset_t old_mask;    /* Signals that would leave that file behind wait until it is gone. */
-	bool holds_signals;
+	FILE *file; /* For the caller to write to. It has a descriptor. */
+	char *path; /* If not NULL, `file` is in memory, and is copied here by the commit. */
 };
 
 /* These return 0 or a negative errno. */
 int output_file_open(struct output_file *output, const char *path);
 int output_file_commit(struct output_file *output);
 
-/* Whether output_file_open() would work, without a trace: a pipe's reader sees nothing. */
+/* Whether @path can be written, without a trace: a pipe's reader sees nothing. */
 int output_file_check(const char *path);
 
 /* Discards whatever has not been committed. */
