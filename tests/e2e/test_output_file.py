@@ -87,12 +87,13 @@ def test_it_takes_the_right_to_write_the_file_and_not_its_folder(replay, scratch
 
 
 def test_a_full_disk_leaves_what_was_there(shell, scratch, root):
+    """Of a file that is mounted elsewhere, only the write itself finds the disk full."""
     (scratch / "disk").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1", "tmpfs", scratch / "disk"], check=True)
     try:
-        # The hole makes the write fail in the middle of the old content.
-        for size in (3, 1 << 20):
-            script = f"printf old >disk/file; truncate -s {size} disk/file; put disk/file"
+        mount = "touch file; mount --bind disk/file file; trap 'umount file' EXIT; put file"
+        for size, put in [(3, "put disk/file"), (3, mount), (1 << 20, mount)]:
+            script = f"printf old >disk/file; truncate -s {size} disk/file; {put}"
             assert "No space left" in shell(script, status=1)
             assert (scratch / "disk/file").read_bytes() == b"old".ljust(size, b"\0")
         shell("put disk/new", status=1)

@@ -177,11 +177,21 @@ static int overwrite(int fd, const char *content, size_t size)
 	return r;
 }
 
+/* On a copy-on-write disk, overwriting takes new room, and so would putting the old bytes back. */
+static int check_room(const char *folder, size_t size)
+{
+	CLEANUP(closep) int fd = open(folder, O_WRONLY | O_TMPFILE | OPEN_FLAGS, 0600);
+
+	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size) < 0 && (errno == ENOSPC || errno == EDQUOT))
+		return -errno;
+	return 0;
+}
+
 static int store(const char *path, const char *content, size_t size)
 {
 	CLEANUP(closep) int fd = -1;
 	struct target target;
-	int r = find_target(path, &target);
+	int r = find_target(path, &target) ?: check_room(target.folder, size);
 
 	if (r < 0)
 		return r;
