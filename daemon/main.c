@@ -120,8 +120,9 @@ static int serve(struct service *service, const struct settings *settings)
 	if (r < 0)
 		return log_failure(r, "cannot start: %s", strerror(-r));
 
-	r = listener_claim(&listener, options->socket)
-		    ?: start(event, options, settings, &pipeline);
+	r = options->serve_fd ? listener_inherit(&listener, options->serve_fd)
+			      : listener_claim(&listener, options->socket);
+	r = r ?: start(event, options, settings, &pipeline);
 	if (r != 0)
 		return r;
 	service->pipeline = pipeline;
@@ -164,7 +165,7 @@ int main(int argc, char **argv)
 	if (service.options.check_config)
 		return EXIT_SUCCESS;
 
-	log_set_level(settings.log_level);
+	log_set_level(service.options.serve_fd ? LOG_WARNING : settings.log_level);
 	prepare_process();
 	return serve(&service, &settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -20,6 +20,7 @@ static const char usage[] =
 	"  --check-config    Check the settings, and exit\n"
 	"  --state-dir DIR   Keep history there (by default it is in memory only)\n"
 	"  --replay FILE     Serve a recording file or a perf.data, or - for standard input\n"
+	"  --serve-fd FD     Serve on that inherited socket, and log only warnings, for perfctl\n"
 	"  --help            Show this text\n"
 	"  --version         Show the version\n"
 	"\n"
@@ -37,12 +38,14 @@ int options_parse(int argc, char **argv, struct options *ret)
 		{ "check-config", no_argument, NULL, 'C' },
 		{ "state-dir", required_argument, NULL, 'd' },
 		{ "replay", required_argument, NULL, 'r' },
+		{ "serve-fd", required_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{},
 	};
 	CLEANUP(freep) const char **replays = calloc(argc + 1, sizeof(*replays));
 	struct options options = {};
+	uint64_t fd;
 	int option;
 
 	if (!replays)
@@ -70,6 +73,11 @@ int options_parse(int argc, char **argv, struct options *ret)
 		case 'd':
 			options.state_dir = optarg;
 			break;
+		case 'f':
+			if (parse_number(optarg, 1, INT32_MAX, &fd) < 0)
+				return log_failure(-EINVAL, "--serve-fd takes a file descriptor");
+			options.serve_fd = fd;
+			break;
 		case 'h':
 			fputs(usage, stdout);
 			return 0;
@@ -86,6 +94,8 @@ int options_parse(int argc, char **argv, struct options *ret)
 	if (options.n_replays > 0 && (options.frequency || options.source || options.state_dir))
 		return log_failure(
 			-EINVAL, "--replay does not go with --frequency, --source or --state-dir");
+	if (options.serve_fd && (options.socket || options.n_replays == 0))
+		return log_failure(-EINVAL, "--serve-fd goes with --replay, in place of --socket");
 	if (options.state_dir && !*options.state_dir)
 		return log_failure(-EINVAL, "--state-dir is empty, but must name a folder");
 

@@ -15,6 +15,7 @@ struct options {
 	const char *frequency;
 	const char *source;
 	bool check_config;
+	int serve_fd; /* Or 0. */
 };
 
 /* Returns 1 to go on, 0 after --help or --version, or -EINVAL after logging what is wrong. */

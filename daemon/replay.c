@@ -1,6 +1,8 @@
 #include "replay.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -147,12 +149,35 @@ static int fill_ledger(struct pipeline *pipeline)
 	return r < 0 ? log_failure(r, "cannot add up the files: %s", strerror(-r)) : 0;
 }
 
-/* A pipe cannot be looked into, and is taken for perf's. */
+/* Gives what has arrived so far at a pipe or a socket, and leaves it there. */
+static ssize_t peek_stream(int fd, char *data, size_t size)
+{
+	ssize_t length = recv(fd, data, size, MSG_PEEK);
+	int copy[2];
+
+	if (length >= 0 || errno != ENOTSOCK || pipe2(copy, O_CLOEXEC) < 0)
+		return length;
+	length = tee(fd, copy[1], size, 0);
+	if (length > 0)
+		length = read(copy[0], data, length);
+	close(copy[0]);
+	close(copy[1]);
+	return length;
+}
+
 static bool is_recording_file(int fd)
 {
 	char magic[sizeof(RECORDING_MAGIC)] = "";
+	ssize_t size = strlen(RECORDING_MAGIC), length;
+	bool is_open = true;
 
-	return pread(fd, magic, sizeof(magic) - 1, 0) > 0 && streq(magic, RECORDING_MAGIC);
+	if (pread(fd, magic, size, 0) >= 0 || errno != ESPIPE)
+		return streq(magic, RECORDING_MAGIC);
+
+	/* A writer may pause within the magic number. */
+	while ((length = peek_stream(fd, magic, size)) > 0 && length < size && is_open)
+		is_open = poll(&(struct pollfd){ fd, POLLRDHUP }, 1, 10) == 0;
+	return streq(magic, RECORDING_MAGIC);
 }
 
 static void add_summary(struct replay_summary *sum, const struct replay_summary *file)
@@ -168,46 +193,82 @@ static void add_summary(struct replay_summary *sum, const struct replay_summary 
 	sum->truncated |= file->truncated;
 }
 
-/* Reads the file if it is of the kind asked for. */
-static int replay_file(struct pipeline *pipeline, const char *path, bool recordings,
-		       struct replay_summary *sum)
-{
-	bool is_input = streq(path, "-");
-	const char *name = is_input ? "standard input" : path;
-	struct replay_summary summary = {};
-	CLEANUP(closep) int fd = -1;
+struct input {
+	const char *name;
+	int fd; /* Until it has been read. */
 	struct stat st;
+};
+
+/* Opens the last of @n inputs. */
+static int open_input(struct input *inputs, size_t n, const char *path)
+{
+	struct input *input = &inputs[n - 1];
+	bool is_standard = streq(path, "-");
+
+	input->name = is_standard ? "standard input" : path;
+	input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				: open(path, O_RDONLY | O_CLOEXEC);
+	if (input->fd < 0 || fstat(input->fd, &input->st) < 0)
+		return log_failure(-errno, "cannot open %s: %m", input->name);
+	if (isatty(input->fd))
+		return log_failure(-EINVAL, "%s is a terminal, and not a recording", input->name);
+	for (const struct input *other = inputs; other < input; other++)
+		if (other->st.st_dev == input->st.st_dev && other->st.st_ino == input->st.st_ino)
+			return log_failure(-EINVAL,
+					   "%s and %s are one file, which would be counted twice",
+					   other->name, input->name);
+	return 0;
+}
+
+static int load_if_recording(struct pipeline *pipeline, struct input *input,
+			     struct replay_summary *sum)
+{
+	struct replay_summary summary = {};
 	int r;
 
-	/* Opening a named pipe twice would lose its writer. */
-	if (recordings && !is_input && stat(path, &st) == 0 && !S_ISREG(st.st_mode))
+	if (!is_recording_file(input->fd))
 		return 0;
-	fd = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return log_failure(-errno, "cannot open %s: %m", path);
-	if (is_recording_file(fd) != recordings)
-		return 0;
+	r = load_recording(pipeline->store, input->fd, &summary);
+	closep(&input->fd);
+	if (r < 0)
+		return log_failure(r, "cannot replay %s: %s", input->name,
+				   recording_file_strerror(r));
+	sum->n_recording_files++;
+	add_summary(sum, &summary);
+	return 0;
+}
 
-	r = recordings ? load_recording(pipeline->store, fd, &summary)
-		       : play_perf_data(pipeline, TAKE_FD(fd), name, &summary);
-	if (r < 0 && recordings)
-		return log_failure(r, "cannot replay %s: %s", name, recording_file_strerror(r));
-	sum->n_recording_files += recordings;
+static int play_if_unread(struct pipeline *pipeline, struct input *input,
+			  struct replay_summary *sum)
+{
+	struct replay_summary summary = {};
+	int r;
+
+	if (input->fd < 0)
+		return 0;
+	r = play_perf_data(pipeline, TAKE_FD(input->fd), input->name, &summary);
 	add_summary(sum, &summary);
 	return r;
 }
 
 int replay_files(struct pipeline *pipeline, const char *const *paths, size_t n_paths)
 {
+	CLEANUP(freep) struct input *inputs = calloc(n_paths, sizeof(*inputs));
 	struct replay_summary summary = {};
+	size_t n = 0;
 	int r = 0;
 
+	if (!inputs)
+		return log_failure(-ENOMEM, "out of memory");
 	pipeline->root_uid = geteuid();
-	for (size_t i = 0; r == 0 && i < n_paths; i++)
-		r = replay_file(pipeline, paths[i], true, &summary);
+	for (; r == 0 && n < n_paths; n++)
+		r = open_input(inputs, n + 1, paths[n])
+			    ?: load_if_recording(pipeline, &inputs[n], &summary);
 	r = r ?: fill_ledger(pipeline);
-	for (size_t i = 0; r == 0 && i < n_paths; i++)
-		r = replay_file(pipeline, paths[i], false, &summary);
+	for (size_t i = 0; i < n; i++) {
+		r = r ?: play_if_unread(pipeline, &inputs[i], &summary);
+		closep(&inputs[i].fd);
+	}
 	if (r < 0)
 		return r;
 

@@ -1,5 +1,6 @@
 #include "perfctl/client.h"
 
+#include <assert.h>
 #include <curl/curl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -28,6 +29,17 @@ struct transfer {
 };
 
 DEFINE_CLEANUP(char *, curl_free)
+
+void call_add(struct call *call, const char *name, const char *value)
+{
+	size_t n = 0;
+
+	while (n < CALL_PARAMETERS_MAX && call->query[n].name)
+		n++;
+	assert(n < CALL_PARAMETERS_MAX);
+	if (value)
+		call->query[n] = (struct call_parameter){ name, value };
+}
 
 int client_new(const char *socket, struct client **ret)
 {
@@ -140,12 +152,14 @@ static void configure(struct client *client, struct transfer *transfer)
 	long timeout_s = call->upload || call->download ? 0 : DEFAULT_TIMEOUT_S;
 	CURL *curl = client->curl;
 
+	if (call->timeout_s)
+		timeout_s = call->timeout_s == CALL_NO_TIMEOUT ? 0 : call->timeout_s;
 	curl_easy_reset(curl);
 	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
 	curl_easy_setopt(curl, CURLOPT_PROXY, "");
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_s ? call->timeout_s : timeout_s);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_s);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_receive);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
@@ -188,6 +202,7 @@ static int explain_no_reply(struct client *client, const struct transfer *transf
 		return fail(client, transfer->file_errno, "cannot %s: %s",
 			    code == CURLE_WRITE_ERROR ? "store the reply" : "read the input",
 			    strerror(transfer->file_errno));
+	client->response.is_lost = code != CURLE_OPERATION_TIMEDOUT;
 	if (code == CURLE_COULDNT_CONNECT)
 		return explain_no_connection(client);
 	if (code == CURLE_OPERATION_TIMEDOUT)
@@ -269,5 +284,18 @@ int client_call(struct client *client, const struct call *call, json_object **re
 		return fail(client, EBADMSG, "%s did not answer with JSON. Is it perfd's socket?",
 			    client->socket);
 	*ret = reply;
+	return 0;
+}
+
+int client_fetch(struct client *client, const struct call *call, struct buffer *ret)
+{
+	struct response *response = &client->response;
+	int r = client_call(client, call, NULL);
+
+	if (r < 0)
+		return r;
+	*ret = (struct buffer){ (uint8_t *)TAKE(client->body), response->size, response->size };
+	response->body = "";
+	response->size = 0;
 	return 0;
 }

@@ -1,9 +1,11 @@
 /* Calls perfd's API over its Unix socket, on one connection that is kept and remade as needed. */
 #pragma once
 
+#include "base/buffer.h"
 #include "perfctl/field.h"
 
-#define CALL_PARAMETERS_MAX 12
+#define CALL_PARAMETERS_MAX 48
+#define CALL_NO_TIMEOUT (~0U)
 
 struct client;
 
@@ -20,9 +22,13 @@ struct call {
 	unsigned timeout_s; /* For the whole call. By default 30, or none if a file is given. */
 };
 
+/* Adds a parameter after those that @call has, unless @value is NULL. The strings are borrowed. */
+void call_add(struct call *call, const char *name, const char *value);
+
 /* The outcome of a call. Its strings are never NULL, and last until the next call. */
 struct response {
-	long status; /* 0 if perfd did not answer. */
+	long status;  /* 0 if perfd did not answer. */
+	bool is_lost; /* It could not be reached, or it hung up. */
 	const char *content_type;
 	const char *body;
 	size_t size;
@@ -40,5 +46,8 @@ DEFINE_CLEANUP(struct client *, client_free)
  * perfd refused, or another errno, and client_response() says why. It prints nothing.
  */
 int client_call(struct client *client, const struct call *call, json_object **ret);
+
+/* As client_call(), for a body that is not JSON. It fills @ret, which must be empty. */
+int client_fetch(struct client *client, const struct call *call, struct buffer *ret);
 
 const struct response *client_response(const struct client *client);

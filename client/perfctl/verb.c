@@ -5,6 +5,7 @@
 #include <pwd.h>
 
 #include "perfctl/output/show.h"
+#include "perfctl/private_daemon.h"
 #include "protocol.h"
 
 /* getopt_long() returns this plus its index for an option that has no letter. */
@@ -21,6 +22,7 @@ static const struct verb_option common_options[] = {
 
 struct grammar {
 	struct option options[OPTIONS_MAX + 1];
+	const struct verb_option *described[OPTIONS_MAX];
 	char letters[2 * OPTIONS_MAX + 3];
 	size_t n_options, n_letters;
 };
@@ -71,7 +73,7 @@ static void grammar_add(struct grammar *grammar, const struct verb_option *optio
 			.has_arg = o->argument ? required_argument : no_argument,
 			.val = o->letter ?: FIRST_LONG_OPTION + (int)grammar->n_options,
 		};
-		grammar->n_options++;
+		grammar->described[grammar->n_options++] = o;
 		if (o->letter)
 			grammar->letters[grammar->n_letters++] = o->letter;
 		if (o->letter && o->argument)
@@ -79,15 +81,15 @@ static void grammar_add(struct grammar *grammar, const struct verb_option *optio
 	}
 }
 
-static const char *grammar_name(const struct grammar *grammar, int code)
+static const struct verb_option *grammar_find(const struct grammar *grammar, int code)
 {
 	for (size_t i = 0; i < grammar->n_options; i++)
 		if (grammar->options[i].val == code)
-			return grammar->options[i].name;
+			return grammar->described[i];
 	return NULL;
 }
 
-static int remember_option(struct invocation *invocation, const char *name, const char *value)
+int invocation_add_option(struct invocation *invocation, const char *name, const char *value)
 {
 	struct given_option *options =
 		reallocarray(invocation->options, invocation->n_options + 1, sizeof(*options));
@@ -99,13 +101,24 @@ static int remember_option(struct invocation *invocation, const char *name, cons
 	return 0;
 }
 
+static int take_option(struct invocation *invocation, const struct verb_option *option,
+		       const char *value)
+{
+	const char *earlier = invocation_option(invocation, option->name);
+
+	if (earlier && value && !option->is_repeatable && !streq(earlier, value))
+		return cli_usage(invocation, "--%s takes one value, but was given '%s' and '%s'",
+				 option->name, earlier, value);
+	return invocation_add_option(invocation, option->name, value);
+}
+
 static int refuse_option(const struct invocation *invocation, const struct grammar *grammar,
 			 int code, const char *word)
 {
-	const char *name = grammar_name(grammar, optopt);
+	const struct verb_option *option = grammar_find(grammar, optopt);
 
-	if (name)
-		return cli_usage(invocation, "--%s %s value", name,
+	if (option)
+		return cli_usage(invocation, "--%s %s value", option->name,
 				 code == ':' ? "needs a" : "takes no");
 	if (optopt)
 		return cli_usage(invocation, "unknown option -%c", optopt);
@@ -127,12 +140,12 @@ int invocation_parse(struct invocation *invocation, int argc, char **argv)
 
 	optind = 0;
 	while ((code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1) {
-		const char *name = grammar_name(&grammar, code);
+		const struct verb_option *option = grammar_find(&grammar, code);
+		int status = option ? take_option(invocation, option, optarg)
+				    : refuse_option(invocation, &grammar, code, argv[optind - 1]);
 
-		if (!name)
-			return refuse_option(invocation, &grammar, code, argv[optind - 1]);
-		if (remember_option(invocation, name, optarg))
-			return EXIT_FAILURE;
+		if (status != 0)
+			return status;
 	}
 
 	invocation->arguments = argv + optind;
@@ -149,15 +162,53 @@ int invocation_parse(struct invocation *invocation, int argc, char **argv)
 void invocation_deinit(struct invocation *invocation)
 {
 	client_free(invocation->client);
+	private_daemon_free(invocation->private_daemon);
 	free(invocation->options);
+}
+
+const char *invocation_next_option(const struct invocation *invocation, const char *name,
+				   size_t *cursor)
+{
+	while (*cursor < invocation->n_options) {
+		const struct given_option *option = &invocation->options[(*cursor)++];
+
+		if (streq(option->name, name))
+			return option->value;
+	}
+	return NULL;
 }
 
 const char *invocation_option(const struct invocation *invocation, const char *name)
 {
-	for (size_t i = invocation->n_options; i-- > 0;)
-		if (streq(invocation->options[i].name, name))
-			return invocation->options[i].value;
-	return NULL;
+	return invocation_next_option(invocation, name, &(size_t){ 0 });
+}
+
+int invocation_open_files(struct invocation *invocation)
+{
+	const struct call first = { .path = PERFD_PATH_STATUS, .timeout_s = CALL_NO_TIMEOUT };
+	CLEANUP(freep) const char **words = calloc(2 * invocation->n_options + 1, sizeof(*words));
+	const char *path;
+	size_t n = 0;
+
+	if (!words)
+		return cli_fail("out of memory");
+	for (size_t i = 0; (path = invocation_next_option(invocation, "from", &i));) {
+		words[n++] = "--replay";
+		words[n++] = path;
+	}
+	if (n == 0 || invocation->private_daemon)
+		return 0;
+	if (private_daemon_new(words, &invocation->private_daemon) != 0)
+		return EXIT_FAILURE;
+
+	invocation->socket = private_daemon_socket(invocation->private_daemon);
+	client_free(TAKE(invocation->client));
+	if (client_new(invocation->socket, &invocation->client) < 0)
+		return cli_fail("out of memory");
+	if (client_call(invocation->client, &first, NULL) < 0)
+		return invocation_call_failed(invocation);
+	private_daemon_print_log(invocation->private_daemon);
+	return 0;
 }
 
 const char *invocation_limit(const struct invocation *invocation)
@@ -198,6 +249,8 @@ int invocation_call_failed(const struct invocation *invocation)
 {
 	const struct response *response = client_response(invocation->client);
 
+	if (invocation->private_daemon && response->is_lost)
+		return private_daemon_explain_loss(invocation->private_daemon);
 	if (invocation->json && response->status >= 400)
 		safe_print_json(stdout, response->body);
 	if (response->status == 400)

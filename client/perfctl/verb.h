@@ -4,7 +4,7 @@
 #include "perfctl/client.h"
 
 #define EXIT_USAGE 2
-#define VERB_OPTIONS_MAX 32
+#define VERB_OPTIONS_MAX 48
 #define UID_TEXT_SIZE sizeof("4294967295")
 
 struct verb_option {
@@ -12,6 +12,7 @@ struct verb_option {
 	const char *argument; /* What the help calls its value; NULL for a flag. */
 	const char *help;
 	char letter;
+	bool is_repeatable; /* Else two different values for it are refused. */
 };
 
 struct invocation;
@@ -37,6 +38,7 @@ struct invocation {
 	const struct verb *verb;
 	struct client *client; /* Connects on first use. */
 	const char *socket;
+	struct private_daemon *private_daemon; /* Under --from, once the files are open. */
 	bool json, help, version;
 	char **arguments; /* Ends with NULL. */
 	int n_arguments;
@@ -51,8 +53,21 @@ struct invocation {
 int invocation_parse(struct invocation *invocation, int argc, char **argv);
 void invocation_deinit(struct invocation *invocation);
 
-/* The last value given for an option, an empty string for a flag, or NULL if it was not given. */
+/* The value given for an option, an empty string for a flag, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
+
+/* Each value of a repeatable option in turn, and then NULL. @cursor starts as 0. */
+const char *invocation_next_option(const struct invocation *invocation, const char *name,
+				   size_t *cursor);
+
+/* Adds an option as if it had been typed. The strings are borrowed. Returns an exit status. */
+int invocation_add_option(struct invocation *invocation, const char *name, const char *value);
+
+/*
+ * If --from was given, has a private perfd read those files, and turns `client` and `socket` to it.
+ * A second call does nothing. Reports a failure, and returns an exit status.
+ */
+int invocation_open_files(struct invocation *invocation);
 
 /* The value of --limit. Without it, a screenful for a table, and NULL under --json. */
 const char *invocation_limit(const struct invocation *invocation);

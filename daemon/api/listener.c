@@ -81,16 +81,18 @@ static int remove_stale_socket(const struct listener *listener)
 	return 0;
 }
 
-static int take_passed_socket(struct listener *listener)
+int listener_inherit(struct listener *listener, int fd)
 {
 	socklen_t size = sizeof(listener->address);
 
-	if (sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, true, NULL, 0) <= 0)
+	if (sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) <= 0)
 		return log_failure(-EINVAL,
-				   "the socket from systemd is not a listening Unix stream; "
-				   "perfd.socket needs ListenStream= with a path");
-	listener->fd = SD_LISTEN_FDS_START;
-	getsockname(listener->fd, (struct sockaddr *)&listener->address, &size);
+				   "descriptor %d is not a listening Unix stream; under systemd, "
+				   "perfd.socket needs ListenStream= with a path",
+				   fd);
+	listener->fd = fd;
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	getsockname(fd, (struct sockaddr *)&listener->address, &size);
 	return 0;
 }
 
@@ -99,7 +101,7 @@ int listener_claim(struct listener *listener, const char *path)
 	struct sockaddr_un *address = &listener->address;
 
 	if (sd_listen_fds(true) > 0)
-		return take_passed_socket(listener);
+		return listener_inherit(listener, SD_LISTEN_FDS_START);
 
 	path = path ?: PERFD_DEFAULT_SOCKET;
 	if (!*path || strlen(path) >= sizeof(address->sun_path))

@@ -21,4 +21,7 @@ struct listener {
 int listener_claim(struct listener *listener, const char *path);
 int listener_open(struct listener *listener);
 
+/* Takes over the listening socket @fd, in place of a path. It logs its failure. */
+int listener_inherit(struct listener *listener, int fd);
+
 void listener_deinit(struct listener *listener);

@@ -11,14 +11,9 @@ import termios
 
 import pytest
 from harness import BUILD, as_user, wait_for
-from viewing import ESCAPING_NAME, NOBODY, running, sampled_showcase
+from viewing import ESCAPING_NAME, NOBODY, perfctl, running, sampled_showcase
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it samples or changes user")
-
-
-def perfctl(*args, prefix=(), program=BUILD / "perfctl", **kwargs):
-    command = [str(word) for word in [*prefix, program, *args]]
-    return subprocess.run(command, capture_output=True, text=True, **kwargs)
 
 
 def on_terminal(daemon, *args):
@@ -38,8 +33,6 @@ def on_terminal(daemon, *args):
 
 @pytest.fixture(scope="module")
 def shown():
-    if os.geteuid() != 0:
-        pytest.skip("sampling needs root")
     with sampled_showcase("showcase") as daemon:
         yield daemon
 
@@ -65,7 +58,14 @@ def test_every_command_has_help_with_examples():
         (["query", "1", "--comm", "x"], "a pid goes only with"),
         (["query", "--format", "xml"], "table or perf"),
         (["query", "--uid", "no such user"], "there is no user"),
-        (["functions"], "usage: perfctl functions PID"),
+        (["functions", "--comm", "a", "-c", "b"], "--comm takes one value"),
+        (["export", "-o", "a", "-o", "b"], "--output takes one value"),
+        (["status", "--socket", "another"], "--socket takes one value"),
+        (["functions", "--pid", ""], "'' is not a pid"),
+        (["functions", "--unit", ""], "--unit is empty"),
+        (["functions", "--since", "2027-02-30"], "February 2027 has no day 30"),
+        (["functions", "--since", "now", "--until", "-1h"], "the range is empty"),
+        (["functions", "--since", "now", "--window", "1m"], "not both"),
         (["map", "add", "1"], "usage: perfctl map add PID FILE"),
         (["top", "--delay", "nan"], "--delay is"),
         (["proxy", "--listen", "9799"], "ADDRESS:PORT"),

@@ -3,14 +3,22 @@
 import contextlib
 import http.client
 import json
+import os
 import subprocess
 import urllib.parse
 
+import pytest
 from harness import BUILD, ROOT, Daemon, compile_program, stop, wait_for
 
 HOSTILE_NAME = "<img onerror=x>"
 ESCAPING_NAME = "a\x1b[31m\u009b2J\u202eb"
 NOBODY = 65534
+
+
+def perfctl(*args, prefix=(), program=BUILD / "perfctl", **kwargs):
+    """Runs the CLI without naming a socket, and returns the CompletedProcess."""
+    command = [str(word) for word in [*prefix, program, *args]]
+    return subprocess.run(command, capture_output=True, text=True, **kwargs)
 
 
 @contextlib.contextmanager
@@ -25,6 +33,8 @@ def running(*command, **kwargs):
 @contextlib.contextmanager
 def sampled_showcase(name, **options):
     """A daemon with `pid_shown`: programs/showcase.c, under that name, well sampled."""
+    if os.geteuid() != 0:
+        pytest.skip("sampling needs root")
     with Daemon("--frequency", "999", **options) as daemon:
         daemon.program = compile_program("showcase.c", daemon.folder / "showcase")
         with running(daemon.program, name) as child:

@@ -1,43 +1,47 @@
+#include <limits.h>
+
 #include "perfctl/output/sheet.h"
+#include "perfctl/selection.h"
 #include "perfctl/verbs.h"
+#include "protocol.h"
 
 static int print_functions(struct invocation *invocation, json_object *reply)
 {
-	int status = sheet_print(&view_functions, reply, 0, invocation_option(invocation, "sort"));
-
-	if (field_string(reply, "hint"))
-		cli_note("%s", field_string(reply, "hint"));
-	return status;
+	return sheet_print(&view_functions, reply, 0, invocation_option(invocation, "sort"));
 }
 
 static int run_functions(struct invocation *invocation)
 {
+	CLEANUP(selection_deinit) struct selection selection = {};
 	struct call call = {
-		.path = view_functions.path,
-		.id = invocation->arguments[0],
+		.path = PERFD_PATH_FUNCTIONS,
 		.query = {
+			{ "search", invocation_option(invocation, "search") },
 			{ "sort", invocation_option(invocation, "sort") },
 			{ "limit", invocation_limit(invocation) },
 		},
 	};
 
-	return invocation_check_pid(invocation, call.id)
-		       ?: invocation_show(invocation, &call, print_functions);
+	return selection_init(&selection, invocation, invocation->n_arguments)
+		       ?: selection_show(&selection, invocation, call, PERFD_PATH_PROCESS_FUNCTIONS,
+					 print_functions);
 }
 
 const struct verb verb_functions = {
 	.name = "functions",
-	.synopsis = "PID [OPTIONS]",
-	.summary = "List a process's hot functions",
+	.synopsis = "[PID...] [OPTIONS]",
+	.summary = "List hot functions",
 	.description = "A function owns the samples that interrupted it and the branches that leave from\n"
-		       "it. SHARE is its share of the process's samples.\n",
+		       "it. SHARE is its share of the samples. TOTAL also counts those of what it calls.\n",
 	.examples = "  perfctl functions 4242\n"
-		    "  perfctl functions $(pidof -s node) --sort branches --limit 10\n",
+		    "  perfctl functions --unit postgresql --since 03:00 --until 03:10\n"
+		    "  perfctl functions --from run.perfd --sort total_samples\n",
 	.options = {
-		{ "sort", "KEY", "samples (the default), branches or name", 's' },
+		SELECTION_OPTIONS,
+		{ "search", "TEXT", "Only functions with this in their name or module", 0 },
+		{ "sort", "KEY", "samples (the default), total_samples, branches or name", 's' },
 		{ "limit", "N", "Show at most N rows (default 20)", 'n' },
 	},
-	.min_arguments = 1,
-	.max_arguments = 1,
+	.max_arguments = INT_MAX,
 	.run = run_functions,
 };

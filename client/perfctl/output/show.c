@@ -73,6 +73,25 @@ struct shown show_bytes(double bytes)
 	return show_scaled(bytes, 1024, units);
 }
 
+struct shown show_time(int64_t ms)
+{
+	struct shown shown = { "-" };
+	struct tm tm;
+
+	if (localtime_r(&(time_t){ ms / MS_PER_S }, &tm))
+		strftime(shown.text, sizeof(shown.text), "%F %T", &tm);
+	return shown;
+}
+
+struct shown show_range(int64_t since_ms, int64_t until_ms)
+{
+	struct shown since = show_time(since_ms), until = show_time(until_ms);
+	size_t date_length = strcspn(since.text, " ") + 1;
+	bool is_one_day = strncmp(since.text, until.text, date_length) == 0;
+
+	return show(0, "%s to %s", since.text, until.text + (is_one_day ? date_length : 0));
+}
+
 char *show_vtext(const char *format, va_list arguments)
 {
 	char *text;

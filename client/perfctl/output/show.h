@@ -7,7 +7,7 @@
 
 /* Returned by value, so that `show_count(n).text` can be passed straight to a function. */
 struct shown {
-	char text[32];
+	char text[64];
 };
 
 /* Each of these shows NAN, a value that was not measured, as a dash. */
@@ -16,6 +16,10 @@ struct shown show_count(double count);		      /* 99999, 123k, 1.23M */
 struct shown show_percent(double part, double whole); /* 12.3%, or a dash if @whole is 0 */
 struct shown show_duration(double ns);		      /* 12ns, 1.23ms, 12.3s, 5m12s, 3d04h */
 struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
+
+/* These take milliseconds since 1970, and give local time, as --since reads it. */
+struct shown show_time(int64_t ms);			     /* 2027-01-02 03:00:00 */
+struct shown show_range(int64_t since_ms, int64_t until_ms); /* 2027-01-02 03:00:00 to 03:10:00 */
 
 /* Like asprintf(), but returns the text, or NULL. */
 char *show_text(const char *format, ...) PRINTF(1);

@@ -46,7 +46,7 @@ const struct verb verb_proxy = {
 		    "  perfctl proxy --listen 0.0.0.0:9799 --allow-host web1.example.org\n",
 	.options = {
 		{ "listen", "ADDR:PORT", "Where to listen (default " DEFAULT_ADDRESS ")", 'l' },
-		{ "allow-host", "NAME", "A host name that clients use; may be repeated", 0 },
+		{ "allow-host", "NAME", "A host name that clients use; may be repeated", 0, true },
 	},
 	.run = run_proxy,
 };

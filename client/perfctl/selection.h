@@ -1,0 +1,79 @@
+/*
+ * The options that say which samples a command is about, and the API's parameters for them.
+ *
+ * A verb lists SELECTION_OPTIONS, calls selection_init() before its first call, passes each call
+ * through selection_apply(), and gives the reply to selection_print_notes().
+ */
+#pragma once
+
+#include "perfctl/verb.h"
+
+/* clang-format off */
+#define FROM_OPTION \
+	{ "from", "FILE", "Read a recording file or a perf.data; repeat it to add up", 0, true }
+
+#define SELECTION_OPTIONS \
+	{ "pid", "PID", "Only this process; repeat it for several", 'p', true }, \
+	{ "comm", "NAME", "Only programs with this command name", 'c' }, \
+	{ "uid", "USER", "Only this user's, by name or number", 'u' }, \
+	{ "cgroup", "PATH", "Only those in this cgroup or below it", 0 }, \
+	{ "unit", "UNIT", "Only those in this systemd unit", 0 }, \
+	{ "thread", "NAME", "Only threads with this name", 0 }, \
+	{ "run", "RUN", "Only this run of a pid, as 'query' numbers it", 0 }, \
+	{ "since", "TIME", "From then on, such as 03:00, -10m or yesterday", 'S' }, \
+	{ "until", "TIME", "Up to then", 'U' }, \
+	{ "window", "TIME", "Only the last 1s to 1h, or all", 'w' }, \
+	FROM_OPTION
+/* clang-format on */
+
+/* The API's parameters have these names, as have the options. */
+enum selector {
+	SELECT_PID,
+	SELECT_COMM,
+	SELECT_UID,
+	SELECT_CGROUP,
+	SELECT_UNIT,
+	SELECT_THREAD, /* This and those after it also go with the routes of one process. */
+	SELECT_RUN,
+	SELECT_SINCE,
+	SELECT_UNTIL,
+	SELECT_WINDOW,
+	N_SELECTORS,
+};
+
+struct selection {
+	char *values[N_SELECTORS]; /* As the API spells them; NULL if not given. */
+	size_t n_pids;
+};
+
+/*
+ * Reads the options, and takes the first @n_pid_arguments arguments for further pids. Under --from
+ * it also does invocation_open_files(). Reports a failure, and returns an exit status. The
+ * selection needs selection_deinit() either way.
+ */
+int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments);
+void selection_deinit(struct selection *selection);
+
+/* Replaces one of the values with a copy of @value, which may be NULL. Returns an exit status. */
+int selection_set(struct selection *selection, enum selector selector, const char *value);
+
+/* Whether it is one pid, which the routes under /v1/processes/PID can answer for. */
+bool selection_is_one_process(const struct selection *selection);
+
+/* Whether a range was asked for. */
+bool selection_has_range(const struct selection *selection);
+
+/*
+ * Adds the parameters to @call, which borrows them. If @process_path is not NULL, a selection of
+ * one process goes there instead, where a pid that perfd does not know is an error.
+ */
+void selection_apply(const struct selection *selection, struct call *call,
+		     const char *process_path);
+
+/* Notes the range that @reply covers, if one was asked for; and its `partial` and `hint`. */
+void selection_print_notes(const struct selection *selection, json_object *reply);
+
+/* Does invocation_show() between those two. Returns an exit status. */
+int selection_show(const struct selection *selection, struct invocation *invocation,
+		   struct call call, const char *process_path,
+		   int (*print)(struct invocation *invocation, json_object *reply));
