@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "fixtures.h"
-#include "query/binaries.h"
+#include "profile/binaries.h"
 #include "query/query.h"
 
 #define WRONG_PATH ((uint64_t)SPECULATION_WRONG_PATH << 24)

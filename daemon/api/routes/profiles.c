@@ -7,7 +7,7 @@
 #include "api/routes.h"
 #include "api/selecting.h"
 #include "protocol.h"
-#include "query/binaries.h"
+#include "profile/binaries.h"
 
 /* An id is a hash of the user above one of the binary, and fits in a JavaScript number. */
 #define BINARY_BITS 40

@@ -1,4 +1,4 @@
-#include "query/binaries.h"
+#include "profile/binaries.h"
 
 #include "base/hash.h"
 
