@@ -57,13 +57,12 @@ static uint32_t binary_at(struct binaries *binaries, uint64_t location)
 	return number;
 }
 
-/* Whether an instruction of the program made the branch, and it stayed in user mode. */
-static bool is_programs_own(const struct table *table, const struct edge *edge)
+bool edge_is_plain(const struct table *table, const struct edge *edge)
 {
 	enum branch_type type = kind_type(edge->kind);
 
-	return kind_is_taken(edge->kind) && !table_is_kernel(table, edge->from) &&
-	       !table_is_kernel(table, edge->to) &&
+	return kind_is_taken(edge->kind) &&
+	       table_is_kernel(table, edge->from) == table_is_kernel(table, edge->to) &&
 	       (type <= BRANCH_RET || type == BRANCH_COND_CALL || type == BRANCH_COND_RET);
 }
 
@@ -96,7 +95,7 @@ int binaries_init(struct binaries *binaries, struct profile *profile)
 		const struct edge *edge = table_edge(table, row->id);
 		int64_t from, to;
 
-		if (!is_programs_own(table, edge))
+		if (!edge_is_plain(table, edge))
 			continue;
 		from = file_at(binaries, edge->from);
 		to = file_at(binaries, edge->to);
@@ -146,7 +145,7 @@ int binaries_rows(struct binaries *binaries, uint32_t number, struct set *rows)
 		const struct edge *edge = table_edge(profile->table, row->id);
 		struct binary_row key = { .type = kind_type(edge->kind) };
 
-		if (!is_programs_own(profile->table, edge))
+		if (!edge_is_plain(profile->table, edge))
 			continue;
 		key.from = offset_in(binaries, number, edge->from);
 		key.to = offset_in(binaries, number, edge->to);

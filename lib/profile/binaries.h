@@ -47,6 +47,10 @@ struct binary_row {
 
 #define BINARY_ROW_SHAPE SHAPE(struct binary_row, offsetof(struct binary_row, count))
 
+/* Whether an instruction made the branch and took it, and it neither entered nor left the kernel.
+ */
+bool edge_is_plain(const struct table *table, const struct edge *edge);
+
 /* These return 0 or -ENOMEM. */
 int binaries_init(struct binaries *binaries, struct profile *profile);
 int binaries_rows(struct binaries *binaries, uint32_t number, struct set *rows);

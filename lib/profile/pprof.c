@@ -256,6 +256,28 @@ static void add_main_mapping(struct writer *writer, const struct rows *stacks)
 	add_mapping(writer, best);
 }
 
+static int compare_sites(const void *a, const void *b, void *table)
+{
+	return COMPARE(*table_site(table, *(const uint32_t *)a),
+		       *table_site(table, *(const uint32_t *)b));
+}
+
+static void add_locations(struct writer *writer, struct table *table)
+{
+	CLEANUP(freep) uint32_t *sites = calloc(table->sites.n, sizeof(*sites));
+	size_t n = 0;
+
+	writer->packed.failed |= !sites;
+	if (!sites)
+		return;
+	for (uint32_t site = 1; site < table->sites.n; site++)
+		if (writer->has_location[site])
+			sites[n++] = site;
+	qsort_r(sites, n, sizeof(*sites), compare_sites, table);
+	for (size_t i = 0; i < n; i++)
+		add_location(writer, sites[i]);
+}
+
 static int gzip(const struct buffer *in, struct buffer *out)
 {
 	z_stream stream = { .next_in = in->bytes };
@@ -299,9 +321,7 @@ int pprof_write(struct breakdown *breakdown, const struct pprof_options *options
 	add_main_mapping(&writer, &profile->stacks);
 	for (size_t i = 0; i < breakdown->n; i++)
 		add_series(&writer, &breakdown->items[i]);
-	for (uint32_t site = 1; site < table->sites.n; site++)
-		if (writer.has_location[site])
-			add_location(&writer, site);
+	add_locations(&writer, profile->table);
 
 	if (writer.packed.failed || writer.texts.buffer.failed || writer.labels.failed)
 		return -ENOMEM;

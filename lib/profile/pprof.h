@@ -25,7 +25,7 @@ struct pprof_options {
 	/*
 	 * Optional. Gives the functions at @location, from the innermost inlined one outward, and
 	 * returns how many. The strings must last until the next call. The outermost function takes
-	 * the profile's name for it, if there is one.
+	 * the profile's name for it, if there is one. Locations are asked for in ascending order.
 	 */
 	size_t (*find_lines)(void *context, uint64_t location,
 			     struct pprof_line ret[PPROF_LINES_MAX]);

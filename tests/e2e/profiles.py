@@ -1,13 +1,14 @@
 """Builds the profile tests' program, and reads profiles back through their consumers."""
 
 import collections
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, compile_program
+from harness import BUILD, PROGRAMS, compile_program
 
 LLVM = Path("/usr/lib/llvm-19/bin")
 FOREVER_MS = 10**9
@@ -19,6 +20,13 @@ def output_of(*command):
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout + result.stderr
+
+
+def run_as_printed(command):
+    """Runs a command line that perfctl has suggested."""
+    if not command.startswith("perfctl ") and not shutil.which(command.split()[0]):
+        pytest.skip(f"cannot run {command}")
+    return output_of("env", f"PATH={BUILD}:{os.environ['PATH']}", "sh", "-c", command)
 
 
 def build_hot(path, *flags):

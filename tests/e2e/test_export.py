@@ -4,16 +4,16 @@ import collections
 import json
 import os
 import re
-import shutil
 import subprocess
 import types
 
 import perf_data
 import pytest
 from harness import Daemon, compile_program
-from profiles import LLVM, Listing, bolt_branches, build_hot, output_of, pprof_samples
+from profiles import LLVM, Listing, bolt_branches, build_hot, output_of, pprof_samples, run_as_printed
 
 FORMATS = ["bolt", "llvm", "autofdo", "autofdo-offsets", "perf-script", "pprof"]
+FORMATS += ["folded", "propeller"]
 LINKS = {"pie": ["-pie"], "no-pie": ["-no-pie"], "lld": ["-fuse-ld=lld"], "shared": None}
 Segment = collections.namedtuple("Segment", "offset address flags")
 
@@ -164,9 +164,7 @@ def test_pprof_finds_the_hottest_function(exported):
 @pytest.mark.parametrize("name", ["bolt", "llvm", "autofdo", "perf-script", "pprof"])
 def test_the_next_command_works(exported, name):
     summary = exported.summaries[name]
-    if not shutil.which(summary["next"].split()[0]):
-        pytest.skip(f"cannot run {summary['next']}")
-    output_of("sh", "-c", summary["next"])
+    run_as_printed(summary["next"])
     if name != "pprof":
         assert summary["branches"] == bolt_branches(exported.folder / "bolt")
         assert 0 < summary["covered_bytes"] < summary["code_bytes"]
@@ -211,7 +209,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(sampler, scratch):
     subprocess.run([program, "50"], check=True)
     (scratch / "profile").write_text("old")
     for name in FORMATS:
-        limit = ["prlimit", "--fsize=64"]
+        limit = ["prlimit", "--fsize=16"]
         result = export(sampler, program, scratch / "profile", name=name, prefix=limit, check=False)
         assert (result.returncode, "File too large" in result.stderr) == (1, True)
     assert (scratch / "profile").read_text() == "old"

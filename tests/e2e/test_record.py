@@ -3,6 +3,8 @@
 import json
 import os
 import pty
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -10,8 +12,8 @@ import types
 from pathlib import Path
 
 import pytest
-from harness import BUILD, as_user, descriptors, wait_for
-from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples
+from harness import BUILD, PROGRAMS, as_user, compile_program, descriptors, wait_for
+from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples, run_as_printed
 from puppet import entry
 
 GROUP, ALICE, BOB = 61000, 61001, 61002
@@ -28,21 +30,25 @@ def daemon(start_daemon):
 def bench(daemon, scratch, spawn):
     """A program, and a perfctl that any user can run, in a folder that all can write to."""
     scratch.chmod(0o777)
+    shutil.copy(BUILD / "perfd", scratch)
     perfctl = shutil.copy(BUILD / "perfctl", scratch)
     output = scratch / "profile"
 
     def command(verb, *words, uid=0, name="bolt"):
+        output.unlink(missing_ok=True)
         prefix = as_user(uid, GROUP) if uid else []
-        options = ["--socket", daemon.socket, "--format", name, "-o", output]
+        options = ["--socket", daemon.socket, "-o", output, *(["--format", name] if name else [])]
         return [str(word) for word in [*prefix, perfctl, verb, *options, *words]]
 
     def run(*words, uid=0, name="bolt", **kwargs):
         line = command(*words, uid=uid, name=name)
-        return subprocess.run(line, capture_output=True, text=True, timeout=60, **kwargs)
+        return subprocess.run(
+            line, cwd=scratch, capture_output=True, text=True, timeout=60, **kwargs
+        )
 
     def start(*words, **kwargs):
         child = spawn(*command("record", *words, **kwargs), stderr=subprocess.PIPE, text=True)
-        assert "recording at" in child.stderr.readline()
+        assert any("recording at" in line for line in child.stderr)
         return child
 
     hot = build_hot(scratch / "hot")
@@ -82,7 +88,7 @@ def test_longer_windows_give_more_branches_for_a_sample(bench, daemon):
         result = summary(bench.run("record", "--json", "-F", 999, *options, bench.hot, 100))
         return result["branches"] / result["samples"]
 
-    assert 3 < density("--instructions", 1024) / density() < 5
+    assert 3 < density() / density("--instructions", 256) < 5
 
 
 def test_the_command_keeps_its_files_signals_and_exit_status(bench):
@@ -95,18 +101,20 @@ def test_the_command_keeps_its_files_signals_and_exit_status(bench):
     assert bench.run("record", "/no/such/program").returncode == 127
 
 
-def test_mistakes_are_refused_before_the_command_runs(bench, scratch):
+def test_mistakes_are_refused_before_the_command_runs(bench, daemon, scratch):
     touch = ["--", "touch", scratch / "ran"]
     for options, status in [
         (["--format", "gprof"], 2),
-        (["-o", scratch / "missing/profile"], 1),
         (["--binary", __file__], 1),
         (["-F", "0"], 2),
         (["--duration", "soon"], 2),
         (["--pid", "1"], 2),
+        (["-o", scratch / "second"], 2),
     ]:
         assert bench.run("record", *options, *touch).returncode == status, options
     assert bench.run("record", "--all-users", *touch, uid=ALICE).returncode == 1
+    missing = daemon.perfctl("record", "-o", scratch / "missing/profile", *touch, check=False)
+    assert missing.returncode == 1 and "No such file" in missing.stderr
     assert not (scratch / "ran").exists()
 
 
@@ -235,3 +243,72 @@ def test_pprof_has_the_names_of_jit_code(bench, daemon, puppet, puppet_program):
     assert bench.run("export", "--binary", puppet_program, name="pprof").returncode == 0
     for samples in (recorded, pprof_samples(bench.output)):
         assert samples["JS:*first <a.js>"] >= 10 and samples["second"] >= 10
+
+
+def test_a_recording_file_gives_every_format_later(bench, scratch):
+    recorded = summary(bench.run("record", "--json", bench.hot, 100, name=None))
+    saved = bench.output.rename(scratch / "run.perfd")
+    for name in ("bolt", "gcc", "folded", "pprof", None):
+        result = summary(bench.run("export", "--json", "--from", saved, name=name, uid=ALICE))
+        assert 0.8 * recorded["samples"] < result["samples"] <= recorded["samples"], name
+    copy = bench.output.rename(scratch / "copy.perfd")
+    twice = summary(bench.run("export", "--json", "--from", saved, "--from", copy, name=None))
+    assert twice["samples"] == 2 * recorded["samples"]
+
+
+def test_the_library_that_has_the_time_gets_the_profile(bench, scratch):
+    flags = ["-shared", "-fPIC", "-Wl,--emit-relocs"]
+    library = compile_program("hot_work.c", scratch / "libhot.so", *flags)
+    program = compile_program("hot_main.c", scratch / "driver", library)
+    assert summary(bench.run("record", "--json", program, 100))["binary"] == str(library)
+
+
+@pytest.mark.parametrize("launcher", ["chroot {root} /app 600", "sh -c 'chroot {root} /app 600'"])
+def test_a_program_under_chroot_is_found(bench, scratch, launcher):
+    (scratch / "root").mkdir()
+    program = build_hot(scratch / "root/app", "-static")
+    words = shlex.split(launcher.format(root=scratch / "root"))
+    assert summary(bench.run("record", "--json", "--", *words))["binary"] == str(program)
+
+
+def saved_recording(result):
+    return re.search(r"saved in (\S+),", result.stderr)[1]
+
+
+def test_a_recording_is_saved_when_its_export_fails(bench, scratch):
+    other = build_hot(scratch / "other", "-O1")
+    result = bench.run("record", "--binary", other, bench.hot, 100)
+    assert result.returncode == 1 and not bench.output.exists()
+    later = summary(bench.run("export", "--json", "--from", saved_recording(result)))
+    assert later["binary"] == str(bench.hot) and later["samples"] > 100
+    assert str(bench.hot) in run_as_printed(re.search("next: (.*)", result.stderr)[1])
+
+
+def test_a_recording_is_saved_when_it_is_mostly_another_users(bench):
+    result = bench.run("record", *as_user(ALICE), bench.hot, 200, name="folded")
+    later = bench.run("export", "--json", "--from", saved_recording(result), "--uid", ALICE)
+    assert summary(later)["samples"] > 200
+
+
+def test_what_a_command_leaves_running_is_named_or_recorded(bench, daemon):
+    script = f"(sleep 0.3; exec {bench.hot} 300) >/dev/null 2>&1 &"
+    assert summary(bench.run("record", "--json", "-d", "1m", "sh", "-c", script))["samples"] > 300
+
+    result = bench.run("record", "sh", "-c", "sleep 30 >/dev/null 2>&1 & echo $!")
+    os.kill(int(result.stdout), signal.SIGKILL)
+    assert f"--pid {int(result.stdout)} " in result.stderr and "--duration" in result.stderr
+
+
+def test_it_says_when_the_rate_was_throttled(bench):
+    assert "throttled" in bench.run("record", "-F", 50000, bench.hot, 50).stderr
+    assert "throttled" not in bench.run("record", "-F", 499, bench.hot, 50).stderr
+
+
+def test_what_a_binary_lacks_is_said_before_the_command_runs(bench, scratch):
+    bare = compile_program("hot_main.c", scratch / "bare", PROGRAMS / "hot_work.c", "-g0")
+    lines = bench.run("record", bare, 30).stderr.splitlines()
+    assert [i for i, line in enumerate(lines) if "--emit-relocs" in line] == [0]
+
+    refusal = bench.run("record", "--binary", bare, "touch", scratch / "ran", name="gcc")
+    assert refusal.returncode == 1 and "with -g" in refusal.stderr
+    assert not (scratch / "ran").exists()

@@ -15,7 +15,7 @@ struct arc {
 	/* The rest is not part of the key. */
 	uint64_t count;
 	uint64_t n_mispredicted;
-	char type[16]; /* Empty if it is unknown. */
+	unsigned int type; /* An enum branch_type. */
 };
 
 struct arcs {

@@ -4,8 +4,18 @@
 #include <strings.h>
 
 static const struct format *const formats[] = {
-	&format_bolt,	     &format_llvm,  &format_autofdo, &format_autofdo_offsets,
-	&format_perf_script, &format_pprof,
+	&format_recording,
+	&format_folded,
+	&format_pprof,
+	&format_clang,
+	&format_gcc,
+	&format_go,
+	&format_bolt,
+	&format_propeller,
+	&format_llvm,
+	&format_autofdo,
+	&format_autofdo_offsets,
+	&format_perf_script,
 };
 
 const struct format *format_find(const char *name)
@@ -16,46 +26,31 @@ const struct format *format_find(const char *name)
 	return NULL;
 }
 
-bool profile_data_includes(const struct profile_data *data, const struct format *format,
-			   json_object *entry)
+enum fitness format_check_debug_info(const struct image *image, enum fitness otherwise,
+				     const char *flags, struct problem *problem)
 {
-	if (!data->image.binary)
-		return true;
-	if (format->takes_all_binaries && entry_is_kind(entry, "jit"))
-		return streq(entry_path(entry), data->image.path) ||
-		       streq(entry_path(entry), data->sampled_path ?: data->image.path);
-	return catalog_entry_is_of(data->catalog, entry, &data->image);
+	if (image_has_section(image, ".debug_line") || image_has_section(image, ".zdebug_line"))
+		return FIT;
+	problem_set(problem,
+		    "%s has no debug information: build it %s, or give --binary a copy that is "
+		    "not stripped",
+		    image->path, flags);
+	return otherwise;
 }
 
-static bool clean_branch(struct arc *arc, const void *image)
+struct next_step format_next_command(const char **words)
 {
-	const struct segment *segment = image_segment_at(image, arc->to);
+	CLEANUP(freep) char *tool = NULL;
 
-	if (!image_segment_at(image, arc->from))
-		arc->from = NOWHERE;
-	if (!segment)
-		arc->to = NOWHERE;
-	if (!segment || arc->end < arc->to || image_segment_at(image, arc->end) != segment)
-		arc->end = NOWHERE;
-	return arc->count > 0 && (arc->from != NOWHERE || arc->to != NOWHERE);
+	if (skip_prefix(words[0], "llvm-"))
+		tool = helper_find_llvm(words[0], "", 0, NULL, &(struct problem){});
+	words[0] = tool ?: words[0];
+	return (struct next_step){ .command = shell_words(words) };
 }
 
-static bool clean_sample(struct arc *arc, const void *image)
+struct next_step format_next_flags(const char *const *words)
 {
-	return image_segment_at(image, arc->from);
-}
-
-static int clean(struct arcs *arcs, arc_view_fn view, const struct image *image)
-{
-	CLEANUP(arcs_deinit) struct arcs raw = EXCHANGE(*arcs, (struct arcs){});
-
-	return arcs_project(&raw, view, image, arcs);
-}
-
-int profile_data_clean(struct profile_data *data)
-{
-	return clean(&data->branches, clean_branch, &data->image)
-		       ?: clean(&data->samples, clean_sample, &data->image);
+	return (struct next_step){ .flags = shell_words(words) };
 }
 
 static int write_section(const struct profile_data *data, place_fn place, FILE *file,

@@ -1,48 +1,78 @@
-/* The file formats that optimizers and viewers read. docs/profiles.md gives each one's grammar. */
+/* The file formats that optimizers and viewers read. docs/profiles.md describes each. */
 #pragma once
 
-#include "perfctl/profile/catalog.h"
+#include "perfctl/formats/profile_data.h"
+#include "perfctl/profile/helper.h"
 
-/* What there is to write. */
-struct profile_data {
-	const struct catalog *catalog;
-	struct image image; /* Not open if the format takes all binaries, and none was named. */
-	const char *sampled_path; /* Where that binary was when perfd first saw it, or NULL. */
-	struct arcs branches;	  /* Both are of that image, merged, and lie within its code. */
-	struct arcs samples;
+enum format_content {
+	CONTENT_EVERYTHING, /* A recording file. */
+	CONTENT_STACKS,	    /* Samples by call stack, of one binary or of all. */
+	CONTENT_BRANCHES,   /* Branches and ranges in one binary. */
+};
+
+/* Whether a format's consumer can use a binary. */
+enum fitness {
+	FIT,
+	FIT_BUT_LACKING, /* The file can be written, but will do less good than it could. */
+	UNFIT,
+};
+
+/* What to do with the file. Each is to be freed, and may be NULL. */
+struct next_step {
+	char *command; /* For a shell. */
+	char *flags;   /* To add to the compiler's. */
 };
 
 struct format {
 	const char *name;
-	bool takes_all_binaries; /* It shows samples, and needs no branches. */
+	const char *media_type;
+	enum format_content content;
+	bool needs_binary;
+	bool has_labels;   /* It tells programs and threads apart. */
+	bool has_contexts; /* It uses the call stacks of branches. */
 
-	/* Returns 0, a negative errno, or an exit status for a failure that it has reported. */
-	int (*write)(const struct profile_data *data, FILE *file);
+	/* Optional. Unless it returns FIT, @problem says what is missing and how to get it. */
+	enum fitness (*check)(const struct image *image, struct problem *problem);
 
-	/* The program that reads it, and its arguments, in which FILE and BINARY get replaced. */
-	const char *consumer;
-	const char *arguments;
+	/* Optional. Finds the converter that write() runs; @image need not be open. */
+	char *(*find_tool)(const struct image *image, const struct format_options *options,
+			   struct problem *problem);
 
-	/* What the consumer needs in the binary, and what to say if that is missing. */
-	const char *needed_section;
-	const char *advice;
+	/* Returns 0 or a negative errno, and may set the data's `problem`. */
+	int (*write)(struct profile_data *data, FILE *file);
+
+	/* Optional. @path is where the file has been written, and is absolute. */
+	struct next_step (*next)(const struct profile_data *data, const char *path);
 };
 
-extern const struct format format_bolt, format_llvm, format_autofdo, format_autofdo_offsets;
-extern const struct format format_perf_script, format_pprof;
+extern const struct format format_recording, format_folded, format_pprof, format_go;
+extern const struct format format_bolt, format_clang, format_gcc, format_propeller;
+extern const struct format format_llvm, format_autofdo, format_autofdo_offsets, format_perf_script;
 
-#define FORMAT_NAMES "bolt, llvm, autofdo, autofdo-offsets, perf-script or pprof"
-#define ADVICE_DEBUG_INFO "has no debug information, which its consumer needs: compile with -g"
+#define FORMAT_NAMES \
+	"perfd, folded, pprof, clang, gcc, go, bolt, propeller, llvm, autofdo, autofdo-offsets " \
+	"or perf-script"
+
+#define MEDIA_TEXT "text/plain; charset=utf-8"
+#define MEDIA_BINARY "application/octet-stream"
 
 /* Whatever its letter case. NULL if there is none. */
 const struct format *format_find(const char *name);
 
-/* Whether @entry belongs in the file. A binary's JIT code does if the format can hold it. */
-bool profile_data_includes(const struct profile_data *data, const struct format *format,
-			   json_object *entry);
+/* The rest is for the formats themselves. */
 
-/* Leaves out of @data what does not lie in its image's code, and merges the rest. */
-int profile_data_clean(struct profile_data *data);
+/* Returns FIT, or else @otherwise, and names the compiler @flags that give debug information. */
+enum fitness format_check_debug_info(const struct image *image, enum fitness otherwise,
+				     const char *flags, struct problem *problem);
+
+/* A step that runs @words, which end with NULL. The newest of LLVM's tools gets its version. */
+struct next_step format_next_command(const char **words);
+struct next_step format_next_flags(const char *const *words);
+
+/* What the formats that llvm-profgen reads have in common. @option is its name for the input. */
+enum fitness profgen_check(const struct image *image, struct problem *problem);
+struct next_step profgen_next(const struct profile_data *data, const char *option,
+			      const char *path);
 
 /* How the text formats of llvm-profgen and AutoFDO write a place. */
 typedef uint64_t (*place_fn)(const struct image *image, uint64_t offset);

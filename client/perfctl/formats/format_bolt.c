@@ -1,6 +1,7 @@
 /* BOLT's pre-aggregated profile, in link-time addresses. */
 #include <inttypes.h>
 
+#include "perfctl/formats/bolt.h"
 #include "perfctl/formats/format.h"
 
 /* BOLT 19 ignores a location's build id, so an end in another binary must be no address at all. */
@@ -26,7 +27,7 @@ static bool as_bolt_range(struct arc *arc, const void *binary)
 	return arc->end != NOWHERE && (function || arc->end != arc->to);
 }
 
-static int write_bolt(const struct profile_data *data, FILE *file)
+static int write_bolt(struct profile_data *data, FILE *file)
 {
 	CLEANUP(arcs_deinit) struct arcs edges = {};
 	CLEANUP(arcs_deinit) struct arcs ranges = {};
@@ -49,13 +50,58 @@ static int write_bolt(const struct profile_data *data, FILE *file)
 	return r;
 }
 
+static enum fitness check_for_bolt(const struct image *image, struct problem *problem)
+{
+	if (bolt_has_rewritten(image) && !bolt_can_translate(image)) {
+		problem_set(
+			problem,
+			"BOLT wrote %s without --enable-bat, and so can neither use its profile "
+			"nor optimize it again: profile the original, or BOLT that with "
+			"'perfctl optimize'",
+			image->path);
+		return FIT_BUT_LACKING;
+	}
+	if (bolt_has_rewritten(image))
+		return FIT;
+
+	if (!image_has_section(image, ".symtab"))
+		problem_set(problem,
+			    "%s is stripped, and BOLT needs its symbols and relocations: link it "
+			    "with -Wl,--emit-relocs, and give a copy that is not stripped",
+			    image->path);
+	else if (!image_has_section(image, ".rela.text"))
+		problem_set(
+			problem,
+			"%s has no relocations, so BOLT cannot move its functions: link it with "
+			"-Wl,--emit-relocs",
+			image->path);
+	else
+		return FIT;
+	return FIT_BUT_LACKING;
+}
+
+/* The profile of a binary that BOLT wrote can only be translated, into one for the original. */
+static struct next_step next_for_bolt(const struct profile_data *data, const char *path)
+{
+	const struct image *image = &data->image;
+
+	if (bolt_has_rewritten(image) && !bolt_can_translate(image))
+		return (struct next_step){};
+	if (bolt_has_rewritten(image))
+		return format_next_command((const char *[]){ "llvm-bolt", image->path, "-pa", "-p",
+							     path, "--aggregate-only", "-o",
+							     WORD("%s.fdata", image->path), NULL });
+	return format_next_command((const char *[]){ "llvm-bolt", image->path, "-pa", "-p", path,
+						     "-o", WORD("%s.bolt", image->path),
+						     BOLT_PASSES, NULL });
+}
+
 const struct format format_bolt = {
 	.name = "bolt",
+	.media_type = MEDIA_TEXT,
+	.content = CONTENT_BRANCHES,
+	.needs_binary = true,
+	.check = check_for_bolt,
 	.write = write_bolt,
-	.consumer = "llvm-bolt",
-	.arguments = "BINARY -pa -p FILE -o BINARY.bolt -reorder-blocks=ext-tsp "
-		     "-reorder-functions=cdsort -split-functions -split-all-cold",
-	.needed_section = ".rela.text",
-	.advice =
-		"has no relocations, so BOLT cannot move its functions: link with -Wl,--emit-relocs",
+	.next = next_for_bolt,
 };

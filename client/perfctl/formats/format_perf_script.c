@@ -8,16 +8,13 @@
 #include <inttypes.h>
 
 #include "perfctl/formats/format.h"
-#include "perfctl/output/show.h"
+#include "perfctl/formats/script.h"
+#include "perfctl/verb.h"
 
 #define STACK_MAX 256
 
 /* About 400 MB of text. Larger counts are scaled down to it. */
 #define BRANCHES_MAX (8 << 20)
-
-/* Every process is given the same layout, as consumers follow only one. */
-#define PIE_BASE UINT64_C(0x555555554000)
-#define ELSEWHERE_ADDRESS UINT64_C(0x7f0000000000)
 
 /* A branch instruction. Its tickets, from `next` to `end`, each stand for one time it was taken. */
 struct site {
@@ -101,21 +98,11 @@ static struct ticket draw(struct walker *walker, struct site *site)
 	return EXCHANGE(walker->tickets[chosen], walker->tickets[site->next++]);
 }
 
-static uint64_t base_of(const struct image *image)
-{
-	return image->binary->header.e_type == ET_DYN ? PIE_BASE : 0;
-}
-
-static uint64_t address_of(const struct image *image, uint64_t offset)
-{
-	return offset == NOWHERE ? ELSEWHERE_ADDRESS
-				 : base_of(image) + image_address(image, offset);
-}
-
 static void write_stack(struct walker *walker, struct site *site, FILE *file)
 {
 	const struct profile_data *data = walker->data;
 	const struct arc *arcs = data->branches.items;
+	unsigned int measured = profile_data_table(data)->measured;
 	struct ticket stack[STACK_MAX];
 	size_t n = 0;
 
@@ -124,41 +111,27 @@ static void write_stack(struct walker *walker, struct site *site, FILE *file)
 		site = site_after(walker, stack[n++]);
 	} while (n < STACK_MAX && site && site->next < site->end);
 
-	fprintf(file, " %16" PRIx64, address_of(&data->image, arcs[stack[n - 1].arc].to));
+	fprintf(file, " %16" PRIx64, script_address(data, arcs[stack[n - 1].arc].to));
 	while (n-- > 0) {
 		const struct arc *arc = &arcs[stack[n].arc];
 		char flag = stack[n].mispredicted ? 'M' : 'P';
 
 		fprintf(file, " 0x%" PRIx64 "/0x%" PRIx64 "/%c/-/-/0/%s/- ",
-			address_of(&data->image, arc->from), address_of(&data->image, arc->to),
-			data->catalog->has_mispredictions ? flag : '-', arc->type);
+			script_address(data, arc->from), script_address(data, arc->to),
+			measured & MEASURED_MISPREDICTIONS ? flag : '-',
+			branch_type_name(arc->type, measured) ?: "");
 	}
 	fputc('\n', file);
 }
 
-static void write_mappings(const struct image *image, FILE *file)
-{
-	for (size_t i = 0; i < image->n_segments; i++) {
-		const struct segment *segment = &image->segments[i];
-		uint64_t start = IMAGE_PAGE(segment->address);
-
-		safe_print_line(file,
-				"PERF_RECORD_MMAP2 1/1: [0x%" PRIx64 "(0x%" PRIx64 ") @ %#" PRIx64
-				" 00:00 0 0]: r-xp %s",
-				base_of(image) + start,
-				IMAGE_PAGE(segment->address + segment->size + 0xfff) - start,
-				IMAGE_PAGE(segment->offset), image->path);
-	}
-}
-
-static int write_perf_script(const struct profile_data *data, FILE *file)
+static int write_perf_script(struct profile_data *data, FILE *file)
 {
 	CLEANUP(walker_deinit) struct walker walker = { .data = data, .seed = { 1, 2, 3 } };
 	int r = walker_init(&walker, &data->branches);
 
 	if (r < 0)
 		return r;
-	write_mappings(&data->image, file);
+	script_write_mappings(data, file);
 
 	/* Starting where the real stacks did loses no run. What is left then are closed loops. */
 	for (struct site *site = walker.sites; site < walker.sites + walker.n_sites; site++)
@@ -170,11 +143,17 @@ static int write_perf_script(const struct profile_data *data, FILE *file)
 	return 0;
 }
 
+static struct next_step next_for_script(const struct profile_data *data, const char *path)
+{
+	return profgen_next(data, "--perfscript", path);
+}
+
 const struct format format_perf_script = {
 	.name = "perf-script",
+	.media_type = MEDIA_TEXT,
+	.content = CONTENT_BRANCHES,
+	.needs_binary = true,
+	.check = profgen_check,
 	.write = write_perf_script,
-	.consumer = "llvm-profgen",
-	.arguments = "--binary=BINARY --perfscript=FILE --output=BINARY.prof",
-	.needed_section = ".debug_line",
-	.advice = ADVICE_DEBUG_INFO,
+	.next = next_for_script,
 };

@@ -89,17 +89,59 @@ uint64_t image_address(const struct image *image, uint64_t offset)
 	return offset - segment->offset + segment->address;
 }
 
-bool image_has_section(const struct image *image, const char *name)
+static Elf_Scn *find_section(const struct image *image, const char *name, GElf_Shdr *ret_header)
 {
 	Elf *elf = image->binary->elf;
 	Elf_Scn *section = NULL;
-	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(elf, &names) < 0)
-		return false;
-	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header))
-		if (streq(elf_strptr(elf, names, header.sh_name) ?: "", name))
-			return true;
+		return NULL;
+	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, ret_header))
+		if (streq(elf_strptr(elf, names, ret_header->sh_name) ?: "", name))
+			return section;
+	return NULL;
+}
+
+bool image_has_section(const struct image *image, const char *name)
+{
+	return find_section(image, name, &(GElf_Shdr){});
+}
+
+struct bytes image_section(const struct image *image, const char *name)
+{
+	Elf_Data *data = elf_rawdata(find_section(image, name, &(GElf_Shdr){}), NULL);
+
+	return data && data->d_buf ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){};
+}
+
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *ret_offset)
+{
+	GElf_Shdr header;
+	Elf_Data *symbols = elf_getdata(find_section(image, ".symtab", &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+		const char *own = elf_strptr(image->binary->elf, header.sh_link, symbol.st_name);
+		const struct binary_code *code;
+
+		if (!streq(own ?: "", name))
+			continue;
+		code = binary_code_of(image->binary, symbol.st_shndx, symbol.st_value);
+		if (code)
+			*ret_offset = symbol.st_value - code->address + code->offset;
+		return code;
+	}
 	return false;
+}
+
+bool image_decode(const struct image *image, uint64_t offset, struct instruction *ret)
+{
+	const struct binary_code *code = binary_code_at(image->binary, offset);
+	uint64_t at = code ? offset - code->offset : 0;
+
+	if (code)
+		disassemble(image->binary->header.e_machine, code->bytes + at, code->size - at,
+			    code->address + at, ret);
+	return code;
 }

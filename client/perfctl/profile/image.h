@@ -3,7 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "base/bytes.h"
 #include "perfctl/binary/binary.h"
+#include "perfctl/binary/disassemble.h"
 
 #define IMAGE_SEGMENTS_MAX 16
 
@@ -40,8 +42,23 @@ uint64_t image_address(const struct image *image, uint64_t offset);
 
 bool image_has_section(const struct image *image, const char *name);
 
+/* The section's content, which lasts as long as @image; or none. */
+struct bytes image_section(const struct image *image, const char *name);
+
+/* Finds the file offset of a symbol that lies in the code. */
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *ret_offset);
+
+/* Decodes the instruction at @offset. Returns false if there is no code. */
+bool image_decode(const struct image *image, uint64_t offset, struct instruction *ret);
+
 /*
  * Opens @path for reading if it is a regular file, and else returns a negative errno without having
  * opened it. For paths that come from other programs, since opening a device can have effects.
  */
 int open_regular_file(const char *path);
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_NEXT &&
+	       (instruction->target || strstr(instruction->text, "call "));
+}

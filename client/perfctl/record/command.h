@@ -1,12 +1,20 @@
 /*
  * Runs the command that is being recorded, and waits for it or for the user to have had enough. It
  * gets perfctl's files, signal mask and dispositions as they came, and stays in its process group.
+ * What it leaves running becomes perfctl's children, which is how those processes are found.
  */
 #pragma once
 
 #include <signal.h>
 
 #include "util.h"
+
+#define PIDS_MAX 256
+
+struct pids {
+	pid_t items[PIDS_MAX];
+	size_t n;
+};
 
 struct command {
 	pid_t pid; /* 0 unless it is running. */
@@ -16,6 +24,8 @@ struct command {
 	sigset_t awaited;
 	sigset_t old_mask;
 	sighandler_t old_on_child;
+	struct pids
+		inherited; /* Children that perfctl had before, as a shell's `2> >(tee)` makes. */
 };
 
 /* From now on, the signals that would end perfctl wait for command_wait(). */
@@ -29,3 +39,9 @@ int command_start(struct command *command, char **arguments);
  * it. There need be no command.
  */
 void command_wait(struct command *command, uint64_t timeout_ns);
+
+/* Lists the processes that stem from the command and still run, parents first, as many as fit. */
+void command_list_family(const struct command *command, struct pids *ret);
+
+/* Gives perfctl its signals back, once the command has exited. */
+void command_finish(struct command *command);

@@ -1,7 +1,10 @@
-#include "perfctl/profile/command.h"
+#include "perfctl/record/command.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
+
+#include "perfctl/profile/helper.h"
 
 void command_init(struct command *command)
 {
@@ -29,6 +32,43 @@ static _Noreturn void become(const struct command *command, char **arguments, in
 	_exit(write(error_fd, &(int){ errno }, sizeof(int)) < 0 ? 126 : 127);
 }
 
+static bool has_pid(const struct pids *pids, pid_t pid)
+{
+	for (size_t i = 0; i < pids->n; i++)
+		if (pids->items[i] == pid)
+			return true;
+	return false;
+}
+
+/* A process's children are listed by the thread that made them. */
+static void add_children(pid_t parent, const struct pids *ignored, struct pids *pids)
+{
+	CLEANUP(closedirp) DIR *tasks = opendir(WORD("/proc/%d/task", parent));
+	CLEANUP(freep) char *word = NULL;
+	const struct dirent *task;
+	size_t capacity = 0;
+
+	while (tasks && (task = readdir(tasks))) {
+		CLEANUP(fclosep)
+		FILE *file = fopen(WORD("/proc/%d/task/%s/children", parent, task->d_name), "re");
+
+		while (file && pids->n < PIDS_MAX && getdelim(&word, &capacity, ' ', file) > 0) {
+			pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+			if (!has_pid(ignored, pid))
+				pids->items[pids->n++] = pid;
+		}
+	}
+}
+
+void command_list_family(const struct command *command, struct pids *ret)
+{
+	ret->n = 0;
+	add_children(getpid(), &command->inherited, ret);
+	for (size_t i = 0; i < ret->n; i++)
+		add_children(ret->items[i], &command->inherited, ret);
+}
+
 int command_start(struct command *command, char **arguments)
 {
 	CLEANUP(closep) int reader = -1, writer = -1;
@@ -39,6 +79,8 @@ int command_start(struct command *command, char **arguments)
 		return -errno;
 	reader = ends[0];
 	writer = ends[1];
+	add_children(getpid(), &(struct pids){}, &command->inherited);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid = fork();
 	if (pid < 0)
 		return -errno;
@@ -59,6 +101,7 @@ void command_wait(struct command *command, uint64_t timeout_ns)
 	struct timespec timeout = { timeout_ns / NS_PER_S, timeout_ns % NS_PER_S };
 	siginfo_t info;
 	int number = sigtimedwait(&command->awaited, &info, &timeout), status;
+	pid_t pid;
 
 	if (number > 0 && number != SIGCHLD) {
 		command->was_interrupted = true;
@@ -67,10 +110,18 @@ void command_wait(struct command *command, uint64_t timeout_ns)
 		if (command->pid && info.si_code != SI_KERNEL && info.si_pid != command->pid)
 			kill(command->pid, number);
 	}
-	if (command->pid && waitpid(command->pid, &status, WNOHANG) == command->pid) {
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid != command->pid)
+			continue;
 		command->pid = 0;
 		command->has_exited = true;
 		command->exit_status =
 			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	}
+}
+
+void command_finish(struct command *command)
+{
+	prctl(PR_SET_CHILD_SUBREAPER, 0);
+	sigprocmask(SIG_SETMASK, &command->old_mask, NULL);
 }

@@ -1,0 +1,42 @@
+/* What `export` and `record` share: the options that describe a file, and writing it to -o. */
+#pragma once
+
+#include "perfctl/export/exporter.h"
+#include "perfctl/selection.h"
+
+/* clang-format off */
+#define ALL_USERS_OPTION { "all-users", NULL, "Everyone's samples (root only)", 0 }
+
+#define DELIVERY_OPTIONS \
+	{ "output", "FILE", "Where to write it; - is standard output", 'o' }, \
+	{ "format", "FORMAT", FORMAT_NAMES, 'f' }, \
+	{ "binary", "PATH", "The program or library that the profile is for", 'b' }, \
+	{ "tool", "PATH", "For clang: the llvm-profgen to run", 0 }, \
+	{ "gcc-version", "N", "For gcc: which one, if not the one that built it", 0 }, \
+	ALL_USERS_OPTION
+/* clang-format on */
+
+/* These report a failure, and return an exit status. */
+
+/* Like selection_init(), with --all-users. */
+int delivery_select(struct invocation *invocation, struct selection *selection,
+		    int n_pid_arguments);
+
+/* Reads the options into @exporter, and checks all that can be checked before there is a profile.
+ */
+int delivery_prepare(struct invocation *invocation, struct exporter *exporter);
+
+/* Refuses an output that is the file of @image, which need not be open, or one that --from names.
+ */
+int delivery_check_spared(const struct invocation *invocation, const char *output,
+			  const struct image *image);
+
+/* Prints the exporter's caveat, once. */
+void delivery_print_caveat(struct exporter *exporter);
+
+/* Fetches @selection and focuses on it. If that leaves nothing, says what there is instead. */
+int delivery_gather(struct invocation *invocation, struct exporter *exporter,
+		    const struct call *selection);
+
+/* Writes what has been gathered to -o, and says what to do with it. */
+int delivery_write(struct invocation *invocation, struct exporter *exporter);

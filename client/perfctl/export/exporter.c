@@ -1,0 +1,146 @@
+#include "perfctl/export/exporter.h"
+
+#include "protocol.h"
+
+/* So many branches are compared with the binary's code, and this share of them may disagree. */
+#define CHECKED_BRANCHES 1000
+#define MISMATCH_SHARE 0.25
+
+void exporter_deinit(struct exporter *exporter)
+{
+	profile_data_deinit(&exporter->data);
+	leads_deinit(&exporter->leads);
+}
+
+static int check_binary(struct exporter *exporter)
+{
+	const struct format *format = exporter->format;
+
+	if (!format->check || format->check(&exporter->data.image, &exporter->caveat) != UNFIT)
+		return 0;
+	exporter->data.problem = EXCHANGE(exporter->caveat, (struct problem){});
+	return -EINVAL;
+}
+
+int exporter_open_binary(struct exporter *exporter, const char *path)
+{
+	struct profile_data *data = &exporter->data;
+	int r = image_open(&data->image, path);
+
+	if (r == -ENOEXEC)
+		return problem_set(&data->problem,
+				   "%s is not an ELF program or library with code in it", path);
+	if (r < 0)
+		return problem_set(&data->problem, "cannot read %s: %s", path, binary_strerror(r));
+	return check_binary(exporter);
+}
+
+int exporter_check_tool(struct exporter *exporter)
+{
+	struct profile_data *data = &exporter->data;
+	CLEANUP(freep) char *tool = NULL;
+
+	if (!exporter->format->find_tool)
+		return 0;
+	tool = exporter->format->find_tool(&data->image, &data->options, &data->problem);
+	return tool ? 0 : -ENOENT;
+}
+
+int exporter_fetch(struct exporter *exporter, struct client *client, struct call selection)
+{
+	const struct format *format = exporter->format;
+	struct profile_data *data = &exporter->data;
+	int r;
+
+	selection.path = PERFD_PATH_EXPORT;
+	selection.timeout_s = CALL_NO_TIMEOUT;
+	call_add(&selection, "merged", format->has_labels ? NULL : "true");
+	if (client_fetch(client, &selection, &data->file) < 0) {
+		problem_set(&data->problem, "%s", client_response(client)->error);
+		return -EREMOTEIO;
+	}
+
+	r = profile_data_load(data,
+			      WITH_STACKS | (format->content == CONTENT_BRANCHES ? WITH_EDGES : 0),
+			      format->has_contexts);
+	if (r < 0)
+		return problem_set(&data->problem, "cannot read what perfd sent: %s",
+				   recording_file_strerror(r));
+	return 0;
+}
+
+/* The share of the branches that start where the binary has no branch instruction. */
+static double measure_mismatch(const struct profile_data *data)
+{
+	const struct arcs *branches = &data->branches;
+	double n_checked = 0, n_wrong = 0;
+
+	for (size_t i = 0; i < branches->n; i += 1 + branches->n / CHECKED_BRANCHES) {
+		struct instruction instruction;
+
+		if (branches->items[i].from == NOWHERE)
+			continue;
+		n_checked++;
+		n_wrong += !image_decode(&data->image, branches->items[i].from, &instruction) ||
+			   (instruction.flow == FLOW_NEXT && !instruction_is_call(&instruction));
+	}
+	return n_checked > 0 ? n_wrong / n_checked : 0;
+}
+
+/* A kernel patches its own code, and only x86's instructions are all known here. */
+static int check_match(struct exporter *exporter)
+{
+	struct profile_data *data = &exporter->data;
+	bool can_tell = !data->is_kernel && data->image.binary->header.e_machine == EM_X86_64;
+	double share = can_tell ? measure_mismatch(data) : 0;
+
+	if (share > MISMATCH_SHARE) {
+		problem_set(
+			data->is_matched_by_name ? &data->problem : &exporter->caveat,
+			"the profile does not match %s: %.0f%% of its branches start where that "
+			"has no branch, so it is of another build",
+			data->image.path, 100 * share);
+		return data->is_matched_by_name ? -EINVAL : 0;
+	}
+	if (data->is_matched_by_name && !exporter->caveat.text[0])
+		problem_set(&exporter->caveat,
+			    "the profile has no build id for %s; assuming that it is that build",
+			    data->image.path);
+	return 0;
+}
+
+static int fail_empty(struct exporter *exporter)
+{
+	struct profile_data *data = &exporter->data;
+
+	problem_set(&data->problem, "no %s%s%s", data->samples.n ? "branches" : "samples",
+		    data->image.path ? " in " : "", data->image.path ?: "");
+	return -ENODATA;
+}
+
+int exporter_focus(struct exporter *exporter)
+{
+	const struct format *format = exporter->format;
+	struct profile_data *data = &exporter->data;
+	int r = 0;
+
+	if (EXCHANGE(exporter->is_focused, true))
+		return 0;
+	if (format->needs_binary && !data->image.binary)
+		r = choose_binary(data, format, &exporter->leads) ?: check_binary(exporter);
+	if (r == 0 && data->image.binary)
+		r = profile_data_focus(data);
+	if (r == 0 && data->image.binary && format->content == CONTENT_STACKS)
+		r = profile_data_keep_stacks_of_image(data);
+	if (r < 0)
+		return r == -ENODATA ? fail_empty(exporter) : r;
+
+	if (format->content != CONTENT_BRANCHES)
+		return profile_data_samples(data) > 0 ? 0 : fail_empty(exporter);
+	return data->branches.n > 0 ? check_match(exporter) : fail_empty(exporter);
+}
+
+int exporter_write(struct exporter *exporter, FILE *file)
+{
+	return exporter_focus(exporter) ?: exporter->format->write(&exporter->data, file);
+}

@@ -1,0 +1,22 @@
+/* What the `bolt` format and `perfctl optimize` both know of BOLT. */
+#pragma once
+
+#include "perfctl/profile/image.h"
+
+#define BOLT_PASSES \
+	"-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", \
+		"-split-all-cold", "-split-eh"
+
+#define BOLT_INFO_SECTION ".note.bolt_info"
+
+static inline bool bolt_has_rewritten(const struct image *image)
+{
+	return image_has_section(image, BOLT_INFO_SECTION);
+}
+
+/* Whether it has the table that --enable-bat writes, which leads back to the original's addresses.
+ */
+static inline bool bolt_can_translate(const struct image *image)
+{
+	return image_has_section(image, ".note.bolt_bat");
+}

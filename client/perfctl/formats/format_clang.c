@@ -1,0 +1,114 @@
+/* LLVM's sample profile, which clang and rustc take. llvm-profgen makes it. */
+#include "perfctl/formats/format.h"
+#include "perfctl/formats/script.h"
+#include "perfctl/output/show.h"
+
+#define CLANG_FLAGS "-g -fdebug-info-for-profiling -fpseudo-probe-for-profiling"
+#define RUSTC_FLAGS "-g -Zdebug-info-for-profiling -Ccodegen-units=1"
+
+/* What follows @prefix among the names that compilers leave in a binary, or NULL. */
+static const char *find_comment(const struct image *image, const char *prefix)
+{
+	struct bytes comments = image->binary ? image_section(image, ".comment") : (struct bytes){};
+	const char *found;
+
+	if (comments.left == 0 || comments.next[comments.left - 1] != '\0')
+		return NULL;
+	found = memmem(comments.next, comments.left, prefix, strlen(prefix));
+	return found ? found + strlen(prefix) : NULL;
+}
+
+static bool is_rust(const struct image *image)
+{
+	return find_comment(image, "rustc version ");
+}
+
+static bool has_probes(const struct image *image)
+{
+	return image_has_section(image, ".pseudo_probe");
+}
+
+static enum fitness check_for_clang(const struct image *image, struct problem *problem)
+{
+	const char *flags = is_rust(image) ? "with " RUSTC_FLAGS : "with " CLANG_FLAGS;
+
+	if (format_check_debug_info(image, UNFIT, flags, problem) != FIT)
+		return UNFIT;
+	if (is_rust(image) || has_probes(image))
+		return FIT;
+	if (find_comment(image, "clang version "))
+		problem_set(problem,
+			    "%s has no pseudo probes, with which clang gains more: build it %s",
+			    image->path, flags);
+	else
+		problem_set(problem, "%s was not built by clang or rustc%s", image->path,
+			    find_comment(image, "GCC: ") ? "; GCC takes --format gcc" : "");
+	return FIT_BUT_LACKING;
+}
+
+static char *find_profgen(const struct image *image, const struct format_options *options,
+			  struct problem *problem)
+{
+	int version = (int)strtol(find_comment(image, "clang version ") ?: "", NULL, 10);
+
+	return helper_find_llvm("llvm-profgen", "llvm", version, options->tool, problem);
+}
+
+/* Always-on history has none, and a recording gives them up at its limit. */
+static bool has_contexts(const struct profile_data *data)
+{
+	const struct profile *profile = &data->breakdown.profile;
+
+	if (data->header.gaps & GAP_NO_CONTEXTS)
+		return false;
+	FOR_EACH_ROW (&profile->edges, row)
+		if (table_edge(profile->table, row->id)->context)
+			return true;
+	return false;
+}
+
+static int write_clang(struct profile_data *data, FILE *file)
+{
+	CLEANUP(freep) char *profgen = find_profgen(&data->image, &data->options, &data->problem);
+	CLEANUP(scratch_deinit) struct scratch input = {};
+	CLEANUP(scratch_deinit) struct scratch output = {};
+	CLEANUP(freep) char *log = NULL;
+	bool by_context = has_probes(&data->image) && has_contexts(data);
+	int r = profgen ? scratch_init(&input) ?: scratch_init(&output) : -ENOENT;
+	const char *arguments[] = {
+		profgen,
+		WORD("--binary=%s", data->image.path),
+		WORD("--%s=%s", by_context ? "perfscript" : "unsymbolized-profile", input.path),
+		WORD("--output=%s", output.path),
+		data->is_kernel ? "--kernel" : NULL,
+		NULL,
+	};
+
+	if (r < 0)
+		return r;
+	r = by_context ? script_write_contexts(data, input.file)
+		       : format_llvm.write(data, input.file);
+	r = r ?: helper_run(arguments, &log, &data->problem);
+	return r ?: scratch_copy(&output, file);
+}
+
+static struct next_step next_for_clang(const struct profile_data *data, const char *path)
+{
+	const char *option =
+		is_rust(&data->image) ? "-Zprofile-sample-use" : "-fprofile-sample-use";
+
+	return format_next_flags((const char *[]){
+		WORD("%s=%s", data->is_kernel ? "CLANG_AUTOFDO_PROFILE" : option, path), NULL });
+}
+
+const struct format format_clang = {
+	.name = "clang",
+	.media_type = MEDIA_BINARY,
+	.content = CONTENT_BRANCHES,
+	.needs_binary = true,
+	.has_contexts = true,
+	.check = check_for_clang,
+	.find_tool = find_profgen,
+	.write = write_clang,
+	.next = next_for_clang,
+};

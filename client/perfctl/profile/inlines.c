@@ -1,0 +1,251 @@
+#include "perfctl/profile/inlines.h"
+
+#include <dwarf.h>
+
+#define NONE UINT32_MAX
+
+/* elfutils 0.188 has no name for it. */
+#define AT_GNU_DISCRIMINATOR 0x2136
+
+/* Namespaces, classes and blocks nest too. Only a damaged file goes deeper. */
+#define DIE_DEPTH_MAX 1024
+
+struct extent {
+	uint64_t start;
+	uint64_t end;
+	uint32_t owner; /* The index of a unit, or of a scope. */
+	uint32_t outer; /* The index of the extent that it lies in, or NONE. */
+};
+
+/* A function, or one place where a function was inlined. */
+struct scope {
+	Dwarf_Die die;
+	uint32_t caller; /* The scope that it was inlined into, or NONE. */
+};
+
+struct inline_unit {
+	Dwarf_Die die;	/* This one has the line table, */
+	Dwarf_Die tree; /* and this one the functions. They differ under -gsplit-dwarf. */
+	bool is_indexed;
+	struct scope *scopes;
+	size_t n_scopes;
+	size_t scopes_capacity;
+	struct extents extents;
+};
+
+/* Linkers give the code that they have discarded an address of 0 or 1. */
+static int extents_add(struct extents *extents, Dwarf_Die *die, uint32_t owner)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		if (start <= 1 || start >= end)
+			continue;
+		if (RESERVE(extents->items, extents->capacity, extents->n + 1) < 0)
+			return -ENOMEM;
+		extents->items[extents->n++] = (struct extent){ start, end, owner };
+	}
+	return 0;
+}
+
+static int compare_extents(const void *left, const void *right)
+{
+	const struct extent *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(a->owner, b->owner);
+}
+
+static uint32_t widen(const struct extents *extents, uint32_t index, uint64_t address)
+{
+	while (index != NONE && extents->items[index].end <= address)
+		index = extents->items[index].outer;
+	return index;
+}
+
+static void extents_finish(struct extents *extents)
+{
+	if (extents->n > 0)
+		qsort(extents->items, extents->n, sizeof(*extents->items), compare_extents);
+	for (uint32_t i = 0; i < extents->n; i++)
+		extents->items[i].outer = widen(extents, i - 1, extents->items[i].start);
+}
+
+/* The owner of the innermost extent that holds @address, or NONE. */
+static uint32_t extents_find(const struct extents *extents, uint64_t address)
+{
+	uint32_t low = 0, high = extents->n;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (extents->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	low = widen(extents, low - 1, address);
+	return low == NONE ? NONE : extents->items[low].owner;
+}
+
+int inlines_init(struct inlines *inlines, const struct image *image)
+{
+	Dwarf_Die die, tree;
+	Dwarf_CU *cu = NULL;
+	uint8_t type;
+
+	*inlines = (struct inlines){};
+	source_lines_init(&inlines->lines, image);
+	while (inlines->lines.dwarf &&
+	       dwarf_get_units(inlines->lines.dwarf, cu, &cu, NULL, &type, &die, &tree) == 0) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		if (RESERVE(inlines->units, inlines->units_capacity, inlines->n_units + 1) < 0 ||
+		    extents_add(&inlines->unit_extents, &die, inlines->n_units) < 0)
+			return -ENOMEM;
+		inlines->units[inlines->n_units++] =
+			(struct inline_unit){ die, tree.addr ? tree : die };
+	}
+	extents_finish(&inlines->unit_extents);
+	return 0;
+}
+
+void inlines_deinit(struct inlines *inlines)
+{
+	for (size_t i = 0; i < inlines->n_units; i++) {
+		free(inlines->units[i].scopes);
+		free(inlines->units[i].extents.items);
+	}
+	free(inlines->units);
+	free(inlines->unit_extents.items);
+	source_lines_deinit(&inlines->lines);
+	*inlines = (struct inlines){};
+}
+
+static int add_scope(struct inline_unit *unit, Dwarf_Die *die, uint32_t caller)
+{
+	if (RESERVE(unit->scopes, unit->scopes_capacity, unit->n_scopes + 1) < 0)
+		return -ENOMEM;
+	unit->scopes[unit->n_scopes] = (struct scope){ *die, caller };
+	return extents_add(&unit->extents, die, unit->n_scopes++);
+}
+
+static int index_children(struct inline_unit *unit, Dwarf_Die *parent, uint32_t scope, int depth)
+{
+	Dwarf_Die die;
+	int r = 0;
+
+	if (depth > DIE_DEPTH_MAX || dwarf_child(parent, &die) != 0)
+		return 0;
+	do {
+		int tag = dwarf_tag(&die);
+		uint32_t inner = scope;
+
+		if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
+		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
+			inner = unit->n_scopes;
+			r = add_scope(unit, &die, tag == DW_TAG_subprogram ? NONE : scope);
+		}
+		r = r ?: index_children(unit, &die, inner, depth + 1);
+	} while (r == 0 && dwarf_siblingof(&die, &die) == 0);
+	return r;
+}
+
+static struct inline_unit *find_unit(struct inlines *inlines, uint64_t address)
+{
+	uint32_t index = extents_find(&inlines->unit_extents, address);
+
+	return index == NONE ? NULL : &inlines->units[index];
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static uint32_t number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
+}
+
+static struct inline_frame place_of_address(struct inline_unit *unit, uint64_t address)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+	struct inline_frame frame = { .file = dwarf_linesrc(line, NULL, NULL) };
+
+	dwarf_lineno(line, (int *)&frame.line);
+	dwarf_linediscriminator(line, &frame.discriminator);
+	return frame;
+}
+
+static struct inline_frame place_of_call(struct inline_unit *unit, Dwarf_Die *call)
+{
+	struct inline_frame frame = {
+		.line = number_of(call, DW_AT_call_line),
+		.discriminator = number_of(call, AT_GNU_DISCRIMINATOR),
+	};
+	Dwarf_Files *files;
+
+	if (dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
+		frame.file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+	return frame;
+}
+
+/* Go gives no start lines before 1.21, but its first instruction has the function's own line. */
+static uint32_t start_line_of(struct inline_unit *unit, struct scope *scope)
+{
+	uint32_t line = number_of(&scope->die, DW_AT_decl_line);
+	Dwarf_Addr entry;
+
+	if (!line && scope->caller == NONE && dwarf_lowpc(&scope->die, &entry) == 0)
+		line = place_of_address(unit, entry).line;
+	return line;
+}
+
+int inlines_find(struct inlines *inlines, uint64_t address,
+		 struct inline_frame ret[INLINE_DEPTH_MAX])
+{
+	struct inline_unit *unit = find_unit(inlines, address);
+	struct inline_frame frame;
+	uint32_t index;
+	int n = 0;
+
+	if (!unit)
+		return 0;
+	if (!EXCHANGE(unit->is_indexed, true)) {
+		int r = index_children(unit, &unit->tree, NONE, 0);
+
+		extents_finish(&unit->extents);
+		if (r < 0)
+			return r;
+	}
+
+	ret[0] = frame = place_of_address(unit, address);
+	for (index = extents_find(&unit->extents, address); index != NONE;) {
+		struct scope *scope = &unit->scopes[index];
+
+		frame.name = text_of(&scope->die, DW_AT_name);
+		frame.linkage_name = text_of(&scope->die, DW_AT_linkage_name)
+					     ?: text_of(&scope->die, DW_AT_MIPS_linkage_name);
+		frame.start_line = start_line_of(unit, scope);
+
+		/* Past the limit, it is the functions in the middle that are left out. */
+		n = MIN(n + 1, INLINE_DEPTH_MAX);
+		ret[n - 1] = frame;
+		index = scope->caller;
+		if (index != NONE)
+			frame = place_of_call(unit, &scope->die);
+	}
+	return n ?: ret[0].line > 0;
+}
+
+const char *inlines_producer(struct inlines *inlines, uint64_t address)
+{
+	struct inline_unit *unit = find_unit(inlines, address);
+
+	return unit ? text_of(&unit->tree, DW_AT_producer) : NULL;
+}

@@ -1,0 +1,52 @@
+/* Has perfd record a command, processes or a cgroup, for `record` and `optimize`. */
+#pragma once
+
+#include "perfctl/export/exporter.h"
+#include "perfctl/record/command.h"
+#include "perfctl/selection.h"
+
+/* clang-format off */
+#define RECORDER_OPTIONS \
+	{ "duration", "TIME", "Stop after this long, such as 30s or 5m", 'd' }, \
+	{ "frequency", "HZ", "Samples a second of CPU time (default 4999)", 'F' }, \
+	{ "instructions", "N", "How many a software sample follows, up to 1024", 0 }
+/* clang-format on */
+
+struct recorder {
+	/* The caller sets these. */
+	struct invocation *invocation;
+	struct exporter *exporter; /* With its format. It gets leads to the binaries. */
+	const struct selection
+		*selection; /* Its pids or cgroup are recorded, unless there is a command. */
+	char **arguments;   /* The command, or NULL. */
+
+	struct command command;
+	uint64_t duration_ns; /* Or 0. */
+	char id[24];
+	json_object *state; /* What perfd last said of the recording. */
+	uint64_t next_log_ns;
+	bool line_is_open;
+	bool began_throttled;
+};
+
+/* These report a failure, and return an exit status. */
+
+/* Reads the options, and finds the program that is to be recorded. */
+int recorder_prepare(struct recorder *recorder);
+
+/* Records to the end. The command may still be running afterwards. */
+int recorder_run(struct recorder *recorder);
+
+/* The parameters that select what has been recorded. */
+struct call recorder_selection(const struct recorder *recorder);
+
+/*
+ * Saves all of a finished recording that the caller may see, near @output, and says where. This is
+ * for when it could not be used as planned.
+ */
+void recorder_rescue(struct recorder *recorder, const char *output);
+
+/* Frees the recording in perfd, waits for the command, and returns its exit status. */
+int recorder_finish(struct recorder *recorder);
+
+void recorder_deinit(struct recorder *recorder);
