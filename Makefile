@@ -22,6 +22,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,-z,relro,-z,now
 # What the build.mk files add to.
 BUILD_PACKAGES := gcc libc6-dev # Debian packages that `make` needs,
 TEST_PACKAGES :=                # that `make test` also needs,
+EXTRA_TEST_PACKAGES :=          # that more tests need, which skip without them,
 BENCH_PACKAGES :=               # and that `make bench` needs beyond those.
 GENERATED :=                    # Headers that must exist before any C file is compiled.
 TESTED_SOURCES :=               # Sources that unit tests and fuzzers may link,

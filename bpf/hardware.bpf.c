@@ -1,5 +1,6 @@
-/* The hardware source: copies the CPU's branch stack at each sample. */
-#include "sample.h"
+/* The hardware source, which copies the CPU's branch stack at each sample; and the source of plain
+ * samples. */
+#include "stacks.h"
 
 #if defined(PERFD_ARCH_x86_64)
 #define CONTEXT_IP(context) ((context)->regs.rip)
@@ -12,7 +13,7 @@
 #define CONTEXT_IP(context) ((context)->regs.nip)
 #define IN_KERNEL(context) (!(WHOLE_WORD((context)->regs.msr) & MSR_PROBLEM_STATE))
 #else
-/* The daemon knows no branch hardware here, and never loads the program. */
+/* The daemon does not know this machine, and never loads the program. */
 #define CONTEXT_IP(context) 0
 #define IN_KERNEL(context) true
 #endif
@@ -25,6 +26,8 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 extern int LINUX_KERNEL_VERSION __kconfig;
+
+const volatile bool takes_branches;
 
 /* Whether the PMU leaves the entries untyped, and whether it records the kernel's branches. */
 const volatile bool copy_code;
@@ -93,12 +96,13 @@ int sample_hardware(struct bpf_perf_event_data *context)
 	if (!buffer || bpf_get_current_pid_tgid() == 0)
 		return 0;
 
-	sample_begin(context, &buffer->record);
+	sample_begin(context, &buffer->record, bpf_ktime_get_ns());
 	buffer->record.ip = CONTEXT_IP(context);
-	buffer->record.flags = RECORD_HARDWARE | (in_kernel ? RECORD_KERNEL : 0);
+	buffer->record.flags =
+		(takes_branches ? RECORD_HARDWARE : 0) | (in_kernel ? RECORD_KERNEL : 0);
 
 	/* A user-only stack stands still during a system call, and would be counted repeatedly. */
-	if (kernel_branches || !in_kernel) {
+	if (takes_branches && (kernel_branches || !in_kernel)) {
 		long size = bpf_read_branch_records(context, buffer->branches,
 						    sizeof(buffer->branches), 0);
 
@@ -114,6 +118,7 @@ int sample_hardware(struct bpf_perf_event_data *context)
 		entry_size += sizeof(struct branch_code);
 	}
 
+	send_stacks(context, &buffer->record);
 	asm volatile("" : "+r"(n));
 	if (n <= HARDWARE_BRANCHES_MAX)
 		sample_write(context, &buffer->record, n * entry_size);

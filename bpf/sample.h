@@ -101,13 +101,20 @@ static __always_inline __u32 event_tag(struct bpf_perf_event_data *context)
 	return BPF_CORE_READ(kernel_context, event, attr.sig_data);
 }
 
-/* Fills in all of @record but `ip`, and zeroes its counts and flags. */
+/* Fills in all of @record but `ip` and `registers`, and zeroes its counts and flags. */
 static __always_inline void sample_begin(struct bpf_perf_event_data *context,
-					 struct sample_record *record)
+					 struct sample_record *record, __u64 began_ns)
 {
-	*record = (struct sample_record){ .period = context->sample_period };
+	__builtin_memset(record, 0, __builtin_offsetof(struct sample_record, registers));
+	record->period = context->sample_period;
+	record->began_ns = began_ns;
 	record->channel = EVENT_TAG_CHANNEL(event_tag(context));
 	stamp_task(&record->stamp, bpf_get_current_task_btf());
+}
+
+static __always_inline __u32 ring_of(const struct sample_record *record)
+{
+	return RING_INDEX(bpf_get_smp_processor_id(), record->channel != 0);
 }
 
 /* Writes @record and the @payload_size bytes that follow it in memory. */
@@ -115,11 +122,11 @@ static __always_inline void sample_write(struct bpf_perf_event_data *context,
 					 struct sample_record *record, __u64 payload_size)
 {
 	__u32 channel = record->channel;
-	__u64 ring = RING_INDEX(bpf_get_smp_processor_id(), channel != 0);
 	__u64 size = sizeof(*record) - sizeof(record->size) + payload_size;
 	__u64 *lost;
 
-	if (bpf_perf_event_output(context, &rings, ring, &record->size + 1, size) == 0)
+	record->busy_ns = (bpf_ktime_get_ns() - record->began_ns) & (PIECE_MARK >> 1);
+	if (bpf_perf_event_output(context, &rings, ring_of(record), &record->size + 1, size) == 0)
 		return;
 
 	lost = bpf_map_lookup_elem(&lost_samples, &channel);

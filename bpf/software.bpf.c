@@ -2,48 +2,12 @@
  * The software source. When a sample interrupts 64-bit user code, the thread stands still, and
  * x86/interpreter.h runs its next instructions to find the branches that it is about to take.
  */
-#include "sample.h"
+#include "stacks.h"
 #include "x86/interpreter.h"
-#include "x86/page_walk.h"
 
-#define USER_CODE_SEGMENT 0x33
 #define EFLAGS_ALIGNMENT_CHECK (1 << 18)
-#define GIB (1ULL << 30)
-#define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct rq___x86 {
-	int cpu;
-};
-
-struct cfs_rq___x86 {
-	struct rq___x86 *rq;
-};
-
-struct sched_entity___x86 {
-	struct cfs_rq___x86 *cfs_rq;
-};
-
-struct thread_struct___x86 {
-	unsigned long fsbase;
-	unsigned long gsbase;
-};
-
-struct mm_struct___x86 {
-	void *pgd;
-};
-
-struct task_struct___x86 {
-	struct sched_entity___x86 se;
-	struct mm_struct___x86 *mm;
-	int tgid;
-	struct thread_struct___x86 thread;
-};
-
-#pragma clang attribute pop
 
 /* An entry for each possible CPU: a per-CPU map's values cannot be this large. */
 struct {
@@ -58,26 +22,14 @@ struct {
  */
 __u32 segment_movers[256];
 
-/* Reads a pointer as a number, on which the verifier allows arithmetic. */
-INLINE __u64 pointer_value(const void *field)
+INLINE __u64 host_page(struct machine *m, __u64 address)
 {
-	__u64 value = 0;
-
-	bpf_probe_read_kernel(&value, sizeof(value), field);
-	return value;
+	return check_user_page(m->host, address);
 }
 
-/* Our reads would trip a data watchpoint, whether it is the thread's own or the whole CPU's. */
-INLINE bool has_watchpoint(struct task_struct___x86 *task)
+INLINE bool host_read(struct machine *m, void *line, __u64 address)
 {
-	__u64 dr7, armed = 0;
-
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return true;
-	dr7 = read_kernel_word(pointer_value(&task->se.cfs_rq->rq) + settings.dr7_offset);
-	for (int i = 0; i < 4; i++)
-		armed |= (dr7 >> 2 * i & 3) * (dr7 >> (16 + 4 * i) & 3);
-	return armed;
+	return bpf_probe_read_user(line, LINE_SIZE, (void *)address) == 0;
 }
 
 #define LOAD_REGISTER(number, name) \
@@ -121,12 +73,12 @@ INLINE void warm_up(const struct machine *m)
 
 INLINE void interpret(struct machine *m, __u32 window_instructions)
 {
-	struct task_struct___x86 *task = (void *)bpf_get_current_task_btf();
+	struct task_struct___x86 *task = current_task();
 	__u32 pid = task->tgid, *mover = &ELEMENT(segment_movers, pid);
 	__u64 stale = (is_nonzero(*mover ^ pid) ^ 1) * ORIGIN_ENVIRONMENT;
 
 	m->host = pointer_value(&task->mm->pgd);
-	m->address_bits = calibration.top_shift + LEVEL_BITS - 1;
+	m->address_bits = user_address_bits();
 	m->missing_features = settings.missing_features;
 	put_word(m, FS_BASE_AT, derived(task->thread.fsbase, stale));
 	put_word(m, GS_BASE_AT, derived(task->thread.gsbase, stale));
@@ -150,73 +102,22 @@ int sample_window(struct bpf_perf_event_data *context)
 		return 0;
 	if (segment == USER_CODE_SEGMENT)
 		warm_up(m);
-	sample_begin(context, &m->record);
+	sample_begin(context, &m->record, start_ns);
 	m->record.ip = regs->rip;
+	m->record.flags = RECORD_WINDOW;
 
 	if (!(segment & 3)) {
 		m->record.flags |= RECORD_KERNEL;
 	} else if (segment != USER_CODE_SEGMENT || eflags & EFLAGS_ALIGNMENT_CHECK) {
 		m->record.window_end = END_CPU_MODE;
-	} else if (has_watchpoint((void *)bpf_get_current_task_btf())) {
+	} else if (has_watchpoint(current_task())) {
 		m->record.window_end = END_WATCHPOINT;
 	} else {
 		machine_reset(m, m->record.ip, eflags);
 		load_registers(m, &context->regs);
 		interpret(m, EVENT_TAG_WINDOW(event_tag(context)));
 	}
-	m->record.busy_ns = bpf_ktime_get_ns() - start_ns;
+	send_stacks(context, &m->record);
 	sample_submit(context, &m->record, WINDOW_INSTRUCTIONS_MAX);
 	return 0;
-}
-
-OUTLINE __u64 translate(__u64 table, __u64 address)
-{
-	return walk(table, address);
-}
-
-struct landmarks {
-	__u64 table;
-	__u64 address; /* Of a word of the daemon's, */
-	__u64 value;   /* which holds this. */
-};
-
-/*
- * The direct map starts on a GiB boundary. With the right one, the tables map themselves. With a
- * wrong one, whatever is read in their place can seem to as well, so the word must be found too.
- */
-static long try_direct_map(__u32 i, struct landmarks *marks)
-{
-	__u64 entry, mapped;
-
-	calibration.direct_map = (marks->table & -GIB) - i * GIB;
-	entry = translate(marks->table, marks->table);
-	if (entry && physical_address(entry) == marks->table - calibration.direct_map) {
-		entry = translate(marks->table, marks->address);
-		mapped = calibration.direct_map + physical_address(entry) +
-			 marks->address % PAGE_BYTES;
-		calibration.encrypted = is_nonzero(entry & settings.encryption_bit);
-		if (entry & PTE_USER && is_ram(physical_address(entry)) &&
-		    read_kernel_word(mapped) == marks->value)
-			return 1;
-	}
-	calibration.direct_map = 0;
-	return 0;
-}
-
-/* The daemon runs this once, with the address of a word of its own and that word's value. */
-SEC("raw_tp")
-int calibrate(struct bpf_raw_tracepoint_args *context)
-{
-	struct task_struct___x86 *task = (void *)bpf_get_current_task_btf();
-	struct landmarks marks = { pointer_value(&task->mm->pgd), context->args[0],
-				   context->args[1] };
-
-	if (!bpf_core_field_exists(task->se.cfs_rq) ||
-	    task->se.cfs_rq->rq->cpu != (int)bpf_get_smp_processor_id())
-		return CALIBRATION_NO_RUN_QUEUE;
-
-	calibration.top_shift =
-		GIANT_SHIFT + LEVEL_BITS * (marks.table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
-	bpf_loop(settings.ram_end / GIB + 1, try_direct_map, &marks, 0);
-	return calibration.direct_map ? CALIBRATION_DONE : CALIBRATION_FAILED;
 }

@@ -1,4 +1,4 @@
-BUILD_PACKAGES += libbpf-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
+BUILD_PACKAGES += libbpf-dev libdw-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev \
 	liblz4-dev libmicrohttpd-dev libseccomp-dev libsqlite3-dev libsystemd-dev \
 	libunistring-dev
 

@@ -19,7 +19,7 @@ struct parser {
 	char error[256];
 };
 
-static const char *const source_kinds[] = { "auto", "hardware", "software", "replay" };
+static const char *const source_kinds[] = { "auto", "hardware", "software", "samples", "replay" };
 
 const char *source_kind_name(enum source_kind kind)
 {
@@ -113,7 +113,7 @@ static bool set_source(struct parser *parser, const char *key, const char *value
 	int kind = find_word(value, source_kinds, SOURCE_REPLAY);
 
 	if (kind < 0)
-		return reject(parser, key, value, "auto, hardware or software");
+		return reject(parser, key, value, "auto, hardware, software or samples");
 	parser->settings.source.kind = kind;
 	return true;
 }
@@ -121,6 +121,11 @@ static bool set_source(struct parser *parser, const char *key, const char *value
 static bool set_kernel_branches(struct parser *parser, const char *key, const char *value)
 {
 	return set_boolean(parser, key, value, &parser->settings.source.kernel_branches);
+}
+
+static bool set_stacks(struct parser *parser, const char *key, const char *value)
+{
+	return set_boolean(parser, key, value, &parser->settings.source.stacks);
 }
 
 static bool set_isolated_cpus(struct parser *parser, const char *key, const char *value)
@@ -181,6 +186,7 @@ static const struct {
 	{ "window_instructions", set_window },
 	{ "kernel_branches", set_kernel_branches },
 	{ "isolated_cpus", set_isolated_cpus },
+	{ "stacks", set_stacks },
 	{ "log_level", set_log_level },
 	{ "keep_days", set_keep_days },
 	{ "admin_group", set_admin_group },
@@ -265,6 +271,7 @@ int settings_load(const struct options *options, struct settings *ret)
 	struct parser parser = {
 		.settings.source.frequency_hz = FREQUENCY_DEFAULT_HZ,
 		.settings.source.window_instructions = WINDOW_INSTRUCTIONS_DEFAULT,
+		.settings.source.stacks = true,
 		.settings.source.kernel_branches = true,
 		.settings.log_level = LOG_INFO,
 		.settings.keep_days = KEEP_DAYS_DEFAULT,

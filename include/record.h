@@ -79,9 +79,12 @@ struct task_stamp {
 	char thread[16]; /* Of this thread. */
 };
 
-#define RECORD_KERNEL (1U << 0)	  /* The sample interrupted the kernel. */
-#define RECORD_HARDWARE (1U << 1) /* Its branches are the CPU's, newest first. */
-#define RECORD_CODE (1U << 2)	  /* A struct branch_code for each follows the branches. */
+#define RECORD_KERNEL (1U << 0)	   /* The sample interrupted the kernel. */
+#define RECORD_HARDWARE (1U << 1)  /* Its branches are the CPU's, newest first. */
+#define RECORD_CODE (1U << 2)	   /* A struct branch_code for each follows the branches. */
+#define RECORD_WINDOW (1U << 3)	   /* Its branches are the interpreter's. */
+#define RECORD_REGISTERS (1U << 4) /* It has `registers`, and pieces of the stack may precede it. \
+				    */
 
 /* Each tap has a channel. Channel 0 is always-on sampling. */
 #define N_CHANNELS 256
@@ -103,6 +106,22 @@ struct branch_code {
 	__u8 size;
 };
 
+/* x86-64's struct pt_regs. */
+struct user_registers {
+	__u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+	__u64 system_call; /* Its number, or -1. */
+	__u64 ip, cs, flags, rsp, ss;
+};
+
+/* The outermost caller that a window has returned to, and its registers then. An unknown one is 0.
+ */
+struct window_return {
+	__u64 n_branches; /* Up to and with that return; or 0 if there was none. */
+	__u64 rsp, rbp, rbx;
+};
+
+#define USER_CODE_SEGMENT 0x33
+
 /* Followed by its branches. Pid, tid and time come from the perf record around it. */
 struct sample_record {
 	/*
@@ -110,7 +129,7 @@ struct sample_record {
 	 * rest is aligned, and can be read where it lies.
 	 */
 	__u32 size;
-	__u32 busy_ns; /* Software: how long the window took. */
+	__u32 busy_ns; /* How long the program took; never PIECE_MARK. */
 	struct task_stamp stamp;
 	__u64 ip;
 	__u64 period; /* In the sampling event's unit. */
@@ -119,7 +138,33 @@ struct sample_record {
 	__u16 window_end;     /* Software: why it ended. */
 	__u8 flags;
 	__u8 channel;
+	__u64 began_ns; /* Tells its pieces from those of a sample that was lost. */
+	struct window_return returned;
+	struct user_registers registers;
+};
+
+#define PIECE_MARK 0xffffffff
+
+/* These stand for a piece's address. */
+#define PIECE_KERNEL_CHAIN 1
+#define PIECE_USER_CHAIN 2
+
+/* The kernel's default for kernel.perf_event_max_stack. */
+#define CHAIN_DEPTH_MAX 127
+
+/* A stack is copied from its inner end. Of a larger one, the outer end is copied too. */
+#define STACK_INNER_BYTES (128 << 10)
+#define STACK_OUTER_BYTES (32 << 10)
+#define PIECE_BYTES_MAX (16 << 10)
+
+/* Followed by bytes of a stack, or by a chain of addresses. A sample's pieces come just before it.
+ */
+struct piece_record {
+	__u32 size; /* As in struct sample_record. */
+	__u32 mark;
+	__u64 began_ns;
+	__u64 address;
 };
 
 _Static_assert(sizeof(struct branch) == 24, "must match struct perf_branch_entry");
-_Static_assert(sizeof(struct sample_record) == 112, "has implicit padding");
+_Static_assert(sizeof(struct sample_record) == 320, "has implicit padding");

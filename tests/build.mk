@@ -6,7 +6,7 @@ PYTEST = PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -p no:cacheprovi
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
-.PHONY: run test test-programs test-unit test-e2e
+.PHONY: run test test-extras test-programs test-unit test-e2e
 
 run: ## Install what is missing, build, and show perfd at work (needs root)
 	@tests/install-packages $(BUILD_PACKAGES) gzip
@@ -17,6 +17,9 @@ test: ## Install what is missing, then run the unit and end-to-end tests (needs 
 	@tests/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(MAKE) -s -j$(JOBS) test-programs $(UNIT_TESTS)
 	@$(MAKE) -s test-unit test-e2e
+
+test-extras: ## Install the large programs without which some tests skip (needs root)
+	@tests/install-packages $(EXTRA_TEST_PACKAGES)
 
 # Whatever the end-to-end tests run from the build folder.
 test-programs: all

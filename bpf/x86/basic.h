@@ -150,6 +150,23 @@ INLINE int branch_if(struct machine *m, const struct instruction *in, struct val
 		      BRANCH_COND << BRANCH_TYPE_SHIFT | (taken.bits ^ 1) * BRANCH_NOT_TAKEN);
 }
 
+INLINE __u64 known_or_zero(struct value value)
+{
+	return value.bits & ones_if(is_nonzero(value.unknown) ^ 1);
+}
+
+/* Where code has no unwind table, this is how the daemon learns who called it. */
+INLINE void note_return(struct machine *m)
+{
+	if (m->n_calls > 0)
+		m->n_calls--;
+	else
+		m->record.returned =
+			(struct window_return){ m->n_branches + 1, WORD(&m->arena[RSP]),
+						known_or_zero(get_word(m, RBP)),
+						known_or_zero(get_word(m, RBX)) };
+}
+
 /* A jump, a call or a return. */
 INLINE int execute_transfer(struct machine *m, const struct instruction *in,
 			    enum operation operation)
@@ -176,7 +193,10 @@ INLINE int execute_transfer(struct machine *m, const struct instruction *in,
 		end = push(m, known(m->ip));
 		if (UNLIKELY(end))
 			return end;
+		m->n_calls++;
 	}
+	if (operation == OP_RETURN)
+		note_return(m);
 	return branch(
 		m, in, target.bits,
 		(__u64)in->form.variant << BRANCH_TYPE_SHIFT |

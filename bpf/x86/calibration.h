@@ -4,7 +4,7 @@
 #include <linux/types.h>
 
 /* Set by the daemon before it loads the program. */
-struct software_settings {
+struct machine_settings {
 	__u64 ram_end;	      /* The first physical address above RAM. */
 	__u64 encryption_bit; /* In page-table entries, on AMD; or 0. */
 	__s64 dr7_offset;     /* From a CPU's run queue to its copy of debug register 7. */

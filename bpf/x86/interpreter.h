@@ -26,6 +26,7 @@ INLINE void machine_reset(struct machine *m, __u64 ip, __u64 eflags)
 	memory_reset(m);
 	m->ip = ip;
 	m->n_branches = 0;
+	m->n_calls = 0;
 	m->n_decoded = 0;
 	m->live_vectors = 0;
 	m->backward = eflags >> EFLAGS_DIRECTION_BIT & 1;

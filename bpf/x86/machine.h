@@ -4,10 +4,10 @@
 #include "arena.h"
 #include "form.h"
 #include "record.h"
+#include "window/page.h"
 #include "window/window_end.h"
 #include "window/word.h"
 
-#define PAGE_BYTES 4096
 #define MAX_PAGES 48
 #define N_DECODED 256
 
@@ -30,10 +30,9 @@ struct line {
 	__u64 last_byte;
 };
 
-/* A page's entry is its physical address with these bits, or else the reason to refuse it. */
-#define PAGE_READABLE (1 << 8)
-#define PAGE_WRITABLE (PAGE_READABLE << ACCESS_WRITE)
-#define PAGE_EXECUTABLE (PAGE_READABLE << ACCESS_FETCH)
+_Static_assert(PAGE_WRITABLE == PAGE_READABLE << ACCESS_WRITE &&
+		       PAGE_EXECUTABLE == PAGE_READABLE << ACCESS_FETCH,
+	       "an access selects its bit");
 
 struct page {
 	__u64 number;
@@ -69,6 +68,7 @@ struct machine {
 	__u64 operand_address;
 	__u32 budget; /* Instructions that are left. */
 	__u32 n_branches;
+	__u32 n_calls; /* That have not returned. */
 	__u32 n_decoded;
 	__u32 n_lines;
 	__u32 n_pages;

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include <bpf/bpf_core_read.h>
-
 #include "calibration.h"
-#include "machine.h"
-#include "window/memory.h"
+#include "task.h"
+#include "window/page.h"
+#include "window/window_end.h"
+#include "window/word.h"
 
 #define PTE_PRESENT (1ULL << 0)
 #define PTE_WRITABLE (1ULL << 1)
@@ -25,9 +25,11 @@
 #define LEVEL_BITS 9
 #define HUGE_SHIFT (PAGE_SHIFT + LEVEL_BITS)
 #define GIANT_SHIFT (HUGE_SHIFT + LEVEL_BITS)
+#define GIB (1ULL << 30)
+#define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
 #define FIRST_RAM (1ULL << 20) /* Below lie video memory and ROMs. */
 
-const volatile struct software_settings settings;
+const volatile struct machine_settings settings;
 struct calibration calibration;
 
 /* Any kernel type that starts with a 64-bit integer would do. */
@@ -86,13 +88,20 @@ INLINE __u64 walk(__u64 table, __u64 address)
 	return 0;
 }
 
-INLINE __u64 host_page(struct machine *m, __u64 address)
+/* Of the user half of the address space: 47 or 56. */
+INLINE __u64 user_address_bits(void)
+{
+	return calibration.top_shift + LEVEL_BITS - 1;
+}
+
+/* Returns the entry that window/page.h describes. */
+INLINE __u64 check_user_page(__u64 table, __u64 address)
 {
 	__u64 entry;
 
-	if (address >> m->address_bits)
+	if (address >> user_address_bits())
 		return END_ABSENT_PAGE;
-	entry = walk(m->host, address);
+	entry = walk(table, address);
 	if (!entry)
 		return END_ABSENT_PAGE;
 	if (!(entry & PTE_USER) || entry & PTE_KEY)
@@ -103,7 +112,67 @@ INLINE __u64 host_page(struct machine *m, __u64 address)
 	       is_nonzero(entry & PTE_WRITABLE) * PAGE_WRITABLE | (~entry >> 63) * PAGE_EXECUTABLE;
 }
 
-INLINE bool host_read(struct machine *m, void *line, __u64 address)
+/* Our reads would trip a data watchpoint, whether it is the thread's own or the whole CPU's. */
+INLINE bool has_watchpoint(struct task_struct___x86 *task)
 {
-	return bpf_probe_read_user(line, LINE_SIZE, (void *)address) == 0;
+	__u64 dr7, armed = 0;
+
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return true;
+	dr7 = read_kernel_word(pointer_value(&task->se.cfs_rq->rq) + settings.dr7_offset);
+	for (int i = 0; i < 4; i++)
+		armed |= (dr7 >> 2 * i & 3) * (dr7 >> (16 + 4 * i) & 3);
+	return armed;
+}
+
+OUTLINE __u64 translate(__u64 table, __u64 address)
+{
+	return walk(table, address);
+}
+
+struct landmarks {
+	__u64 table;
+	__u64 address; /* Of a word of the daemon's, */
+	__u64 value;   /* which holds this. */
+};
+
+/*
+ * The direct map starts on a GiB boundary. With the right one, the tables map themselves. With a
+ * wrong one, whatever is read in their place can seem to as well, so the word must be found too.
+ */
+static long try_direct_map(__u32 i, struct landmarks *marks)
+{
+	__u64 entry, mapped;
+
+	calibration.direct_map = (marks->table & -GIB) - i * GIB;
+	entry = translate(marks->table, marks->table);
+	if (entry && physical_address(entry) == marks->table - calibration.direct_map) {
+		entry = translate(marks->table, marks->address);
+		mapped = calibration.direct_map + physical_address(entry) +
+			 marks->address % PAGE_BYTES;
+		calibration.encrypted = is_nonzero(entry & settings.encryption_bit);
+		if (entry & PTE_USER && is_ram(physical_address(entry)) &&
+		    read_kernel_word(mapped) == marks->value)
+			return 1;
+	}
+	calibration.direct_map = 0;
+	return 0;
+}
+
+/* The daemon runs this once, with the address of a word of its own and that word's value. */
+SEC("raw_tp")
+int calibrate(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct___x86 *task = current_task();
+	struct landmarks marks = { pointer_value(&task->mm->pgd), context->args[0],
+				   context->args[1] };
+
+	if (!bpf_core_field_exists(task->se.cfs_rq) ||
+	    task->se.cfs_rq->rq->cpu != (int)bpf_get_smp_processor_id())
+		return CALIBRATION_NO_RUN_QUEUE;
+
+	calibration.top_shift =
+		GIANT_SHIFT + LEVEL_BITS * (marks.table < FOUR_LEVEL_KERNEL_START ? 2 : 1);
+	bpf_loop(settings.ram_end / GIB + 1, try_direct_map, &marks, 0);
+	return calibration.direct_map ? CALIBRATION_DONE : CALIBRATION_FAILED;
 }

@@ -1,7 +1,5 @@
 #include "resolve/count.h"
 
-/* Of a stack that is too deep, so many of the outermost frames are kept. */
-#define OUTER_FRAMES 128
 /* Edges are looked up this many at a time, so that their cache misses overlap. */
 #define STRIDE 32
 /* A smaller index stays in the cache. */
@@ -26,49 +24,55 @@ static void add_frame(struct locator *locator, struct located *located, uint64_t
 	};
 }
 
-/* A return address may lie past the end of a function that ends in a call. The byte before cannot.
- */
-static void add_chain(struct locator *locator, struct located *located, struct chain chain,
-		      bool is_kernel)
+static void take_chain(struct call_stack *part, struct chain chain)
 {
-	size_t room = is_kernel ? STACK_DEPTH_MAX / 4 : STACK_DEPTH_MAX - located->n_frames;
+	call_stack_clear(part, chain.is_cut ? STACK_TOO_DEEP : STACK_FRAME_POINTERS);
+	for (size_t i = 0; i < chain.n; i++)
+		call_stack_add(part, chain.addresses[i] - (i > 0));
+}
 
-	for (size_t i = 0; i < chain.n; i++) {
-		if (chain.n > room && i == room - OUTER_FRAMES - 1) {
+static void add_part(const struct sample *sample, struct locator *locator, struct located *located,
+		     bool is_kernel)
+{
+	struct call_stack *part = &located->part;
+
+	/* A precise sample's address is earlier than that in the registers. */
+	if (sample->kernel == is_kernel) {
+		part->addresses[0] = sample->ip;
+		part->n = MAX(part->n, 1);
+	}
+	for (size_t i = 0; i < part->n; i++) {
+		if (i > 0 && i == part->gap)
 			add_mark(locator, located, STACK_TOO_DEEP);
-			i = chain.n - OUTER_FRAMES;
-		}
-		add_frame(locator, located, chain.addresses[i] - (i > 0), is_kernel);
+		add_frame(locator, located, part->addresses[i], is_kernel);
 	}
 }
 
 static void locate_stack(const struct sample *sample, struct locator *locator,
 			 struct located *located)
 {
-	struct chain own = sample->kernel ? sample->kernel_chain : sample->user_chain;
+	struct call_stack *part = &located->part;
 
 	located->n_frames = 0;
-	if (own.n == 0)
-		add_frame(locator, located, sample->ip, sample->kernel);
-	if (sample->kernel)
-		add_chain(locator, located, sample->kernel_chain, true);
-	add_chain(locator, located, sample->user_chain, false);
-
-	/* A precise sample's address is earlier than that in the registers. */
-	if (own.n > 0 && own.addresses[0] != sample->ip) {
-		size_t n_frames = EXCHANGE(located->n_frames, 0);
-
-		add_frame(locator, located, sample->ip, sample->kernel);
-		located->n_frames = n_frames;
+	if (sample->kernel) {
+		take_chain(part, sample->kernel_chain);
+		add_part(sample, locator, located, true);
+		if (sample->kernel_chain.is_cut)
+			add_mark(locator, located, STACK_TOO_DEEP);
 	}
 
-	if (sample->user_chain.n > 0)
-		located->end = STACK_FRAME_POINTERS;
-	else if (sample->kernel_chain.n > 0 && sample->stamp &&
-		 !(sample->stamp->flags & STAMP_HAS_MEMORY))
-		located->end = STACK_COMPLETE;
+	if (sample->user_stack)
+		unwind(sample, locator_find_rule, locator, part);
 	else
-		located->end = STACK_NOT_RECORDED;
+		take_chain(part, sample->user_chain);
+
+	/* A kernel thread has no user stack, nor does a process between two programs or after its
+	 * last. */
+	if (part->n == 0)
+		part->end = sample->kernel_chain.n > 0 && sample->stamp ? STACK_COMPLETE
+									: STACK_NOT_RECORDED;
+	add_part(sample, locator, located, false);
+	located->end = part->end;
 }
 
 /* Whether an instruction made the branch, and it stayed in user mode or in the kernel. */

@@ -4,11 +4,9 @@
  */
 #pragma once
 
-#include "profile/stack_end.h"
 #include "resolve/locator.h"
+#include "unwind/unwind.h"
 
-/* Deeper stacks lose frames from their middle. */
-#define STACK_DEPTH_MAX 1024
 /* perf.data has room for no more in a sample. */
 #define SAMPLE_BRANCHES_MAX (UINT16_MAX / sizeof(struct branch))
 
@@ -22,7 +20,8 @@ struct located_frame {
 struct located {
 	enum stack_end end;
 	size_t n_frames;
-	struct located_frame frames[STACK_DEPTH_MAX + 2]; /* Innermost first. */
+	struct located_frame frames[2 * STACK_DEPTH_MAX + 4]; /* Innermost first. */
+	struct call_stack part; /* The kernel's or the program's, on its way there. */
 
 	uint64_t flags; /* Of all its branches together. */
 	size_t n_edges;

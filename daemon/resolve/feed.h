@@ -7,20 +7,6 @@
 /* A process that execs more often than this has only its latest runs listed. */
 #define LISTED_RUNS_MAX 16
 
-/* A copy of a sample, with the mappings and the run of its time. */
-struct waiting {
-	struct sample sample;
-	struct task_stamp stamp;
-	char thread[16];
-	struct store *store;
-	struct run *run;
-	struct address_space *space;
-	uint64_t queued_ns;
-	size_t size;
-	struct waiting *prev, *next;
-	uint64_t data[];
-};
-
 struct feed {
 	struct resolver *resolver;
 	struct process *process;
@@ -66,7 +52,3 @@ bool feed_describe_run(struct feed *feed);
 
 /* Sets @run's user, owner and texts to those of @process now. The texts are borrowed. */
 void run_borrow_from_process(struct run *run, const struct process *process);
-
-/* Returns NULL without memory. */
-struct waiting *waiting_new(const struct sample *sample, struct store *store, struct feed *feed);
-void waiting_free(struct waiting *waiting);

@@ -140,7 +140,7 @@ static struct object memory_object(struct locator *locator, enum object_kind kin
 	};
 }
 
-/* Returns the number of @entry's object, or 0 if the entry says that there is no code. */
+/* Returns the number of @entry's function, or 0 if the entry says that there is no code. */
 static uint32_t add_jit_function(struct locator *locator, const struct map_entry *entry)
 {
 	struct object object = memory_object(locator, OBJECT_JIT);
@@ -148,35 +148,46 @@ static uint32_t add_jit_function(struct locator *locator, const struct map_entry
 				     .size = entry->symbol.size,
 				     .rank = RANK_PERF_MAP };
 	struct table *table = table_of(locator);
-	const char *name;
+	const char *name = NULL;
 	uint32_t number;
 
 	object.address = entry->symbol.start;
 	object.entry = entry->serial;
 	number = set_find(&table->objects, OBJECT_SHAPE, &object);
-	name = number ? NULL : map_entry_name(maps_of(locator), entry);
-	if (!name)
-		return number;
+	if (!number && !(name = map_entry_name(maps_of(locator), entry)))
+		return 0;
 
-	number = table_add_object(table, &object);
-	function.location = location_make(number, 0);
-	table_add_function(table, function, name);
-	return number;
+	function.location = location_make(number ?: table_add_object(table, &object), 0);
+	if (name)
+		table_add_function(table, function, name);
+	return set_find(&table->functions, FUNCTION_SHAPE, &function);
 }
 
 static struct stretch memory_stretch(struct locator *locator, enum object_kind kind,
 				     uint64_t address, struct extent extent)
 {
+	const struct table *table = table_of(locator);
 	struct map_entry entry;
+	struct stretch stretch;
 	uint32_t number;
 
 	if (process_maps_find_entry(maps_of(locator), address, &extent, &entry) &&
-	    (number = add_jit_function(locator, &entry)))
-		return make_stretch(extent, number, entry.symbol.start);
+	    (number = add_jit_function(locator, &entry))) {
+		const struct function *function = table_function(table, number);
+		bool is_python =
+			skip_prefix(texts_get(&table->names, function->name) ?: "", "py::");
+
+		stretch = make_stretch(extent, location_object(function->location),
+				       entry.symbol.start);
+		stretch.unwinding = is_python ? UNWIND_TRAMPOLINE : UNWIND_BY_FRAME_POINTER;
+		return stretch;
+	}
 
 	locator->saw_unnamed = true;
 	locator->saw_unnamed_jit |= kind == OBJECT_ANONYMOUS;
-	return region_stretch(locator, memory_object(locator, kind), address, extent);
+	stretch = region_stretch(locator, memory_object(locator, kind), address, extent);
+	stretch.unwinding = kind == OBJECT_ANONYMOUS ? UNWIND_BY_FRAME_POINTER : UNWIND_NEVER;
+	return stretch;
 }
 
 static struct stretch unmapped_stretch(struct locator *locator, uint64_t address)
@@ -233,6 +244,8 @@ static struct stretch file_stretch(struct locator *locator, const struct mapping
 
 	table_add_placement(table_of(locator), (struct placement){ locator->series, object, base });
 	stretch.symbols = code->module ? code->module->table : NULL;
+	stretch.rules = code->module ? code->module->rules : NULL;
+	stretch.unwinding = UNWIND_BY_TABLE;
 	stretch.to_symbols = -base;
 	stretch.is_stripped = !stretch.symbols || code->module->is_stripped;
 	locator->saw_unnamed |= stretch.is_stripped;
@@ -270,6 +283,34 @@ struct stretch *locator_add_stretch(struct locator *locator, uint64_t address)
 	else
 		*stretch = unmapped_stretch(locator, address);
 	return stretch;
+}
+
+/* A word that only looks like a return address must not make perfd read /proc again. */
+bool locator_find_rule(uint64_t address, struct rule *ret, void *locator)
+{
+	const struct stretch *stretch = locator_recall(locator, address);
+
+	if (!stretch && !address_is_kernel(address) && locator_mapping(locator, address))
+		stretch = locator_stretch(locator, address);
+
+	switch (stretch ? stretch->unwinding : UNWIND_NEVER) {
+	case UNWIND_BY_TABLE:
+		*ret = rule_table_find(stretch->rules, address + stretch->to_symbols);
+		return true;
+	case UNWIND_BY_FRAME_POINTER:
+		*ret = (struct rule){ .kind = RULE_FRAME_POINTER };
+		return true;
+	case UNWIND_TRAMPOLINE:
+		/* Its first instruction lowers the stack pointer by a word, and the one before its
+		 * last raises it. */
+		*ret = rule_after_push(address == stretch->start ||
+						       address == stretch->start + stretch->size - 1
+					       ? 0
+					       : 8);
+		return true;
+	default:
+		return false;
+	}
 }
 
 bool table_add_map_function(struct table *table, const struct process_maps *maps, uint64_t address,

@@ -10,7 +10,7 @@
 #include "symbols/jit/process_maps.h"
 #include "symbols/kernel/kernel_symbols.h"
 
-#define N_STRETCHES 8
+#define N_STRETCHES 12
 
 /* Addresses that are all in one object. */
 struct stretch {
@@ -23,6 +23,14 @@ struct stretch {
 	uint64_t to_symbols;
 	struct extent named; /* Of the symbol that was last put into the table. */
 	bool is_stripped;
+
+	enum {
+		UNWIND_NEVER, /* It is not known to be a program's code. */
+		UNWIND_BY_TABLE,
+		UNWIND_BY_FRAME_POINTER,
+		UNWIND_TRAMPOLINE, /* Python's, which only calls the interpreter. */
+	} unwinding;
+	const struct rule_table *rules; /* By the same addresses as `symbols`. May be NULL. */
 };
 
 /* What a sample's addresses mean. Comparing two tells whether a locator can be used again. */
@@ -64,15 +72,22 @@ const struct mapping *locator_mapping(const struct locator *locator, uint64_t ad
 /* For locator_stretch(). */
 struct stretch *locator_add_stretch(struct locator *locator, uint64_t address);
 
-/* Valid until the next call. */
-static inline struct stretch *locator_stretch(struct locator *locator, uint64_t address)
+/* NULL unless it is among those that are remembered. */
+static inline struct stretch *locator_recall(struct locator *locator, uint64_t address)
 {
 	if (__builtin_expect(address - locator->last->start < locator->last->size, true))
 		return locator->last;
 	for (size_t i = 0; i < N_STRETCHES; i++)
 		if (address - locator->stretches[i].start < locator->stretches[i].size)
 			return locator->last = &locator->stretches[i];
-	return locator->last = locator_add_stretch(locator, address);
+	return NULL;
+}
+
+/* Valid until the next call. */
+static inline struct stretch *locator_stretch(struct locator *locator, uint64_t address)
+{
+	return locator_recall(locator, address)
+		       ?: (locator->last = locator_add_stretch(locator, address));
 }
 
 static inline uint64_t locator_find(struct locator *locator, uint64_t address)
@@ -82,6 +97,9 @@ static inline uint64_t locator_find(struct locator *locator, uint64_t address)
 
 /* For an address that is the kernel's whatever it looks like, as a virtual machine's is. */
 uint64_t locator_find_kernel(struct locator *locator, uint64_t address);
+
+/* A rule_finder, whose context is the locator. */
+bool locator_find_rule(uint64_t address, struct rule *ret, void *locator);
 
 /* Sees to it that the table has the function at @address. */
 void locator_name(struct locator *locator, uint64_t address);

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "resolve/late_names.h"
+#include "resolve/waiting.h"
 
 /* A sample waits this long for its process's mappings and files. */
 #define FILES_LATE_NS (10 * NS_PER_S)
@@ -159,14 +160,11 @@ static bool try_first(struct feed *feed, enum haste haste)
 
 static void drain(struct feed *feed, enum haste haste)
 {
-	struct cap *cap = &feed->process->table->caps[CAP_WAITING_BYTES];
-
 	resolver_describe(feed->process);
 	while (feed->queue && try_first(feed, haste)) {
 		struct waiting *waiting = feed->queue;
 
 		DL_DELETE(feed->queue, waiting);
-		cap->used -= waiting->size;
 		waiting_free(waiting);
 	}
 }
@@ -177,7 +175,7 @@ static size_t queue_bytes(const struct feed *feed)
 	size_t n_bytes = 0;
 
 	DL_FOREACH (feed->queue, waiting)
-		n_bytes += waiting->size;
+		n_bytes += waiting_bytes(waiting);
 	return n_bytes;
 }
 
@@ -206,7 +204,6 @@ static int enqueue(struct feed *feed, struct store *store, const struct sample *
 	if (!waiting)
 		return -ENOMEM;
 	DL_APPEND(feed->queue, waiting);
-	cap->used += waiting->size;
 	if (cap->used > cap->limit) {
 		cap->reached++;
 		drain_longest_queue(feed->resolver);

@@ -116,6 +116,9 @@ static int decode_comm(const struct perf_event_header *header, uint64_t time_ns,
 						   .time_ns = time_ns,
 						   .pid = record->pid,
 						   .comm = comm });
+	else
+		*ret = (struct sideband){ SIDEBAND_THREAD, record->pid,
+					  .thread = { record->tid, .name = comm } };
 	return 0;
 }
 
@@ -139,6 +142,9 @@ static int decode_fork_or_exit(const struct perf_event_header *header, uint64_t 
 						   .time_ns = time_ns,
 						   .pid = record->pid,
 						   .parent = record->parent_pid });
+	else if (fork)
+		*ret = (struct sideband){ SIDEBAND_THREAD, record->pid,
+					  .thread = { record->tid, record->parent_tid } };
 	return 0;
 }
 

@@ -5,17 +5,26 @@
 
 #include "source/sink.h"
 
+/* A thread other than a process's first has been made by `parent`, or has been renamed. */
+struct thread_event {
+	pid_t tid;
+	pid_t parent;
+	const char *name; /* NULL if it is new. */
+};
+
 struct sideband {
 	enum {
-		SIDEBAND_NONE, /* Another kind of record, a thread's, or a mapping of data. */
+		SIDEBAND_NONE, /* Another kind of record, or a mapping of data. */
 		SIDEBAND_MAPPING,
 		SIDEBAND_TASK,
+		SIDEBAND_THREAD, /* Not for the sink: a sample says what its thread is called. */
 		SIDEBAND_KERNEL_CODE,
 	} kind;
 	pid_t pid;
 	union {
 		struct mapping_event mapping;
 		struct task_event task;
+		struct thread_event thread;
 		struct kernel_code_event kernel_code;
 	};
 };

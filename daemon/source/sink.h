@@ -22,6 +22,24 @@
 struct chain {
 	const uint64_t *addresses;
 	size_t n;
+	bool is_cut; /* The kernel has stopped at its limit on depth. */
+};
+
+/* A part of a thread's stack. Its address and size are multiples of 8. */
+struct stack_piece {
+	uint64_t address;
+	size_t size;
+	const void *bytes;
+};
+
+/* An x86-64 thread as it was in user mode, to be unwound. */
+struct user_stack {
+	uint64_t registers[17]; /* By DWARF's numbers, with the instruction pointer last. */
+	struct window_return returned;
+	bool is_in_system_call;
+	bool is_32_bit;
+	const struct stack_piece *pieces;
+	size_t n_pieces;
 };
 
 struct sample {
@@ -41,6 +59,7 @@ struct sample {
 	/* Call stacks that the kernel has walked. Either may be empty. */
 	struct chain kernel_chain;
 	struct chain user_chain;
+	const struct user_stack *user_stack; /* Or NULL. It takes the place of `user_chain`. */
 };
 
 /* An executable mapping. It replaces whatever it overlaps. */

@@ -16,6 +16,7 @@ enum source_kind {
 	SOURCE_AUTO,
 	SOURCE_HARDWARE,
 	SOURCE_SOFTWARE,
+	SOURCE_SAMPLES, /* No branches. */
 	SOURCE_REPLAY,
 };
 
@@ -23,6 +24,7 @@ struct source_settings {
 	enum source_kind kind;
 	unsigned int frequency_hz;
 	unsigned int window_instructions;
+	bool stacks;
 	bool kernel_branches; /* Hardware only. */
 	bool isolated_cpus;   /* Also sample nohz_full and isolated CPUs. */
 };

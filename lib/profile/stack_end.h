@@ -8,7 +8,7 @@
 	X(NOT_RECORDED, "not_recorded", "") \
 	X(FRAME_POINTERS, "walked_by_kernel", "") \
 	X(NO_MAPPING, "no_mapping", "[incomplete: unknown code]") \
-	X(NO_TABLE, "no_table", "[incomplete: unreadable file]") \
+	X(NO_TABLE, "no_table", "[incomplete: no unwind table]") \
 	X(NO_FRAME_POINTER, "no_frame_pointer", "[incomplete: no frame pointer]") \
 	X(UNSUPPORTED_RULE, "unsupported_rule", "[incomplete: unsupported unwind rule]") \
 	X(NOT_COPIED, "not_copied", "[incomplete: stack not readable]") \

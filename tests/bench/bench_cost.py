@@ -1,66 +1,19 @@
 """What perfd costs at its defaults with every CPU busy, beside perf and bpftrace at the same rate.
 
-Sampling costs the mean pause inside a thread, times the rate. Real programs cannot time their own
-pauses, so theirs is the probe's, plus how much longer the BPF program ran on them.
+Sampling costs the mean pause inside a thread, times the rate.
 """
 
 import contextlib
-import ctypes
-import os
-import platform
-import re
-import struct
-import subprocess
 import tempfile
 import time
 
 import loads
-from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, descriptor_infos, table
-from harness import BUILD, Daemon
+from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, table
+from pauses import interrupt_ns, mean_bpf_ns, probe_pause_ns
+from harness import Daemon
 
 HZ = 99
 SECONDS = 20
-BPF_ENABLE_STATS = 32
-SYS_BPF = {"x86_64": 321, "aarch64": 280, "ppc64le": 361}
-
-
-@contextlib.contextmanager
-def bpf_statistics():
-    """The kernel times BPF programs while this descriptor is open."""
-    call = ctypes.CDLL(None).syscall
-    fd = call(SYS_BPF[platform.machine()], BPF_ENABLE_STATS, struct.pack("I", 0), 4)
-    assert fd >= 0
-    yield
-    os.close(fd)
-
-
-def bpf_runs(pid):
-    infos = descriptor_infos(pid)
-    return [
-        sum(map(int, re.findall(rf"{key}:\s+(\d+)", infos))) for key in ("run_time_ns", "run_cnt")
-    ]
-
-
-def mean_bpf_ns(pid, action):
-    with bpf_statistics():
-        time_before, count_before = bpf_runs(pid)
-        action()
-        time_after, count_after = bpf_runs(pid)
-    return (time_after - time_before) / (count_after - count_before)
-
-
-def probe_pause_ns(seconds=5):
-    command = [BUILD / "bench" / "sample_pause", str(HZ), str(seconds)]
-    probes = [
-        subprocess.Popen(["taskset", "-c", str(cpu), *command], stdout=subprocess.PIPE)
-        for cpu in os.sched_getaffinity(0)
-    ]
-    results = [list(map(int, probe.communicate()[0].split())) for probe in probes]
-    count = sum(n for _, n in results)
-    assert (
-        count > HZ * seconds * len(probes) / 4
-    ), "too few pauses were found; is the machine quiet?"
-    return sum(mean * n for mean, n in results) / count
 
 
 def share_of_machine(pid):
@@ -82,7 +35,7 @@ def measure_perfd(label, load, folder):
         with PeakMemory(daemon.pid) as start:
             stack.enter_context(daemon)
             time.sleep(0.5)
-        probe_ns = probe_pause_ns() - mean_bpf_ns(daemon.pid, lambda: probe_pause_ns(3))
+        probe_ns = interrupt_ns(daemon)
         with PeakMemory(daemon.pid) as loading:
             before = cpu_seconds(daemon.pid)
             stack.enter_context(load(folder))
@@ -99,7 +52,7 @@ def measure_perfd(label, load, folder):
 def measure_other(label, command, folder):
     with loads.running(folder, command) as (tool,), PeakMemory(tool.pid, 0.5) as memory:
         time.sleep(3)
-        pause_ns = probe_pause_ns()
+        pause_ns = probe_pause_ns(HZ)
         with loads.steady_load(folder):
             share = share_of_machine(tool.pid)
     return row(label, pause_ns, share, memory.peak, "", "")

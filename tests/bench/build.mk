@@ -5,7 +5,8 @@ BENCHMARKS := $(wildcard tests/bench/bench_*.py)
 .PHONY: bench bench-programs
 
 bench: ## Run the benchmarks, on a quiet machine; K=word selects some (needs root)
-	@tests/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(BENCH_PACKAGES)
+	@tests/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(EXTRA_TEST_PACKAGES) \
+		$(BENCH_PACKAGES)
 	@$(MAKE) -s -j$(JOBS) bench-programs
 	@set -e; for benchmark in $(foreach path,$(BENCHMARKS),$(if $(findstring $(or $(K),$(path)),$(path)),$(path))); do \
 		printf '\n== %s\n' $$benchmark; \

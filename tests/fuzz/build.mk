@@ -31,6 +31,11 @@ $(BUILD)/fuzz/elf.corpus/plugin.so: tests/e2e/programs/plugin.c
 	$(CC) -shared -fPIC -fno-builtin -DNAME=_ZN1a1bEl -Wl,-z,noseparate-code,-z,norelro $< -o $@
 fuzz-elf: $(BUILD)/fuzz/elf.corpus/plugin.so
 
+$(BUILD)/fuzz/unwind.corpus/eh_frame: $(BUILD)/fuzz/elf.corpus/plugin.so
+	@mkdir -p $(@D)
+	objcopy -O binary --only-section .eh_frame $< $@
+fuzz-unwind: $(BUILD)/fuzz/unwind.corpus/eh_frame
+
 fuzz-%: $(BUILD)/fuzz/%
 	@mkdir -p $<.corpus
 	ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=512 $< $(FUZZ_LENGTH) \

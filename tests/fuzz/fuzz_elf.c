@@ -15,13 +15,26 @@ static int load_and_read(int fd)
 	return r;
 }
 
+static int take_rules(int fd)
+{
+	struct cap cap = { .limit = UINT32_MAX };
+	CLEANUP(rule_table_freep) struct rule_table *rules = NULL;
+	int r = rule_table_take(fd, &cap, &rules);
+
+	for (uint64_t offset = 0; offset < 65536; offset += 61)
+		if (rule_table_find(rules, offset).kind >= N_RULE_KINDS)
+			abort();
+	return r;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(closep) int input = file_with(data, size), output = file_with("", 0);
 
 	if (elf_symbols_parse((int[]){ input, input }, output, &(struct elf_facts){}) == 0 &&
-	    load_and_read(output) < 0)
+	    (take_rules(output) < 0 || load_and_read(output) < 0))
 		abort();
 	load_and_read(input);
+	take_rules(input);
 	return 0;
 }

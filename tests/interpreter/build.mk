@@ -6,7 +6,8 @@ BENCH_PACKAGES += binutils bzip2 default-jdk-headless valgrind
 
 INTERPRETER_TOOLS := $(BUILD)/interpreter
 interpreter_objects = $(call objects,release,$(patsubst %,tests/interpreter/%.c,$(1)))
-LOADED_OBJECTS := $(call interpreter_objects,loaded) $(BUILD)/release/daemon/source/live/software.o
+LOADED_OBJECTS := $(call interpreter_objects,loaded) \
+	$(call objects,release,daemon/source/live/software.c daemon/source/live/machine.c)
 TRACED_OBJECTS := $(call interpreter_objects,native tracee)
 WORKLOADS = $(PYTHON) -B tests/interpreter/workloads.py
 

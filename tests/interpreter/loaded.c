@@ -69,7 +69,9 @@ struct loaded *loaded_new(unsigned int window_instructions,
 	if (!loaded)
 		err(EXIT_FAILURE, "malloc");
 	*loaded = (struct loaded){ .on_window = on_window, .context = context };
-	loaded->program_fd = software_program_load(window_instructions, share_rings, loaded, &why);
+	loaded->program_fd = software_program_load(
+		&(struct source_settings){ .window_instructions = window_instructions },
+		share_rings, loaded, &why);
 	if (loaded->program_fd < 0)
 		errx(EXIT_FAILURE, "%s", why);
 	loaded->buffer = open_rings(loaded);

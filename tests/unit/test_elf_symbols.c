@@ -31,12 +31,15 @@ static void test_every_stub_of_a_real_library_is_named(void **state)
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
 	CLEANUP(closep) int input = -1, output = file_with("", 0);
 	struct elf_facts facts = {};
+	struct rule_table *rules;
 	size_t n_stubs = 0;
 	Dl_info library;
 
 	assert_true(dladdr(sd_event_new, &library));
 	input = open(library.dli_fname, O_RDONLY | O_CLOEXEC);
 	assert_int_equal(elf_symbols_parse((int[]){ input, -1 }, output, &facts), 0);
+	assert_int_equal(rule_table_take(output, &fixture->cap, &rules), 0);
+	rule_table_free(rules);
 	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
 	assert_int_not_equal(facts.build_id.size, 0);
 

@@ -87,7 +87,9 @@ static void test_nothing_passes_from_outside_the_pid_namespace(void **state)
 static void test_a_taps_samples_count_apart(void **state)
 {
 	struct fixture *f = *state;
-	struct sample_record record = { .period = 1000, .n_instructions = 9, .window_end = 2 };
+	struct sample_record record = {
+		.flags = RECORD_WINDOW, .period = 1000, .n_instructions = 9, .window_end = 2
+	};
 
 	take_sample(f, 7, record, NULL, 0);
 	assert_int_equal(f->seen.last_sample.recording, 0);

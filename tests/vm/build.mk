@@ -14,7 +14,7 @@ VM_PIECE_power-6.12 := kernel ppc64el linux-image-6.12-powerpc64le
 VM_PIECE_power-qemu := power-qemu
 VM_PIECE_fresh-root := fresh-root
 VM_PIECE_x86-root := x86-root $(VM_TOOLS) dbus systemd-sysv libbpf1 libdw1 libinih1 libjson-c5 \
-	libmicrohttpd12 libncursesw6 libprotobuf-c1 libxxhash0 libzydis4.0
+	libmicrohttpd12 libncursesw6 libprotobuf-c1 libsqlite3-0 libxxhash0 libzydis4.0
 VM_PIECE_power-root := power-root $(VM_TOOLS) base-files base-passwd libc6-dev libgcc-12-dev \
 	$(sort $(filter %-dev,$(BUILD_PACKAGES)))
 

@@ -6,6 +6,9 @@
 /* The rest of the ring is for the time until the daemon gets to run. */
 #define WATERMARK(size) ((size) / 4)
 
+/* Stacks may fill a ring up to here. The rest is for samples and mappings. */
+#define STACK_ROOM(size) ((size) / 4 * 3)
+
 static int open_ring_event(int cpu, bool for_taps, size_t size)
 {
 	struct perf_event_attr attr = event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
@@ -58,6 +61,7 @@ int cpu_open_ring(struct cpu *cpu, bool for_taps, size_t size)
 	wakeup = EXCHANGE(cpu->wakeups[for_taps], wakeup);
 	ring.owner = cpu;
 	ring = EXCHANGE(cpu->rings[for_taps], ring);
+	cpu->context->maps->stack_room[index] = STACK_ROOM(size);
 	if (!for_taps)
 		cpu->last_head = cpu->last_enabled_ns = 0;
 	return 0;
@@ -120,7 +124,13 @@ bool cpu_is_dead(struct cpu *cpu)
 void cpu_take_record(struct ring *ring, const struct perf_event_header *record, uint64_t time_ns)
 {
 	struct cpu *cpu = ring->owner;
+	struct intake *intake = cpu->context->intake;
+	size_t n_stack_bytes = ring_gather_pieces(ring, &intake->pieces);
+	bool for_taps = ring != &cpu->rings[0];
 
-	intake_record(cpu->context->intake, &cpu->activity, ring != &cpu->rings[0], record,
-		      time_ns);
+	intake_record(intake, &cpu->activity, for_taps, record, time_ns);
+	if (n_stack_bytes > 0)
+		__atomic_add_fetch(
+			&cpu->context->maps->stack_room[RING_INDEX(cpu->number, for_taps)],
+			n_stack_bytes, __ATOMIC_RELAXED);
 }

@@ -11,7 +11,8 @@
 /* A ring holds this much of typical sampling, within these bounds. */
 #define RING_SPAN_MS 250
 #define INSTRUCTIONS_PER_BRANCH 4
-#define RING_SIZE_MIN ((size_t)128 << 10)
+#define USUAL_STACK_BYTES 8192
+#define RING_SIZE_MIN ((size_t)256 << 10)
 #define RING_SIZE_MAX ((size_t)4 << 20)
 
 /* A fork storm can hit one CPU as hard on a small machine, which can afford larger rings. */
@@ -23,7 +24,7 @@ size_t live_ring_size(const struct live *live, unsigned int frequency_hz,
 {
 	size_t n_branches =
 		MAX(window_instructions / INSTRUCTIONS_PER_BRANCH, HARDWARE_BRANCHES_MAX);
-	size_t sample_size = sizeof(struct sample_record) + n_branches * sizeof(struct branch);
+	size_t sample_size = USUAL_STACK_BYTES + n_branches * sizeof(struct branch);
 	size_t n_online = 0, size = RING_SIZE_MIN, wanted;
 
 	for (size_t i = 0; i < live->host.n_cpus; i++)
@@ -149,13 +150,13 @@ static int resize_rings(struct live *live, size_t size)
 static bool need_other_program(const struct source_settings *a, const struct source_settings *b)
 {
 	return a->kind != b->kind || a->window_instructions != b->window_instructions ||
-	       a->kernel_branches != b->kernel_branches;
+	       a->kernel_branches != b->kernel_branches || a->stacks != b->stacks;
 }
 
 static double assumed_window_cost_ns(const struct program *program,
 				     const struct source_settings *settings)
 {
-	if (program_kind(program) == SOURCE_HARDWARE)
+	if (program_kind(program) != SOURCE_SOFTWARE)
 		return 0;
 	return (double)settings->window_instructions * ASSUMED_NS_PER_INSTRUCTION;
 }

@@ -47,11 +47,37 @@ static void count_always_on(struct intake *intake, const struct sample_record *r
 		return;
 	if (record->flags & RECORD_HARDWARE) {
 		intake->n_empty_stacks = record->n_branches ? 0 : intake->n_empty_stacks + 1;
-	} else if (record->window_end < WINDOW_ENDS_MAX) {
+	} else if (record->flags & RECORD_WINDOW && record->window_end < WINDOW_ENDS_MAX) {
 		intake->n_windows++;
 		intake->n_instructions += record->n_instructions;
 		intake->ends[record->window_end]++;
 	}
+}
+
+/* The sample may come to point to @stack. */
+static void add_stacks(struct sample *sample, const struct sample_record *record,
+		       const struct pieces *pieces, struct user_stack *stack)
+{
+	const struct user_registers *r = &record->registers;
+	bool has_pieces = pieces->began_ns == record->began_ns;
+
+	if (has_pieces) {
+		sample->kernel_chain = pieces->kernel_chain;
+		sample->user_chain = pieces->user_chain;
+	}
+	if (!(record->flags & RECORD_REGISTERS))
+		return;
+	*stack = (struct user_stack){
+		{ r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9,
+		  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->ip },
+		.returned = record->returned,
+		.is_in_system_call =
+			sample->kernel && (int64_t)r->system_call >= 0 && r->rcx == r->ip,
+		.is_32_bit = (uint16_t)r->cs != USER_CODE_SEGMENT,
+		.pieces = pieces->stack,
+		.n_pieces = has_pieces ? pieces->n_stack_pieces : 0,
+	};
+	sample->user_stack = stack;
 }
 
 static void take_sample(struct intake *intake, struct cpu_activity *cpu,
@@ -60,6 +86,7 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 	const struct sample_record *record = &raw->record;
 	struct channel *channel = &intake->channels[record->channel];
 	struct branch converted[HARDWARE_BRANCHES_MAX];
+	struct user_stack stack;
 	bool always_on = record->channel == 0;
 	struct sample sample = {
 		.time_ns = intake->time_ns,
@@ -69,7 +96,7 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 		.tid = raw->tid,
 		.recording = channel->recording,
 		.kernel = record->flags & RECORD_KERNEL,
-		.is_window = !(record->flags & RECORD_HARDWARE),
+		.is_window = record->flags & RECORD_WINDOW,
 		.stamp = &record->stamp,
 		.thread = record->stamp.thread,
 		.branches = raw->branches,
@@ -94,6 +121,7 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 		sample.n_branches = convert_stack(intake, raw, converted);
 		sample.branches = converted;
 	}
+	add_stacks(&sample, record, &intake->pieces, &stack);
 	intake->sink.sample(intake->sink.context, &sample);
 }
 

@@ -5,6 +5,7 @@
 
 #include "source/classify.h"
 #include "source/live/pace.h"
+#include "source/live/ring.h"
 #include "source/source.h"
 
 /* What one CPU's records have shown since the sampler last reset each field. */
@@ -27,6 +28,7 @@ struct intake {
 	bool kernel_branches;
 	uint64_t time_ns; /* Of the last call, which no later one goes back on. */
 	struct channel channels[N_CHANNELS];
+	struct pieces pieces; /* Of the record at hand. The caller fills them in. */
 
 	/* These count always-on sampling only. */
 	struct unit_meter meter;

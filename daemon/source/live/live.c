@@ -132,10 +132,9 @@ static void watch_hardware(struct live *live)
 	}
 
 	/* As after a virtual machine has moved to another host. */
-	if (intake->n_empty_stacks >= EMPTY_STACKS_MAX && live->settings.kind == SOURCE_AUTO &&
-	    streq(native_architecture(), "x86_64")) {
+	if (intake->n_empty_stacks >= EMPTY_STACKS_MAX && live->settings.kind == SOURCE_AUTO) {
 		intake->n_empty_stacks = 0;
-		log_warning("the PMU no longer delivers branches; changing to the software source");
+		log_warning("the PMU no longer delivers branches; changing to another source");
 		live_configure(live, &live->settings, "the PMU stopped delivering branches");
 	}
 }
@@ -210,7 +209,7 @@ int live_new(sd_event *event, const struct source_settings *settings, const stru
 	if (!live)
 		return log_failure(-ENOMEM, "out of memory");
 	live->context = (struct cpu_context){ event, &live->maps, &live->intake, on_ring_filling };
-	live->maps = (struct shared_maps){ .rings_fd = -1, .lost_fd = -1 };
+	live->maps = (struct shared_maps){ .rings_fd = -1, .lost_fd = -1, .room_fd = -1 };
 	live->intake.sink = *sink;
 	live->intake.classify = classifier_for(native_architecture());
 

@@ -6,10 +6,12 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-#include "hardware.skel.h"
 #include "base/log.h"
+#include "source/live/machine.h"
 #include "source/live/pmu.h"
 #include "source/live/software.h"
+
+#include "hardware.skel.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define LOST_COUNTS_SIZE (N_CHANNELS * sizeof(uint64_t))
@@ -18,7 +20,7 @@ struct program {
 	struct pmu pmu; /* For the software source, it describes the cpu-clock. */
 	enum source_kind kind;
 	int fd;
-	char reason[256];
+	char reason[640];
 };
 
 DEFINE_CLEANUP(struct hardware_bpf *, hardware_bpf__destroy)
@@ -86,7 +88,7 @@ static int log_load_failure(int error, const char *why)
 		return log_failure(error, "%s", why);
 	return log_failure(
 		error,
-		"the kernel refused the program that reads branch stacks: %s; it cannot "
+		"the kernel refused the program that takes samples: %s; it cannot "
 		"load under lockdown=confidentiality, and otherwise log_level = debug shows why",
 		strerror(-error));
 }
@@ -99,14 +101,20 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 
 	libbpf_set_print(log_libbpf);
 
-	*maps = (struct shared_maps){ .lost_fd = -1 };
+	*maps = (struct shared_maps){ .lost_fd = -1,
+				      .room_fd = -1,
+				      .n_rings = RINGS_PER_CPU * n_cpus };
 	r = maps->rings_fd =
 		bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
-			       sizeof(uint32_t), RINGS_PER_CPU * n_cpus, NULL);
+			       sizeof(uint32_t), maps->n_rings, NULL);
 	if (r >= 0)
 		r = maps->lost_fd =
 			bpf_map_create(BPF_MAP_TYPE_ARRAY, "lost_samples", sizeof(uint32_t),
 				       sizeof(uint64_t), N_CHANNELS, &mappable);
+	if (r >= 0)
+		r = maps->room_fd =
+			bpf_map_create(BPF_MAP_TYPE_ARRAY, "stack_room", sizeof(uint32_t),
+				       sizeof(int64_t), maps->n_rings, &mappable);
 	if (r == -EINVAL)
 		return log_failure(r, "this kernel's BPF is too old; use Linux 5.17 or later");
 	if (r < 0)
@@ -123,6 +131,12 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 	if (counts == MAP_FAILED)
 		return log_failure(-errno, "cannot map the counts of lost samples: %m");
 	maps->n_lost = counts;
+
+	counts = mmap(NULL, maps->n_rings * sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
+		      maps->room_fd, 0);
+	if (counts == MAP_FAILED)
+		return log_failure(-errno, "cannot map the counts of room for stacks: %m");
+	maps->stack_room = counts;
 	return 0;
 }
 
@@ -130,6 +144,9 @@ void shared_maps_deinit(struct shared_maps *maps)
 {
 	if (maps->n_lost)
 		munmap((void *)TAKE(maps->n_lost), LOST_COUNTS_SIZE);
+	if (maps->stack_room)
+		munmap(TAKE(maps->stack_room), maps->n_rings * sizeof(int64_t));
+	closep(&maps->room_fd);
 	closep(&maps->rings_fd);
 	closep(&maps->lost_fd);
 }
@@ -144,63 +161,95 @@ static int share_map(struct bpf_object *object, const char *name, int fd)
 static int share_maps(struct bpf_object *object, void *context)
 {
 	const struct shared_maps *maps = context;
-	int r = share_map(object, "rings", maps->rings_fd);
 
-	return r < 0 ? r : share_map(object, "lost_samples", maps->lost_fd);
+	return share_map(object, "rings", maps->rings_fd) ?: share_map(object, "lost_samples", maps->lost_fd) ?: share_map(object, "stack_room", maps->room_fd);
 }
 
-static int load_hardware(struct program *program, const struct source_settings *settings,
-			 const struct shared_maps *maps)
+/* Where pages cannot be checked, the program has the kernel follow frame pointers instead. */
+static int load_and_calibrate(struct hardware_bpf *skeleton)
+{
+#ifdef __x86_64__
+	struct machine_settings machine = {};
+	const char *why = NULL;
+	int r;
+
+	bpf_program__set_autoload(skeleton->progs.calibrate, machine_examine(&machine, &why) == 0);
+	skeleton->rodata->settings = machine;
+	r = hardware_bpf__load(skeleton);
+	if (r == 0 && (why || machine_calibrate(bpf_program__fd(skeleton->progs.calibrate),
+						&skeleton->bss->calibration, &why) < 0)) {
+		skeleton->bss->calibration.direct_map = 0;
+		log_info("call stacks will need frame pointers: %s", why);
+	}
+	return r;
+#else
+	return hardware_bpf__load(skeleton);
+#endif
+}
+
+/* For the hardware source, and for plain samples. */
+static int load_plain(struct program *program, enum source_kind kind,
+		      const struct source_settings *settings, const struct shared_maps *maps)
 {
 	CLEANUP(hardware_bpf__destroyp) struct hardware_bpf *skeleton = hardware_bpf__open();
-	const struct pmu *pmu = &program->pmu;
 	int r;
 
 	if (!skeleton)
 		return log_failure(-errno, "cannot open the BPF program: %m");
-	skeleton->rodata->copy_code = !pmu->typed;
+	skeleton->rodata->takes_stacks = settings->stacks;
+	skeleton->rodata->takes_branches = kind == SOURCE_HARDWARE;
+	skeleton->rodata->copy_code = kind == SOURCE_HARDWARE && !program->pmu.typed;
 	skeleton->rodata->kernel_branches = settings->kernel_branches;
 
-	r = share_maps(skeleton->obj, (void *)maps);
-	if (r >= 0)
-		r = hardware_bpf__load(skeleton);
+	r = share_maps(skeleton->obj, (void *)maps) ?: load_and_calibrate(skeleton);
 	if (r < 0)
 		return log_load_failure(r, NULL);
 
 	program->fd = fcntl(bpf_program__fd(skeleton->progs.sample_hardware), F_DUPFD_CLOEXEC, 0);
 	if (program->fd < 0)
 		return log_failure(-errno, "cannot keep the BPF program: %m");
-	program->kind = SOURCE_HARDWARE;
-	snprintf(program->reason, sizeof(program->reason), "%s delivers branch stacks%s%s",
-		 pmu->name, pmu->n_attrs > 1 ? " on a hybrid CPU" : "",
-		 pmu->typed ? "" : "; their types come from the code");
+	program->kind = kind;
 	return 0;
 }
 
-static int load_software(struct program *program, const struct source_settings *settings,
-			 const struct shared_maps *maps, const char *hardware_fault)
+static int load_hardware(struct program *program, const struct source_settings *settings,
+			 const struct shared_maps *maps)
+{
+	const struct pmu *pmu = &program->pmu;
+
+	snprintf(program->reason, sizeof(program->reason), "%s delivers branch stacks%s%s",
+		 pmu->name, pmu->n_attrs > 1 ? " on a hybrid CPU" : "",
+		 pmu->typed ? "" : "; their types come from the code");
+	return load_plain(program, SOURCE_HARDWARE, settings, maps);
+}
+
+/* The software source, or else plain samples if the settings allow that. */
+static int load_timed(struct program *program, const struct source_settings *settings,
+		      const struct shared_maps *maps, const char *hardware_fault)
 {
 	const char *why = NULL;
-	int r;
+	int r = -EOPNOTSUPP;
 
-	r = software_program_load(settings->window_instructions, share_maps, (void *)maps, &why);
-	if (r < 0) {
-		if (hardware_fault)
-			log_error("there are no hardware branch stacks: %s", hardware_fault);
-		return log_load_failure(r, why);
-	}
-
-	program->fd = r;
-	program->kind = SOURCE_SOFTWARE;
 	program->pmu = (struct pmu){
 		.attrs = { event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) },
 		.n_attrs = 1,
 		.ns_per_unit = 1,
 	};
 	program->pmu.attrs[0].exclude_idle = 1;
-	snprintf(program->reason, sizeof(program->reason), "%s%s",
+	if (settings->kind != SOURCE_SAMPLES)
+		r = software_program_load(settings, share_maps, (void *)maps, &why);
+	snprintf(program->reason, sizeof(program->reason), "%s%s%s%s",
 		 hardware_fault ? "no hardware branch stacks: " : "the configuration asks for it",
-		 hardware_fault ?: "");
+		 hardware_fault ?: "", why ? "; and no software ones: " : "", why ?: "");
+
+	/* A shortage may pass, and is no reason to go without branches for good. */
+	if (r < 0 &&
+	    (settings->kind == SOURCE_SOFTWARE || r == -ENOMEM || r == -EMFILE || r == -EPERM))
+		return log_load_failure(r, why);
+	if (r < 0)
+		return load_plain(program, SOURCE_SAMPLES, settings, maps);
+	program->fd = r;
+	program->kind = SOURCE_SOFTWARE;
 	return 0;
 }
 
@@ -208,6 +257,7 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 		const char *hardware_fault, struct program **ret)
 {
 	CLEANUP(program_freep) struct program *program = calloc(1, sizeof(*program));
+	bool tries_hardware = settings->kind == SOURCE_AUTO || settings->kind == SOURCE_HARDWARE;
 	const struct pmu_machine machine = {
 		.architecture = native_architecture(),
 		.devices_path = "/sys/bus/event_source/devices",
@@ -219,16 +269,18 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 	if (!program)
 		return log_failure(-ENOMEM, "out of memory");
 	program->fd = -1;
+	if (streq(native_architecture(), "unknown"))
+		return log_failure(-EOPNOTSUPP, "perfd samples on x86-64, arm64 and ppc64le only");
 
-	if (settings->kind != SOURCE_SOFTWARE && !hardware_fault &&
+	if (tries_hardware && !hardware_fault &&
 	    pmu_probe(&machine, settings->kernel_branches, &program->pmu, &hardware_fault) == 0)
 		r = load_hardware(program, settings, maps);
 	else if (settings->kind != SOURCE_HARDWARE)
-		r = load_software(program, settings, maps, hardware_fault);
+		r = load_timed(program, settings, maps, hardware_fault);
 	else
 		r = log_failure(-EOPNOTSUPP,
-				"there are no hardware branch stacks: %s; on x86-64, use "
-				"--source auto, which falls back to software",
+				"there are no hardware branch stacks: %s; use --source auto, "
+				"which falls back to software",
 				hardware_fault);
 	if (r < 0)
 		return r;

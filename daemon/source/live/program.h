@@ -1,17 +1,21 @@
 /*
- * The BPF program that takes samples, and the kind of event that runs it: the choice between the
- * hardware and the software source is made here.
+ * The BPF program that takes samples, and the kind of event that runs it: the choice of a
+ * source is made here.
  */
 #pragma once
 
 #include "source/live/events.h"
 #include "source/source.h"
 
-/* The maps of bpf/sample.h. They outlive any one program, so that a tap survives a reload. */
+/* The maps of bpf/sample.h and bpf/piece.h. They outlive any one program, so that a tap survives a
+ * reload. */
 struct shared_maps {
 	int rings_fd;
 	int lost_fd;
+	int room_fd;
+	size_t n_rings;
 	const volatile uint64_t *n_lost; /* By channel. */
+	int64_t *stack_room;		 /* By ring. */
 };
 
 /* Logs why if it fails. As the first use of BPF, it also says if this machine cannot run perfd. */

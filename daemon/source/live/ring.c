@@ -4,6 +4,13 @@
 
 #define NO_RECORD UINT64_MAX
 
+struct ring_piece {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	struct piece_record record;
+};
+
 int ring_init(struct ring *ring, int fd, size_t size)
 {
 	CLEANUP(closep) int owned = fd;
@@ -43,36 +50,113 @@ static const void *ring_at(const struct ring *ring, size_t offset)
 	return ring->data + ((ring->tail + offset) & (ring->size - 1));
 }
 
+/* Returns @size bytes from @offset on, in @spare if they wrap. */
+static const void *ring_read(const struct ring *ring, size_t offset, size_t size, void *spare)
+{
+	const uint8_t *start = ring_at(ring, offset);
+	size_t to_end = ring->data + ring->size - start;
+
+	if (size <= to_end)
+		return start;
+	memcpy(mempcpy(spare, start, to_end), ring->data, size - to_end);
+	return spare;
+}
+
 const struct perf_event_header *ring_peek(const struct ring *ring, void *spare)
 {
-	const struct perf_event_header *record = ring_at(ring, 0);
-	size_t to_end = ring->data + ring->size - (const uint8_t *)record;
+	const struct perf_event_header *record = ring_at(ring, ring->n_piece_bytes);
 
-	if (ring->tail == ring->head)
+	if (ring->tail + ring->n_piece_bytes == ring->head)
 		return NULL;
-	if (record->size <= to_end)
-		return record;
-	memcpy(mempcpy(spare, record, to_end), ring->data, record->size - to_end);
-	return spare;
+	return ring_read(ring, ring->n_piece_bytes, record->size, spare);
 }
 
 void ring_consume(struct ring *ring, const struct perf_event_header *record)
 {
-	ring->tail += record->size;
+	ring->tail += EXCHANGE(ring->n_piece_bytes, 0) + record->size;
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
-/* The time follows the pid and tid: at a sample's start, and at any other record's end. */
-static uint64_t ring_next_time(const struct ring *ring)
+static bool is_piece(const struct ring *ring, size_t offset)
 {
-	const struct perf_event_header *record = ring_at(ring, 0);
-	size_t offset;
+	const struct perf_event_header *record = ring_at(ring, offset);
 
-	if (ring->tail == ring->head)
-		return NO_RECORD;
-	offset = record->type == PERF_RECORD_SAMPLE ? sizeof(*record) + 2 * sizeof(uint32_t)
-						    : record->size - sizeof(uint64_t);
-	return *(const uint64_t *)ring_at(ring, offset);
+	return record->type == PERF_RECORD_SAMPLE &&
+	       *(const uint32_t *)ring_at(
+		       ring, offset + offsetof(struct ring_piece, record.mark)) == PIECE_MARK;
+}
+
+/* The time follows the pid and tid: at a sample's start, and at any other record's end. */
+static uint64_t ring_next_time(struct ring *ring)
+{
+	const struct perf_event_header *record;
+
+	for (;; ring->n_piece_bytes += record->size) {
+		if (ring->tail + ring->n_piece_bytes == ring->head)
+			return NO_RECORD;
+		record = ring_at(ring, ring->n_piece_bytes);
+		if (!is_piece(ring, ring->n_piece_bytes))
+			break;
+	}
+	return *(const uint64_t *)ring_at(
+		ring, ring->n_piece_bytes + (record->type == PERF_RECORD_SAMPLE
+						     ? offsetof(struct ring_piece, time_ns)
+						     : record->size - sizeof(uint64_t)));
+}
+
+static void clear_pieces(struct pieces *pieces, uint64_t began_ns)
+{
+	pieces->began_ns = began_ns;
+	pieces->kernel_chain = pieces->user_chain = (struct chain){};
+	pieces->n_stack_pieces = 0;
+}
+
+static void add_stack(struct pieces *pieces, const struct ring *ring, size_t offset,
+		      uint64_t address, size_t size)
+{
+	while (size > 0 && pieces->n_stack_pieces < STACK_PIECES_MAX) {
+		const uint8_t *bytes = ring_at(ring, offset);
+		size_t n = MIN(size, (size_t)(ring->data + ring->size - bytes));
+
+		pieces->stack[pieces->n_stack_pieces++] = (struct stack_piece){ address, n, bytes };
+		address += n;
+		offset += n;
+		size -= n;
+	}
+}
+
+static struct chain read_chain(const struct ring *ring, size_t offset, size_t size, uint64_t *spare)
+{
+	size_t n = MIN(size / sizeof(uint64_t), CHAIN_DEPTH_MAX);
+
+	return (struct chain){ ring_read(ring, offset, n * sizeof(uint64_t), spare), n,
+			       n == CHAIN_DEPTH_MAX };
+}
+
+size_t ring_gather_pieces(const struct ring *ring, struct pieces *ret)
+{
+	size_t n_stack_bytes = 0, size;
+
+	clear_pieces(ret, 0);
+	for (size_t offset = 0; offset < ring->n_piece_bytes; offset += size) {
+		struct ring_piece spare;
+		const struct ring_piece *piece = ring_read(ring, offset, sizeof(spare), &spare);
+
+		offset += sizeof(spare);
+		size = piece->header.size - sizeof(spare);
+		if (piece->record.began_ns != ret->began_ns)
+			clear_pieces(ret, piece->record.began_ns);
+
+		if (piece->record.address == PIECE_KERNEL_CHAIN) {
+			ret->kernel_chain = read_chain(ring, offset, size, ret->addresses[0]);
+		} else if (piece->record.address == PIECE_USER_CHAIN) {
+			ret->user_chain = read_chain(ring, offset, size, ret->addresses[1]);
+		} else {
+			add_stack(ret, ring, offset, piece->record.address, size);
+			n_stack_bytes += size;
+		}
+	}
+	return n_stack_bytes;
 }
 
 static void heap_sift_down(struct ring **heap, size_t n, size_t i)

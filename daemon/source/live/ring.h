@@ -7,7 +7,7 @@
 
 #include <linux/perf_event.h>
 
-#include "util.h"
+#include "source/sink.h"
 
 #define RECORD_SIZE_MAX 65536
 
@@ -18,6 +18,7 @@ struct ring {
 	int fd;
 	uint64_t head; /* As of ring_look(). */
 	uint64_t tail;
+	size_t n_piece_bytes;  /* From `tail` up to the next record that is no piece of a sample. */
 	uint64_t next_time_ns; /* For the merge. */
 	void *owner;
 };
@@ -29,9 +30,27 @@ void ring_deinit(struct ring *ring);
 /* Makes what the kernel has written so far readable, and returns how many bytes that is. */
 size_t ring_look(struct ring *ring);
 
-/* Returns the oldest readable record, or NULL. @spare has room for RECORD_SIZE_MAX bytes. */
+/* Returns the oldest readable record after the pieces, or NULL. @spare has room for RECORD_SIZE_MAX
+ * bytes. */
 const struct perf_event_header *ring_peek(const struct ring *ring, void *spare);
 void ring_consume(struct ring *ring, const struct perf_event_header *record);
+
+/* A page that is left out splits a stack, and so does the ring's end. */
+#define STACK_PIECES_MAX 128
+
+/* What came before one sample. The stack's bytes lie in the ring until the sample is consumed. */
+struct pieces {
+	uint64_t began_ns;
+	struct chain kernel_chain;
+	struct chain user_chain;
+	size_t n_stack_pieces;
+	struct stack_piece stack[STACK_PIECES_MAX];
+	uint64_t addresses[2][CHAIN_DEPTH_MAX];
+};
+
+/* For a ring_handler. Returns how many bytes of stacks lie before its record, any lost sample's
+ * included. */
+size_t ring_gather_pieces(const struct ring *ring, struct pieces *ret);
 
 typedef void ring_handler(struct ring *ring, const struct perf_event_header *record,
 			  uint64_t time_ns);

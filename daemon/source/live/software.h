@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util.h"
+#include "source/source.h"
 
 struct bpf_object;
 
@@ -14,7 +14,7 @@ struct bpf_object;
  * called between opening and loading its object, to give it the maps of bpf/sample.h. On failure
  * @ret_why is a static sentence that gives the cause and the remedy.
  */
-int software_program_load(unsigned int window_instructions,
+int software_program_load(const struct source_settings *wanted,
 			  int (*share)(struct bpf_object *object, void *context), void *context,
 			  const char **ret_why);
 

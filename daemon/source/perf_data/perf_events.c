@@ -6,6 +6,9 @@
 /* Linux 6.0 added this to read_format. */
 #define FORMAT_LOST (1U << 4)
 
+/* Linux 6.8 added this to branch_sample_type. */
+#define BRANCH_COUNTERS (1U << 19)
+
 #define WORD sizeof(uint64_t)
 
 void perf_events_deinit(struct perf_events *events)
@@ -31,6 +34,11 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 	added = &events->attrs[events->n_attrs++];
 	*added = (struct perf_event_attr){};
 	bytes_copy(&attr, added, MIN(attr.left, sizeof(*added)));
+
+	events->have_branches |= event_has_branches(added);
+	if (!events->first_with_chains && added->sample_type & PERF_SAMPLE_CALLCHAIN &&
+	    !(added->sample_type & PERF_SAMPLE_BRANCH_STACK))
+		events->first_with_chains = events->n_attrs;
 	return 0;
 }
 
@@ -38,6 +46,13 @@ bool event_has_branches(const struct perf_event_attr *attr)
 {
 	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
 	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+bool perf_events_use(const struct perf_events *events, const struct perf_event_attr *attr)
+{
+	if (events->have_branches)
+		return event_has_branches(attr);
+	return (size_t)(attr - events->attrs) + 1 == events->first_with_chains;
 }
 
 bool perf_events_are_timed(const struct perf_events *events)
@@ -151,7 +166,40 @@ static bool in_kernel(const struct perf_event_header *record, uint64_t ip)
 							: mode != PERF_RECORD_MISC_USER;
 }
 
-/* In the order of perf_event_open(2). What follows the branch stack is of no use here. */
+static struct bytes take_words(struct bytes *body, uint64_t n)
+{
+	const uint8_t *words = bytes_take(body, n, WORD);
+
+	return (struct bytes){ words, words ? n * WORD : 0 };
+}
+
+static void decode_branches(const struct perf_event_attr *attr, struct bytes *body,
+			    struct file_sample *ret)
+{
+	uint64_t n = ret->sample.n_branches = bytes_u64(body);
+
+	optional_word(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	ret->stack = bytes_take(body, n, sizeof(struct branch));
+	if (attr->branch_sample_type & BRANCH_COUNTERS)
+		take_words(body, n);
+}
+
+static void decode_user_stack(const struct perf_event_attr *attr, struct bytes *body,
+			      struct file_sample *ret)
+{
+	uint64_t abi = bytes_u64(body), size, n_valid;
+
+	ret->register_mask = abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : attr->sample_regs_user;
+	ret->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+	ret->registers = take_words(body, count_fields(ret->register_mask, UINT64_MAX));
+
+	size = bytes_u64(body);
+	ret->user_stack = take_words(body, size / WORD);
+	n_valid = optional_word(body, size > 0);
+	ret->user_stack.left = MIN(ret->user_stack.left, n_valid / WORD * WORD);
+}
+
+/* In the order of perf_event_open(2). What follows the user stack is of no use here. */
 static void decode_fields(const struct perf_event_attr *attr, struct bytes *body,
 			  struct file_sample *ret)
 {
@@ -173,13 +221,13 @@ static void decode_fields(const struct perf_event_attr *attr, struct bytes *body
 	if (type & PERF_SAMPLE_READ)
 		skip_counter_values(body, attr->read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN)
-		bytes_take(body, bytes_u64(body), WORD);
+		ret->call_chain = take_words(body, bytes_u64(body));
 	if (type & PERF_SAMPLE_RAW)
 		bytes_take(body, bytes_u32(body), 1);
-
-	sample->n_branches = bytes_u64(body);
-	optional_word(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-	ret->stack = bytes_take(body, sample->n_branches, sizeof(struct branch));
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		decode_branches(attr, body, ret);
+	if (type & PERF_SAMPLE_REGS_USER && type & PERF_SAMPLE_STACK_USER)
+		decode_user_stack(attr, body, ret);
 }
 
 int perf_events_decode_sample(struct perf_events *events, const struct perf_event_header *record,
@@ -192,7 +240,7 @@ int perf_events_decode_sample(struct perf_events *events, const struct perf_even
 		*ret_why = "a sample belongs to no event of the file";
 		return -EBADMSG;
 	}
-	if (!event_has_branches(attr))
+	if (!perf_events_use(events, attr))
 		return 0;
 
 	*ret = (struct file_sample){ .typed = attr->branch_sample_type &

@@ -17,13 +17,22 @@ struct perf_events {
 	size_t n_ids;
 	size_t ids_capacity;
 	size_t n_sorted_ids;
+	bool have_branches;
+	size_t first_with_chains; /* Its index plus 1, or 0. */
 };
 
 /* A sample as the file has it. */
 struct file_sample {
-	struct sample sample; /* Without `branches`. */
-	const void *stack;    /* Newest first, and perhaps unaligned. */
+	struct sample sample; /* Without its branches and call stacks. */
+	const void *stack;    /* Its branches: newest first, and perhaps unaligned. */
 	bool typed;
+	struct bytes call_chain; /* With perf's PERF_CONTEXT_* markers. */
+
+	/* From `--call-graph dwarf`. */
+	uint64_t register_mask; /* 0 if there are none. */
+	bool is_32_bit;
+	struct bytes registers;
+	struct bytes user_stack;
 };
 
 void perf_events_deinit(struct perf_events *events);
@@ -34,11 +43,16 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 /* Whether its samples hold the last branches taken, and not a call stack or nothing. */
 bool event_has_branches(const struct perf_event_attr *attr);
 
+/* Whether its samples count: all with branches do, or if there are none, the first with call
+ * chains. */
+bool perf_events_use(const struct perf_events *events, const struct perf_event_attr *attr);
+
 /* Whether every kind of record carries a time. */
 bool perf_events_are_timed(const struct perf_events *events);
 
 /*
- * Returns 1, or 0 for a sample of an event without branches, or -EBADMSG with a phrase in @ret_why.
+ * Returns 1, or 0 for a sample of an event that does not count, or -EBADMSG with a phrase in
+ * @ret_why.
  * @ret points into @record.
  */
 int perf_events_decode_sample(struct perf_events *events, const struct perf_event_header *record,

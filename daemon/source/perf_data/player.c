@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "source/perf_data/code_cache.h"
+#include "source/perf_data/file_stacks.h"
 #include "source/perf_data/perf_header.h"
 #include "source/sideband.h"
 #include "source/perf_data/time_queue.h"
@@ -19,7 +20,9 @@
 /* What the allocator and the queue add to each item. */
 #define ITEM_OVERHEAD 48
 
+/* Samples may wait for their files until the end of their batch. */
 #define SAMPLES_PER_BATCH 1024
+#define BYTES_PER_BATCH (8 << 20)
 
 #define BRANCHES_MAX (UINT16_MAX / sizeof(struct branch))
 
@@ -42,15 +45,18 @@ struct player {
 	uint64_t last_round_ns; /* of all up to the last round's end, */
 	uint64_t delivered_ns;	/* and of all that has been delivered. */
 	uint64_t n_samples;
-	uint64_t n_branches;
+	uint64_t n_useful; /* Of those, with a branch stack or a call stack. */
+	size_t n_batch_bytes;
 	uint64_t n_lost_records;
 	uint64_t n_lost_samples;
 	const char *corruption;
 	struct branch branches[BRANCHES_MAX];
+	struct file_stacks stacks;
 };
 
 static void player_deinit(struct player *player)
 {
+	file_stacks_deinit(&player->stacks);
 	time_queue_deinit(&player->queue);
 	code_cache_free(player->code);
 	record_stream_free(player->stream);
@@ -73,6 +79,7 @@ static void end_batch(struct player *player)
 {
 	const struct sink *sink = player->sink;
 
+	player->n_batch_bytes = 0;
 	sink->batch_end(sink->context, player->delivered_ns);
 	if (sink->settle)
 		sink->settle(sink->context);
@@ -93,10 +100,13 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 				    sample->n_branches);
 	sample->time_ns = player->delivered_ns;
 	sample->branches = player->branches;
+	file_stacks_fill(&player->stacks, &decoded, streq(player->header.architecture, "x86_64"));
 	sink->sample(sink->context, sample);
 
-	player->n_branches += sample->n_branches;
-	if (++player->n_samples % SAMPLES_PER_BATCH == 0)
+	player->n_useful +=
+		sample->n_branches > 0 || sample->user_stack || decoded.call_chain.left > 0;
+	player->n_batch_bytes += record->size;
+	if (++player->n_samples % SAMPLES_PER_BATCH == 0 || player->n_batch_bytes > BYTES_PER_BATCH)
 		end_batch(player);
 }
 
@@ -106,6 +116,10 @@ static void deliver_sideband(struct player *player, const struct perf_event_head
 
 	if (sideband_decode(record, player->delivered_ns, &event) < 0)
 		return;
+	if (event.kind == SIDEBAND_THREAD) {
+		file_stacks_take_thread(&player->stacks, &event.thread);
+		return;
+	}
 	if (event.kind == SIDEBAND_MAPPING)
 		event.mapping.is_foreign = true;
 	if (event.kind == SIDEBAND_MAPPING && event.mapping.build_id.size == 0) {
@@ -238,20 +252,21 @@ static int take_record(struct player *player, const struct perf_event_header *re
 	}
 }
 
-static const struct perf_event_attr *first_branch_event(const struct perf_events *events)
+static const struct perf_event_attr *first_used_event(const struct perf_events *events)
 {
 	for (size_t i = 0; i < events->n_attrs; i++)
-		if (event_has_branches(&events->attrs[i]))
+		if (perf_events_use(events, &events->attrs[i]))
 			return &events->attrs[i];
 	return NULL;
 }
 
-static int refuse_without_branches(const struct player *player, const char *name)
+static int refuse_without_stacks(const struct player *player, const char *name)
 {
 	const struct perf_events *events = &player->header.events;
-	const char *why = "it has no branch stacks; record with `perf record -b`";
+	const char *why =
+		"it has no branch stacks and no call stacks; record with `perf record -b` or `-g`";
 
-	if (!events->attrs || first_branch_event(events))
+	if (!events->attrs || first_used_event(events))
 		why = player->header.truncated ? "it is truncated before its first branch stack"
 					       : "it has no sample with a branch stack";
 	else if (events->attrs[0].branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
@@ -277,8 +292,8 @@ static int play(struct player *player, int fd, const char *name)
 	       (r = record_stream_next(player->stream, &record, &player->corruption)) > 0) {
 		/* All events are known by the first sample, so there is no need to read on. */
 		if (record->type == PERF_RECORD_SAMPLE && !EXCHANGE(sampled, true) &&
-		    !first_branch_event(&header->events))
-			return refuse_without_branches(player, name);
+		    !first_used_event(&header->events))
+			return refuse_without_stacks(player, name);
 		r = take_record(player, record);
 	}
 
@@ -290,8 +305,8 @@ static int play(struct player *player, int fd, const char *name)
 		return log_read_failure(player, name, r);
 
 	deliver_until(player, UINT64_MAX);
-	if (player->n_branches == 0)
-		return refuse_without_branches(player, name);
+	if (player->n_useful == 0)
+		return refuse_without_stacks(player, name);
 	end_batch(player);
 	return 0;
 }
@@ -299,7 +314,7 @@ static int play(struct player *player, int fd, const char *name)
 static void summarize(const struct player *player, struct replay_summary *ret)
 {
 	const struct perf_header *header = &player->header;
-	const struct perf_event_attr *attr = first_branch_event(&header->events);
+	const struct perf_event_attr *attr = first_used_event(&header->events);
 
 	*ret = (struct replay_summary){
 		.frequency_hz = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : 0,

@@ -26,6 +26,26 @@ void elf_file_deinit(struct elf_file *file)
 	elf_end(TAKE(file->elf));
 }
 
+bool elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	while (elf_getshdrstrndx(file->elf, &names) == 0 &&
+	       (section = elf_nextscn(file->elf, section)))
+		if (gelf_getshdr(section, ret) && ret->sh_type != SHT_NOBITS &&
+		    streq(elf_strptr(file->elf, names, ret->sh_name) ?: "", name))
+			return true;
+	return false;
+}
+
+struct bytes elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	Elf_Data *data = elf_getdata_rawchunk(file->elf, offset, size, ELF_T_BYTE);
+
+	return data ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){};
+}
+
 bool elf_file_find_symbols(const struct elf_file *file, GElf_Word type, struct elf_symbols *ret)
 {
 	Elf_Scn *section = NULL;

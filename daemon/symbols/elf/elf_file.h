@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/bytes.h"
 #include "symbols/table_writer.h"
 
 #define ELF_SEGMENTS_MAX 16
@@ -30,6 +31,11 @@ struct elf_symbols {
 /* Returns -ENOEXEC if @fd is not an ELF file. */
 int elf_file_init(struct elf_file *file, int fd);
 void elf_file_deinit(struct elf_file *file);
+
+bool elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret);
+
+/* Valid as long as @file. It is empty if the file does not hold all of that. */
+struct bytes elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size);
 
 /* Finds the section of @type, SHT_SYMTAB or SHT_DYNSYM. */
 bool elf_file_find_symbols(const struct elf_file *file, GElf_Word type, struct elf_symbols *ret);

@@ -1,6 +1,6 @@
 #include "symbols/elf/elf_symbols.h"
 
-#include "symbols/elf/elf_file.h"
+#include "symbols/elf/elf_rules.h"
 
 static bool find_build_id_note(Elf_Data *notes, struct build_id *ret)
 {
@@ -166,5 +166,7 @@ int elf_symbols_parse(const int inputs[2], int output, void *context)
 		r = add_functions(&file, &symbols, !facts->stripped, writer);
 
 	r = r ?: elf_file_add_plt(&file, writer);
-	return r ?: table_writer_finish(writer);
+	r = r ?: table_writer_finish(writer);
+	table_writer_free(TAKE(writer));
+	return r ?: elf_rules_write(&file, output);
 }

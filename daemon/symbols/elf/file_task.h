@@ -35,5 +35,6 @@ int mapped_file_open(const struct file_call *call, struct stat *ret);
 
 int file_identify_task(struct reader_call *call);
 
-/* The reply's file is the symbol table. Returns -ENOEXEC if the file is not ELF. */
+/* The reply's file is the symbol table, then the unwind rules. Returns -ENOEXEC if the file is not
+ * ELF. */
 int file_load_task(struct reader_call *call);

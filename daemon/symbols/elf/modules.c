@@ -39,6 +39,7 @@ void modules_tidy(struct modules *modules, uint64_t before_ns, uint64_t kept_byt
 			continue;
 		HASH_DEL(modules->by_key, module);
 		symbol_table_unref(module->table);
+		rule_table_free(module->rules);
 		free(module);
 	}
 }
@@ -217,14 +218,19 @@ static size_t prepare_load(struct job *base, void *request, int *ret_fd)
 	return size;
 }
 
-static int take_table(struct modules *modules, struct module *module, int fd)
+static int take_tables(struct modules *modules, struct module *module, int fd)
 {
-	int r = symbol_table_load(&modules->names, fd, &module->table);
+	CLEANUP(rule_table_freep) struct rule_table *rules = NULL;
+	int r = -ENOSPC;
 
-	if (r == -ENOSPC) {
-		modules_tidy(modules, UINT64_MAX, 0);
-		r = symbol_table_load(&modules->names, fd, &module->table);
+	for (int attempt = 0; r == -ENOSPC && attempt < 2; attempt++) {
+		if (attempt > 0)
+			modules_tidy(modules, UINT64_MAX, 0);
+		r = rules ? 0 : rule_table_take(fd, modules->names.cap, &rules);
+		r = r ?: symbol_table_load(&modules->names, fd, &module->table);
 	}
+	if (r == 0)
+		module->rules = TAKE(rules);
 	return r;
 }
 
@@ -238,7 +244,7 @@ static void finish_load(struct job *base, int result, const void *reply, int fd)
 	if (result == 0) {
 		module->build_id = call->facts.build_id;
 		module->is_stripped = call->facts.stripped;
-		result = take_table(job->modules, module, fd);
+		result = take_tables(job->modules, module, fd);
 	}
 
 	if (result == -ECANCELED) {

@@ -1,9 +1,10 @@
-/* One symbol table for each file, loaded when its code is first sampled. */
+/* The symbols and unwind rules of each file, loaded when its code is first sampled. */
 #pragma once
 
 #include "process/table.h"
 #include "symbols/elf/file_task.h"
 #include "symbols/symbol_table.h"
+#include "unwind/rule_table.h"
 
 #define RECENT_FILES 64
 
@@ -23,6 +24,7 @@ struct module {
 	struct build_id build_id;
 	bool is_stripped;
 	struct symbol_table *table;
+	struct rule_table *rules;
 	UT_hash_handle hh;
 };
 

@@ -30,3 +30,11 @@ test_the_hardware_source_shows_calls_and_their_types() {
 test_the_software_source_is_refused_with_the_cause() {
 	refused x86-64 /tests/bin/perfd --socket perfd.sock --source software
 }
+
+test_plain_samples_have_stacks_by_frame_pointers() {
+	start_perfd --source samples --frequency 2000
+	spawn three_to_one
+	wait_for holds "/v1/processes/$!/stacks?callers=main" '.nodes[0].total_samples > 100 and
+		any(.functions[]; .name // "" | test("libc_start"))'
+	holds "/v1/processes/$!" '.branches.total == 0'
+}

@@ -1,4 +1,6 @@
 /* Loads the hardware program, without its options and with them. No guest has a PMU to run it. */
+#include "x86/calibration.h"
+
 #include "hardware.skel.h"
 
 int main(void)
@@ -8,6 +10,8 @@ int main(void)
 
 		if (!program)
 			return 1;
+		program->rodata->takes_stacks = form;
+		program->rodata->takes_branches = true;
 		program->rodata->copy_code = form;
 		program->rodata->kernel_branches = form;
 		if (hardware_bpf__load(program) < 0)

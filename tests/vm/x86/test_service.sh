@@ -180,6 +180,18 @@ test_the_watchdog_restarts_a_stuck_daemon() {
 	[ "$(property MainPID)" != "$daemon" ]
 }
 
+test_history_outlives_a_restart_and_is_closed_to_users() {
+	use_service
+	start_load
+	wait_for has_function "$load" compiled_loop
+	kill "$load"
+	systemctl restart perfd
+	holds /v1/status '.history | .path == "/var/lib/perfd/history.db" and .problem == null'
+	holds '/v1/functions?since=0&comm=service_load' 'any(.functions[]; .name == "compiled_loop")'
+	refused denied as_member ls /var/lib/perfd
+	refused '^$' warnings
+}
+
 test_an_upgrade_keeps_the_settings_and_restarts() {
 	use_service
 	keep_configuration
@@ -197,7 +209,9 @@ test_removal_leaves_nothing_running() {
 	[ ! -e "$PERFD_SOCKET" ]
 	[ -f $CONFIG ]
 
+	[ -s /var/lib/perfd/history.db ]
 	dpkg --purge perfd
+	[ ! -e /var/lib/perfd ]
 	find /etc /usr /var/lib/systemd -name '*perfd*' -o -name 'perfctl*' >left
 	[ ! -s left ] || fail "left behind: $(<left)"
 }

@@ -57,8 +57,18 @@ check_hazard() {
 	[ "$(tail -n 1 said)" = 0 ]
 }
 
+# check_stack SHAPE FUNCTION: nearly all samples in that function lead up to main().
+check_stack() {
+	spawn shapes "$1"
+	# shellcheck disable=SC2016
+	wait_for holds "/v1/processes/$!/stacks?callers=$2&limit=10000" '.functions as $names |
+		.nodes[0].total_samples as $all | $all > 50 and
+		([.nodes[] | select($names[.function].name == "main").total_samples] | add) > 0.9 * $all'
+	stop_child $!
+}
+
 # From Linux 5.19 to 6.3, reading user memory can take the lock on the kernel's vmap areas (see
-# commit d319f344561d). So a sample of its holder must read none, whatever registers the task saved.
+# commit d319f344561d). So a sample of its holder must not use that helper.
 check_kernel_code() {
 	spawn hazards vmap_lock >said
 	wait_for holds "/v1/processes/$!" '.kernel_samples > 200 and .samples < .kernel_samples / 4'
@@ -76,4 +86,7 @@ test_windows_are_right_and_harmless() {
 	check_hazard watchpoint watchpoint
 	check_hazard traced_watchpoint watchpoint
 	check_kernel_code
+	check_stack alternate_stack spin
+	check_stack large_frame spin
+	check_stack system_calls vfs_read
 }
