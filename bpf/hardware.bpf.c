@@ -91,12 +91,10 @@ int sample_hardware(struct bpf_perf_event_data *context)
 	struct buffer *buffer;
 	__u32 zero = 0;
 
-	/* Most PMUs cannot exclude the idle task themselves. */
 	buffer = bpf_map_lookup_elem(&buffers, &zero);
-	if (!buffer || bpf_get_current_pid_tgid() == 0)
+	if (!buffer || !sample_begin(context, &buffer->record, bpf_ktime_get_ns()))
 		return 0;
 
-	sample_begin(context, &buffer->record, bpf_ktime_get_ns());
 	buffer->record.ip = CONTEXT_IP(context);
 	buffer->record.flags =
 		(takes_branches ? RECORD_HARDWARE : 0) | (in_kernel ? RECORD_KERNEL : 0);

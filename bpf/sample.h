@@ -101,15 +101,23 @@ static __always_inline __u32 event_tag(struct bpf_perf_event_data *context)
 	return BPF_CORE_READ(kernel_context, event, attr.sig_data);
 }
 
-/* Fills in all of @record but `ip` and `registers`, and zeroes its counts and flags. */
-static __always_inline void sample_begin(struct bpf_perf_event_data *context,
+/*
+ * Fills in all of @record but `ip` and `registers`, and zeroes its counts and flags. Returns false
+ * if the sample is not wanted.
+ */
+static __always_inline bool sample_begin(struct bpf_perf_event_data *context,
 					 struct sample_record *record, __u64 began_ns)
 {
+	/* Most PMUs cannot exclude the idle task themselves. */
+	if (bpf_get_current_pid_tgid() == 0)
+		return false;
+
 	__builtin_memset(record, 0, __builtin_offsetof(struct sample_record, registers));
 	record->period = context->sample_period;
 	record->began_ns = began_ns;
 	record->channel = EVENT_TAG_CHANNEL(event_tag(context));
 	stamp_task(&record->stamp, bpf_get_current_task_btf());
+	return true;
 }
 
 static __always_inline __u32 ring_of(const struct sample_record *record)

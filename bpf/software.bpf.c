@@ -98,11 +98,10 @@ int sample_window(struct bpf_perf_event_data *context)
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct machine *m = bpf_map_lookup_elem(&machines, &cpu);
 
-	if (!m)
+	if (!m || !sample_begin(context, &m->record, start_ns))
 		return 0;
 	if (segment == USER_CODE_SEGMENT)
 		warm_up(m);
-	sample_begin(context, &m->record, start_ns);
 	m->record.ip = regs->rip;
 	m->record.flags = RECORD_WINDOW;
 

@@ -83,8 +83,7 @@ struct task_stamp {
 #define RECORD_HARDWARE (1U << 1)  /* Its branches are the CPU's, newest first. */
 #define RECORD_CODE (1U << 2)	   /* A struct branch_code for each follows the branches. */
 #define RECORD_WINDOW (1U << 3)	   /* Its branches are the interpreter's. */
-#define RECORD_REGISTERS (1U << 4) /* It has `registers`, and pieces of the stack may precede it. \
-				    */
+#define RECORD_REGISTERS (1U << 4) /* It has `registers`, and its stack may have been sent. */
 
 /* Each tap has a channel. Channel 0 is always-on sampling. */
 #define N_CHANNELS 256

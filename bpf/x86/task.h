@@ -54,3 +54,12 @@ INLINE struct task_struct___x86 *current_task(void)
 {
 	return (void *)bpf_get_current_task_btf();
 }
+
+/* libbpf's macro for this has a path, for a size that no field has, that the analyser minds. */
+INLINE bool is_in_exec(const struct task_struct___x86 *task)
+{
+	__u64 word = pointer_value((const char *)task + __CORE_RELO(task, in_execve, BYTE_OFFSET));
+
+	return word << __CORE_RELO(task, in_execve, LSHIFT_U64) >>
+	       __CORE_RELO(task, in_execve, RSHIFT_U64);
+}

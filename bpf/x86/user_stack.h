@@ -223,7 +223,7 @@ INLINE bool send_user_stack(void *context, struct piece_buffer *buffer,
 		return false;
 
 	/* During an exec the registers are the old program's. io_uring's threads never had any. */
-	if (BPF_CORE_READ_BITFIELD(task, in_execve) ||
+	if (is_in_exec(task) ||
 	    bpf_probe_read_kernel(registers, sizeof(*registers),
 				  (void *)bpf_task_pt_regs((void *)task)) ||
 	    !registers->ip)

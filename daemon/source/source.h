@@ -8,7 +8,7 @@
 #include <systemd/sd-event.h>
 
 #include "source/sink.h"
-#include "util.h"
+#include "source/window_counts.h"
 
 #define FREQUENCY_MAX_HZ 50000
 
@@ -29,8 +29,6 @@ struct source_settings {
 	bool isolated_cpus;   /* Also sample nohz_full and isolated CPUs. */
 };
 
-#define WINDOW_ENDS_MAX 32
-
 /* Counters are cumulative, and cover always-on sampling only. */
 struct source_status {
 	enum source_kind kind; /* Never SOURCE_AUTO. */
@@ -46,11 +44,7 @@ struct source_status {
 
 	/* Software only. */
 	unsigned int window_instructions;
-	uint64_t n_windows;
-	uint64_t n_instructions;
-	size_t n_ends;
-	const char *end_names[WINDOW_ENDS_MAX];
-	uint64_t ends[WINDOW_ENDS_MAX];
+	struct window_counts windows;
 
 	/* Replay only. */
 	bool truncated;

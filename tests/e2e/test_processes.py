@@ -137,6 +137,7 @@ def test_each_program_of_a_process_keeps_its_own_time(daemon, spawn):
     script = "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; exec sleep 60"
     pid = spawn("dash", "-c", script).pid
     wait_for(lambda: daemon.get(f"/v1/processes/{pid}")["comm"] == "sleep", "the exec")
+    assert daemon.get(f"/v1/processes/{pid}/functions")["partial"] == []
 
     for query in ({}, {"window": "1m"}):
         rows = daemon.get("/v1/processes", pid=pid, **query)["processes"]

@@ -81,7 +81,7 @@ static void test_nothing_passes_from_outside_the_pid_namespace(void **state)
 	take_sample(f, -1, (struct sample_record){}, NULL, 0);
 	assert_string_equal(f->seen.text, "");
 	assert_int_equal(f->intake.n_foreign_samples, 1);
-	assert_int_equal(f->intake.n_windows, 0);
+	assert_int_equal(f->intake.windows.n_windows, 0);
 }
 
 static void test_a_taps_samples_count_apart(void **state)
@@ -99,9 +99,9 @@ static void test_a_taps_samples_count_apart(void **state)
 	take_sample(f, 7, record, NULL, 0);
 	assert_int_equal(f->seen.last_sample.recording, 77);
 	assert_int_equal(f->seen.last_sample.cpu_ns, 500);
-	assert_int_equal(f->intake.n_windows, 1);
-	assert_int_equal(f->intake.n_instructions, 9);
-	assert_int_equal(f->intake.ends[2], 1);
+	assert_int_equal(f->intake.windows.n_windows, 1);
+	assert_int_equal(f->intake.windows.n_instructions, 9);
+	assert_int_equal(f->intake.windows.ends[2], 1);
 	assert_int_equal(f->cpu.tap_load.n_samples, 1);
 }
 

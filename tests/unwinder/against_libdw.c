@@ -144,11 +144,13 @@ static void unwind_theirs(struct subject *subject)
 {
 	static const Dwfl_Callbacks callbacks = { dwfl_linux_proc_find_elf, find_no_debug_file };
 	pid_t pid = subject->tracee.pid;
-	bool is_new = EXCHANGE(subject->dwfl_pid, pid) != pid;
+	bool is_new = EXCHANGE(subject->dwfl_pid, pid) != pid || !subject->dwfl;
 
 	if (is_new) {
 		dwfl_end(subject->dwfl);
 		subject->dwfl = dwfl_begin(&callbacks);
+		if (!subject->dwfl)
+			errx(EXIT_FAILURE, "libdw cannot start: %s", dwfl_errmsg(-1));
 	}
 	dwfl_report_begin(subject->dwfl);
 	dwfl_linux_proc_report(subject->dwfl, pid);

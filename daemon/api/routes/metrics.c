@@ -45,10 +45,10 @@ static void write_source(FILE *out, const struct pipeline *pipeline)
 		return;
 
 	single(out, "window_instructions_total", "Instructions interpreted.",
-	       source.n_instructions);
+	       source.windows.n_instructions);
 	begin(out, "windows_total", "Interpreted windows, by why they ended.");
-	for (size_t i = 0; i < source.n_ends; i++)
-		labelled(out, "windows_total", "end", source.end_names[i], source.ends[i]);
+	for (size_t i = 0; window_end_name(i); i++)
+		labelled(out, "windows_total", "end", window_end_name(i), source.windows.ends[i]);
 }
 
 static void write_totals(FILE *out, const struct counts *counts, unsigned int measured)

@@ -10,11 +10,11 @@ static void reply_software(struct reply *reply, const struct source_status *sour
 	}
 	reply_begin_object(reply, "software");
 	reply_number(reply, "window_instructions", source->window_instructions);
-	reply_number(reply, "windows", source->n_windows);
-	reply_number(reply, "instructions", source->n_instructions);
+	reply_number(reply, "windows", source->windows.n_windows);
+	reply_number(reply, "instructions", source->windows.n_instructions);
 	reply_begin_object(reply, "ends");
-	for (size_t i = 0; i < source->n_ends; i++)
-		reply_number(reply, source->end_names[i], source->ends[i]);
+	for (size_t i = 0; window_end_name(i); i++)
+		reply_number(reply, window_end_name(i), source->windows.ends[i]);
 	reply_end_object(reply);
 	reply_end_object(reply);
 }

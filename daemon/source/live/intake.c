@@ -43,15 +43,9 @@ static size_t convert_stack(const struct intake *intake, const struct ring_sampl
 
 static void count_always_on(struct intake *intake, const struct sample_record *record)
 {
-	if (record->flags & RECORD_KERNEL)
-		return;
-	if (record->flags & RECORD_HARDWARE) {
+	if (record->flags & RECORD_HARDWARE && !(record->flags & RECORD_KERNEL))
 		intake->n_empty_stacks = record->n_branches ? 0 : intake->n_empty_stacks + 1;
-	} else if (record->flags & RECORD_WINDOW && record->window_end < WINDOW_ENDS_MAX) {
-		intake->n_windows++;
-		intake->n_instructions += record->n_instructions;
-		intake->ends[record->window_end]++;
-	}
+	window_counts_add(&intake->windows, record);
 }
 
 /* The sample may come to point to @stack. */

@@ -35,9 +35,7 @@ struct intake {
 	uint64_t n_lost_records;
 	uint64_t n_foreign_samples;
 	uint64_t n_empty_stacks; /* Hardware samples of user code since the last with a branch. */
-	uint64_t n_windows;
-	uint64_t n_instructions;
-	uint64_t ends[WINDOW_ENDS_MAX];
+	struct window_counts windows;
 };
 
 /* @for_taps says which of the CPU's rings @record is from. */

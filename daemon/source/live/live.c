@@ -1,7 +1,6 @@
 #include "source/live/live.h"
 
 #include "base/log.h"
-#include "source/live/software.h"
 
 #define TICK_US 100000
 #define TICK_ACCURACY_US 1000
@@ -252,18 +251,6 @@ void live_free(struct live *live)
 	free(live);
 }
 
-static void get_software_status(const struct live *live, struct source_status *status)
-{
-	status->window_instructions = live->settings.window_instructions;
-	status->n_windows = live->intake.n_windows;
-	status->n_instructions = live->intake.n_instructions;
-	for (size_t i = 0; i < WINDOW_ENDS_MAX && window_end_name(i); i++) {
-		status->end_names[i] = window_end_name(i);
-		status->ends[i] = live->intake.ends[i];
-		status->n_ends++;
-	}
-}
-
 void live_get_status(const struct live *live, struct source_status *ret)
 {
 	unsigned int effective_hz = live->frequency_hz * (1 - live->throttled_share);
@@ -280,9 +267,9 @@ void live_get_status(const struct live *live, struct source_status *ret)
 		/* The kernel's count includes the samples, but arrives later than BPF's. */
 		.n_lost_records = MAX(live->intake.n_lost_records, n_lost_samples),
 		.n_foreign_samples = live->intake.n_foreign_samples,
+		.window_instructions = live->settings.window_instructions,
+		.windows = live->intake.windows,
 	};
 	FOR_EACH_CPU (cpu, live)
 		ret->n_cpus += cpu->events.n > 0;
-	if (ret->kind == SOURCE_SOFTWARE)
-		get_software_status(live, ret);
 }

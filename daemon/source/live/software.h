@@ -17,6 +17,3 @@ struct bpf_object;
 int software_program_load(const struct source_settings *wanted,
 			  int (*share)(struct bpf_object *object, void *context), void *context,
 			  const char **ret_why);
-
-/* The key in `status` for a record's `window_end`, or NULL past the last reason. */
-const char *window_end_name(unsigned int end);

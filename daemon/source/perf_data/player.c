@@ -264,7 +264,7 @@ static int refuse_without_stacks(const struct player *player, const char *name)
 {
 	const struct perf_events *events = &player->header.events;
 	const char *why =
-		"it has no branch stacks and no call stacks; record with `perf record -b` or `-g`";
+		"it has no branch stacks; record with `perf record -b`, or with `-g` for call stacks";
 
 	if (!events->attrs || first_used_event(events))
 		why = player->header.truncated ? "it is truncated before its first branch stack"
