@@ -41,6 +41,8 @@ paths:
       - $ref: "#/components/parameters/uid"
       - $ref: "#/components/parameters/cgroup"
       - $ref: "#/components/parameters/unit"
+      - $ref: "#/components/parameters/container"
+      - $ref: "#/components/parameters/pod"
     get:
       operationId: listProcesses
       tags: [anyone]
@@ -87,7 +89,7 @@ paths:
       parameters:
         - name: by
           in: query
-          schema: {enum: [comm, uid, cgroup, unit, thread]}
+          schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/search"
         - $ref: "#/components/parameters/reverse"
@@ -109,7 +111,7 @@ paths:
       parameters:
         - name: by
           in: query
-          schema: {enum: [comm, uid, cgroup, unit, thread]}
+          schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
         - name: step
           in: query
           schema: {type: string, pattern: "^[0-9]+[smh]?$"}
@@ -131,7 +133,7 @@ paths:
       parameters:
         - name: by
           in: query
-          schema: {enum: [comm, uid, cgroup, unit, thread]}
+          schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
         - name: step
           in: query
           schema: {type: string, pattern: "^[0-9]+[smh]?$"}
@@ -198,6 +200,7 @@ paths:
         - name: callees
           in: query
           schema: {type: string}
+        - $ref: "#/components/parameters/compact"
         - $ref: "#/components/parameters/module"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -222,6 +225,7 @@ paths:
         - name: callees
           in: query
           schema: {type: string}
+        - $ref: "#/components/parameters/compact"
         - $ref: "#/components/parameters/module"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -241,6 +245,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
         - name: type
           in: query
           schema: {$ref: "#/components/schemas/BranchType"}
@@ -264,6 +269,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/module"
+        - $ref: "#/components/parameters/offset"
         - name: type
           in: query
           schema: {$ref: "#/components/schemas/BranchType"}
@@ -667,13 +673,28 @@ components:
     cgroup:
       name: cgroup
       in: query
-      description: Only processes in this cgroup or below it.
+      description: Only processes in this cgroup, or below it unless it ends with "/.".
       schema: {type: string}
     unit:
       name: unit
       in: query
       description: Only processes in this systemd unit.
       schema: {type: string}
+    container:
+      name: container
+      in: query
+      description: Only processes in the container whose id starts so.
+      schema: {type: string}
+    pod:
+      name: pod
+      in: query
+      description: Only processes in the Kubernetes pod whose uid starts so.
+      schema: {type: string}
+    compact:
+      name: compact
+      in: query
+      description: Give `columns` in place of `nodes`.
+      schema: {enum: ["false", "true"]}
     id:
       name: id
       in: path
@@ -831,6 +852,8 @@ components:
         uid: {$ref: "#/components/schemas/Measure"}
         cgroup: {$ref: "#/components/schemas/Name"}
         unit: {$ref: "#/components/schemas/Name"}
+        container: {$ref: "#/components/schemas/Name"}
+        pod: {$ref: "#/components/schemas/Name"}
         exited: {type: boolean}
         owner: {type: boolean}
         has_regions: {type: boolean}
@@ -922,7 +945,7 @@ components:
     Stacks:
       type: object
       required: [pid, since_ms, until_ms, partial, samples, kernel_samples, cpu_ns, hint, matched,
-        truncated, functions, nodes]
+        truncated, functions]
       properties:
         pid: {$ref: "#/components/schemas/Measure"}
         since_ms: {$ref: "#/components/schemas/Time"}
@@ -957,6 +980,12 @@ components:
               function: {$ref: "#/components/schemas/Count"}
               samples: {$ref: "#/components/schemas/Count"}
               total_samples: {$ref: "#/components/schemas/Count"}
+        columns: {$ref: "#/components/schemas/Columns"}
+    Columns:
+      description: An array for each field of the nodes.
+      type: object
+      required: [parent, function, samples, total_samples]
+      additionalProperties: {type: array, items: {type: [integer, "null"]}}
     Functions:
       type: object
       required: [pid, matched, truncated, samples, kernel_samples, cpu_ns, total, hint, functions]

@@ -13,7 +13,7 @@ _perfd_value() {
 	case $1 in
 	PID) _pids ;;
 	USER | UID) _usergroup -u ;;
-	PATH | FILE | BINARY) _filedir ;;
+	PATH | FILE | BINARY | BEFORE | AFTER) _filedir ;;
 	KEY | FORMAT | SOURCE | TYPE)
 		[[ $text =~ $list ]] && text=${BASH_REMATCH[0]// or / } && _perfd_offer "${text//,/}"
 		;;
@@ -32,7 +32,7 @@ _perfd_argument() {
 	local forms form names actions=()
 
 	IFS='|' read -ra forms <<<"$(sed -En "1s/^Usage: perfctl $verb //p" <<<"$help" |
-		sed -E 's/\[OPTIONS\]|--?[[:alpha:]-]+( [A-Z]+)?//g' | tr -d '[]')"
+		sed -E 's/\[OPTIONS\]|--?[[:alpha:]-]+( [A-Z]+)?//g' | tr -d '[].')"
 	for form in "${forms[@]}"; do
 		read -ra names <<<"$form"
 		if [[ $1 == 0 && ${names[0]-} == [[:lower:]]* ]]; then

@@ -3,15 +3,16 @@
 #include "perfctl/verbs.h"
 
 static const struct verb *const verbs[] = {
-	&verb_status,  &verb_query,   &verb_functions, &verb_branches, &verb_annotate,
-	&verb_top,     &verb_web,     &verb_map,       &verb_record,   &verb_export,
-	&verb_regions, &verb_markers, &verb_events,    &verb_proxy,
+	&verb_status,	&verb_query,	&verb_functions, &verb_stacks,
+	&verb_branches, &verb_annotate, &verb_findings,	 &verb_top,
+	&verb_web,	&verb_map,	&verb_record,	 &verb_export,
+	&verb_regions,	&verb_markers,	&verb_events,	 &verb_proxy,
 };
 
 static void print_help(void)
 {
 	printf("Usage: perfctl COMMAND [OPTIONS]\n\n"
-	       "Ask perfd how the code on this machine branches.\n\n"
+	       "Ask perfd where this machine spends its time, now or in the past.\n\n"
 	       "Commands:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		printf("  %-10s %s\n", verbs[i]->name, verbs[i]->summary);

@@ -3,11 +3,11 @@
 #include "perfctl/output/show.h"
 #include "perfctl/times.h"
 
-static const char *const names[N_SELECTORS] = {
-	[SELECT_PID] = "pid",	    [SELECT_COMM] = "comm",   [SELECT_UID] = "uid",
-	[SELECT_CGROUP] = "cgroup", [SELECT_UNIT] = "unit",   [SELECT_THREAD] = "thread",
-	[SELECT_RUN] = "run",	    [SELECT_SINCE] = "since", [SELECT_UNTIL] = "until",
-	[SELECT_WINDOW] = "window",
+const char *const selector_names[N_SELECTORS] = {
+	[SELECT_PID] = "pid",	    [SELECT_COMM] = "comm",	      [SELECT_UID] = "uid",
+	[SELECT_CGROUP] = "cgroup", [SELECT_UNIT] = "unit",	      [SELECT_THREAD] = "thread",
+	[SELECT_RUN] = "run",	    [SELECT_SINCE] = "since",	      [SELECT_UNTIL] = "until",
+	[SELECT_WINDOW] = "window", [SELECT_CONTAINER] = "container", [SELECT_POD] = "pod",
 };
 
 static int64_t realtime_ms(void)
@@ -75,9 +75,11 @@ static int read_time(struct selection *selection, const struct invocation *invoc
 	if (!text)
 		return 0;
 	if (selection->values[SELECT_WINDOW])
-		return cli_usage(invocation, "give --window or --%s, not both", names[selector]);
+		return cli_usage(invocation, "give --window or --%s, not both",
+				 selector_names[selector]);
 	if (time_parse(text, now_ms, ms, &error) < 0)
-		return cli_usage(invocation, "--%s '%s' %s", names[selector], text, error.text);
+		return cli_usage(invocation, "--%s '%s' %s", selector_names[selector], text,
+				 error.text);
 	return selection_set(selection, selector, show_number(*ms).text);
 }
 
@@ -97,10 +99,10 @@ static int read_range(struct selection *selection, const struct invocation *invo
 static int read_text(struct selection *selection, const struct invocation *invocation,
 		     enum selector selector)
 {
-	const char *text = invocation_option(invocation, names[selector]);
+	const char *text = invocation_option(invocation, selector_names[selector]);
 
 	if (text && !*text)
-		return cli_usage(invocation, "--%s is empty", names[selector]);
+		return cli_usage(invocation, "--%s is empty", selector_names[selector]);
 	return selection_set(selection, selector, text);
 }
 
@@ -123,6 +125,14 @@ void selection_deinit(struct selection *selection)
 {
 	for (enum selector i = 0; i < N_SELECTORS; i++)
 		free(TAKE(selection->values[i]));
+}
+
+bool selection_is_empty(const struct selection *selection)
+{
+	for (enum selector i = 0; i < N_SELECTORS; i++)
+		if (selection->values[i])
+			return false;
+	return true;
 }
 
 bool selection_is_one_process(const struct selection *selection)
@@ -149,7 +159,7 @@ void selection_apply(const struct selection *selection, struct call *call, const
 		first = SELECT_THREAD;
 	}
 	for (enum selector i = first; i < N_SELECTORS; i++)
-		call_add(call, names[i], selection->values[i]);
+		call_add(call, selector_names[i], selection->values[i]);
 }
 
 static void print_range(const struct selection *selection, json_object *reply)

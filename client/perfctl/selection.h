@@ -18,6 +18,8 @@
 	{ "uid", "USER", "Only this user's, by name or number", 'u' }, \
 	{ "cgroup", "PATH", "Only those in this cgroup or below it", 0 }, \
 	{ "unit", "UNIT", "Only those in this systemd unit", 0 }, \
+	{ "container", "ID", "Only those in this container", 0 }, \
+	{ "pod", "POD", "Only those in the Kubernetes pod with this uid", 0 }, \
 	{ "thread", "NAME", "Only threads with this name", 0 }, \
 	{ "run", "RUN", "Only this run of a pid, as 'query' numbers it", 0 }, \
 	{ "since", "TIME", "From then on, such as 03:00, -10m or yesterday", 'S' }, \
@@ -33,6 +35,8 @@ enum selector {
 	SELECT_UID,
 	SELECT_CGROUP,
 	SELECT_UNIT,
+	SELECT_CONTAINER,
+	SELECT_POD,
 	SELECT_THREAD, /* This and those after it also go with the routes of one process. */
 	SELECT_RUN,
 	SELECT_SINCE,
@@ -40,6 +44,8 @@ enum selector {
 	SELECT_WINDOW,
 	N_SELECTORS,
 };
+
+extern const char *const selector_names[N_SELECTORS];
 
 struct selection {
 	char *values[N_SELECTORS]; /* As the API spells them; NULL if not given. */
@@ -56,6 +62,9 @@ void selection_deinit(struct selection *selection);
 
 /* Replaces one of the values with a copy of @value, which may be NULL. Returns an exit status. */
 int selection_set(struct selection *selection, enum selector selector, const char *value);
+
+/* Whether no option but --from was given. */
+bool selection_is_empty(const struct selection *selection);
 
 /* Whether it is one pid, which the routes under /v1/processes/PID can answer for. */
 bool selection_is_one_process(const struct selection *selection);

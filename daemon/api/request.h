@@ -11,7 +11,7 @@
 #include "query/query.h"
 
 #define REQUEST_WAIT 1
-#define REQUEST_PARAMETERS_MAX 32
+#define REQUEST_PARAMETERS_MAX 48
 
 struct request {
 	struct work work; /* First, so that it leads back to the request. */

@@ -23,8 +23,8 @@ const struct route routes[] = {
 	VIEW(HISTORY, ACCESS_ANYONE, " step by limit", handle_history),
 
 	VIEW(FUNCTIONS, ACCESS_OWNER, LIST " search reverse", handle_functions),
-	VIEW(STACKS, ACCESS_OWNER, " limit callers callees module offset", handle_stacks),
-	VIEW(BRANCHES, ACCESS_OWNER, LIST " reverse type function module", handle_branches),
+	VIEW(STACKS, ACCESS_OWNER, " limit callers callees module offset compact", handle_stacks),
+	VIEW(BRANCHES, ACCESS_OWNER, LIST " reverse type function module offset", handle_branches),
 	VIEW(CALLS, ACCESS_OWNER, LIST " function module", handle_calls),
 	VIEW(CODE, ACCESS_OWNER, " function module offset", handle_code),
 	VIEW(FINDINGS, ACCESS_OWN_PART, "", handle_findings),

@@ -108,6 +108,8 @@ int request_select(struct request *request)
 		.thread = request_text(request, "thread"),
 		.cgroup = request_text(request, "cgroup"),
 		.unit = request_text(request, "unit"),
+		.container = request_text(request, "container"),
+		.pod = request_text(request, "pod"),
 		.sees_all = request_sees_all(request),
 		.viewer = request->caller.uid,
 	};

@@ -6,7 +6,7 @@
 /* The parameters of a selection, as the table of routes lists them. */
 #define RANGE_PARAMETERS "window since until recording"
 #define PROCESS_PARAMETERS RANGE_PARAMETERS " thread start_time_ms run"
-#define SELECTION_PARAMETERS PROCESS_PARAMETERS " pid comm uid cgroup unit"
+#define SELECTION_PARAMETERS PROCESS_PARAMETERS " pid comm uid cgroup unit container pod"
 
 /* Sets the request's `selection` and `store`. */
 int request_select(struct request *request);

@@ -1,5 +1,7 @@
 #include "query/roster.h"
 
+#include "profile/container.h"
+
 struct merged_run {
 	int64_t run_ms;
 	pid_t pid;
@@ -12,7 +14,8 @@ struct merged_run {
 #define MERGED_SHAPE SHAPE(struct merged_run, offsetof(struct merged_run, run))
 #define GROUP_SHAPE SHAPE(struct group, sizeof(uint64_t))
 
-const char *const grouping_names[N_GROUPINGS] = { "comm", "uid", "cgroup", "unit", "thread" };
+const char *const grouping_names[N_GROUPINGS] = { "comm",   "uid",	 "cgroup", "unit",
+						  "thread", "container", "pod" };
 
 static bool clear_thread(struct series *series, const struct table *source, void *context)
 {
@@ -126,6 +129,10 @@ const char *grouping_name_of(enum grouping by, const struct run *run, char spare
 		return run->unit;
 	case BY_THREAD:
 		return run->thread;
+	case BY_CONTAINER:
+		return container_of_cgroup(run->cgroup, spare);
+	case BY_POD:
+		return pod_of_cgroup(run->cgroup, spare);
 	default:
 		return run->comm;
 	}

@@ -1,6 +1,7 @@
 /* The totals of a selection by program run, and those added up in groups. */
 #pragma once
 
+#include "query/pod.h"
 #include "query/query.h"
 
 struct roster {
@@ -35,12 +36,14 @@ enum grouping {
 	BY_CGROUP,
 	BY_UNIT,
 	BY_THREAD,
+	BY_CONTAINER,
+	BY_POD,
 	N_GROUPINGS,
 };
 
 extern const char *const grouping_names[N_GROUPINGS];
 
-#define GROUP_NAME_SIZE sizeof("4294967295")
+#define GROUP_NAME_SIZE POD_UID_SIZE
 
 /* The name of @run's group, which may be spelt in @spare; or NULL if that is unknown. */
 const char *grouping_name_of(enum grouping by, const struct run *run, char spare[GROUP_NAME_SIZE]);

@@ -6,7 +6,10 @@
 
 #define SELECTION_PIDS_MAX 256
 
-/* A series is selected if it matches all that is given. The strings are borrowed. */
+/*
+ * A series is selected if it matches all that is given. The strings are borrowed, and an empty one
+ * matches the series that have no such name.
+ */
 struct selection {
 	pid_t pids[SELECTION_PIDS_MAX]; /* Any of them. */
 	size_t n_pids;
@@ -15,8 +18,10 @@ struct selection {
 	uid_t uid;	  /* Or UID_UNKNOWN for any. */
 	const char *comm;
 	const char *thread;
-	const char *cgroup; /* With those below it. */
+	const char *cgroup; /* With those below it, unless it ends with "/.". */
 	const char *unit;
+	const char *container; /* The start of its id, or the whole. */
+	const char *pod;       /* The same, of its uid. */
 
 	struct span range; /* All zeros for the time since perfd started. */
 

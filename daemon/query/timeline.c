@@ -15,7 +15,8 @@ static bool keep_group(struct series *series, const struct table *source, void *
 	*series = (struct series){
 		.comm = by == BY_COMM ? series->comm : 0,
 		.uid = by == BY_UID ? series->uid : 0,
-		.cgroup = by == BY_CGROUP ? series->cgroup : 0,
+		.cgroup =
+			by == BY_CGROUP || by == BY_CONTAINER || by == BY_POD ? series->cgroup : 0,
 		.unit = by == BY_UNIT ? series->unit : 0,
 		.thread = by == BY_THREAD ? series->thread : 0,
 	};

@@ -2,7 +2,7 @@ perfctl(1)
 
 # NAME
 
-perfctl - ask perfd how the code on this machine branches
+perfctl - ask perfd where this machine spends its time
 
 # SYNOPSIS
 

@@ -1,9 +1,9 @@
 #include "perfctl/commands/detail.h"
 
-#include <pwd.h>
-
+#include "perfctl/commands/findings.h"
 #include "perfctl/output/listing.h"
 #include "perfctl/output/mix.h"
+#include "perfctl/output/sheet.h"
 #include "perfctl/output/show.h"
 #include "protocol.h"
 
@@ -11,32 +11,36 @@
 
 static void print_identity(json_object *process)
 {
-	const struct passwd *user = NULL;
+	static const char *const places[][2] = {
+		{ "Cgroup", "cgroup" },
+		{ "Container", "container" },
+		{ "Pod", "pod" },
+	};
+	bool has_end = field_get(process, "end_time_ms");
 
-	show_paragraph("Process", INDENT, "%s (pid %s)%s",
+	show_paragraph("Process", INDENT, "%s (pid %s)%s%s%s",
 		       field_string(process, "comm") ?: "[unknown]",
 		       show_number(field_number(process, "pid")).text,
-		       field_bool(process, "exited") ? ", exited" : "");
+		       field_bool(process, "exited") ? ", exited" : "", has_end ? " at " : "",
+		       has_end ? show_time(field_u64(process, "end_time_ms")).text : "");
 	if (field_string(process, "exe"))
 		show_paragraph("Program", INDENT, "%s", field_string(process, "exe"));
-	if (field_get(process, "uid")) {
-		user = getpwuid(field_u64(process, "uid"));
-		show_paragraph("User", INDENT, "%s (uid %s)", user ? user->pw_name : "unnamed",
-			       show_number(field_number(process, "uid")).text);
-	}
-	if (field_string(process, "cgroup"))
-		show_paragraph("Cgroup", INDENT, "%s", field_string(process, "cgroup"));
+	if (field_get(process, "uid"))
+		show_paragraph("User", INDENT, "%s", show_user(field_u64(process, "uid")).text);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (field_string(process, places[i][1]))
+			show_paragraph(places[i][0], INDENT, "%s",
+				       field_string(process, places[i][1]));
 }
 
-static void print_time(json_object *process, bool windowed)
+static void print_time(json_object *process, bool has_range)
 {
 	double cpu_ns = field_number(process, "cpu_ns");
 	double window_ns = field_number(process, "window_ms") * NS_PER_MS;
 
-	if (windowed)
-		show_paragraph("CPU", INDENT, "%s in the last %s: %s of one CPU",
-			       show_duration(cpu_ns).text, show_duration(window_ns).text,
-			       show_percent(cpu_ns, window_ns).text);
+	if (has_range)
+		show_paragraph("CPU", INDENT, "%s in %s: %s of one CPU", show_duration(cpu_ns).text,
+			       show_duration(window_ns).text, show_percent(cpu_ns, window_ns).text);
 	else
 		show_paragraph("CPU", INDENT, "%s", show_duration(cpu_ns).text);
 	show_paragraph("Samples", INDENT, "%s in user code, %s in the kernel",
@@ -87,6 +91,12 @@ static void add_outcomes(struct listing *listing, json_object *branches)
 						      : "not measured");
 	add_row(listing, "Mispredicted", field_number(branches, "mispredicted"), total,
 		field_get(branches, "mispredicted") ? "of all taken branches" : "not measured");
+	if (field_get(branches, "miss_cost_ns")) {
+		listing_add(listing, "Lost to misses");
+		listing_add(listing, show_duration(field_number(branches, "miss_cost_ns")).text);
+		listing_add(listing, NULL);
+		listing_add(listing, "an estimate");
+	}
 	if (field_get(branches, "cycles"))
 		add_row(listing, "Cycles", field_number(branches, "cycles"), 0,
 			"between the taken branches");
@@ -108,6 +118,8 @@ static int print_branches(json_object *branches)
 	double total = field_number(branches, "total");
 
 	listing_init(&listing, columns, ARRAY_SIZE(columns));
+	if (!mix_is_measured(branches))
+		return EXIT_SUCCESS;
 	add_row(&listing, "Taken", total, total, "all that the samples saw");
 	if (field_u64(branches, "unknown") > 0)
 		add_row(&listing, "Untyped", field_number(branches, "unknown"), total,
@@ -118,30 +130,47 @@ static int print_branches(json_object *branches)
 	return listing_print(&listing);
 }
 
-static int print_findings(struct invocation *invocation, bool windowed)
+/* Lists all that had the pid, unless that is only the program that has been described. */
+static int print_runs(struct invocation *invocation, const struct selection *selection,
+		      json_object *process)
 {
-	struct call call = { .path = PERFD_PATH_PROCESS_FINDINGS, .id = invocation->arguments[0] };
+	struct call call = { .path = PERFD_PATH_PROCESSES,
+			     .query = { { "sort", "start_time_ms" } } };
 	CLEANUP(json_object_putp) json_object *reply = NULL;
+	json_object *first;
 
+	selection_apply(selection, &call, NULL);
 	if (client_call(invocation->client, &call, &reply) < 0)
 		return invocation_call_failed(invocation);
-	for (size_t i = 0; i < field_length(reply, "findings"); i++) {
-		json_object *finding = field_item(reply, "findings", i);
+	first = field_item(reply, "processes", 0);
+	if (!first ||
+	    (field_length(reply, "processes") == 1 && field_length(process, "programs") == 1 &&
+	     json_object_equal(field_get(first, "comm"), field_get(process, "comm"))))
+		return EXIT_SUCCESS;
+	printf("\nPrograms that ran with this pid; --run chooses one\n");
+	return sheet_print(&view_runs, reply, 0, NULL);
+}
 
-		if (i == 0)
-			printf("\nFindings%s\n", windowed ? ", over the process's whole life" : "");
-		show_paragraph("  *", 4, "%s", field_string(finding, "text") ?: "-");
-		show_paragraph("", 4, "Next: %s", field_string(finding, "next_step") ?: "-");
-	}
+static int print_findings(struct invocation *invocation, const struct selection *selection)
+{
+	CLEANUP(json_object_putp) json_object *reply = NULL;
+	struct call call = {};
+
+	selection_apply(selection, &call, PERFD_PATH_PROCESS_FINDINGS);
+	if (client_call(invocation->client, &call, &reply) < 0)
+		return invocation_call_failed(invocation);
+	if (field_length(reply, "findings") > 0)
+		printf("\nFindings\n");
+	findings_print(reply);
 	return EXIT_SUCCESS;
 }
 
-int detail_print(struct invocation *invocation, json_object *process)
+int detail_print(struct invocation *invocation, const struct selection *selection,
+		 json_object *process)
 {
-	bool windowed = !streq(invocation_option(invocation, "window") ?: "all", "all");
-
 	print_identity(process);
-	print_time(process, windowed);
-	return print_branches(field_get(process, "branches"))
-		       ?: print_findings(invocation, windowed);
+	print_time(process, selection_has_range(selection));
+	return print_runs(invocation, selection, process)
+		       ?: print_branches(field_get(process, "branches"))
+		       ?: print_findings(invocation, selection);
 }

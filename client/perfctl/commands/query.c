@@ -1,46 +1,17 @@
 #include "perfctl/commands/query.h"
 
+#include <limits.h>
+
+#include "base/set.h"
 #include "perfctl/commands/detail.h"
 #include "perfctl/output/mix.h"
 #include "perfctl/output/sheet.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
-int query_init(struct query *query, const struct invocation *invocation)
+unsigned query_traits(const struct selection *selection)
 {
-	*query = (struct query){
-		.comm = invocation_option(invocation, "comm"),
-		.uid = invocation_option(invocation, "uid") ? query->uid_number : NULL,
-		.cgroup = invocation_option(invocation, "cgroup"),
-		.unit = invocation_option(invocation, "unit"),
-		.window = invocation_option(invocation, "window"),
-		.group_by = invocation_option(invocation, "group-by"),
-		.sort = invocation_option(invocation, "sort"),
-		.limit = invocation_option(invocation, "limit"),
-	};
-	return invocation_uid(invocation, query->uid_number);
-}
-
-struct call query_call(const struct query *query)
-{
-	return (struct call){
-		.path = query->group_by ? PERFD_PATH_GROUPS : PERFD_PATH_PROCESSES,
-		.query = {
-			{ "comm", query->comm },
-			{ "uid", query->uid },
-			{ "cgroup", query->cgroup },
-			{ "unit", query->unit },
-			{ "window", query->window },
-			{ "by", query->group_by },
-			{ "sort", query->sort },
-			{ "limit", query->limit },
-		},
-	};
-}
-
-unsigned query_traits(const struct query *query)
-{
-	return query->window && !streq(query->window, "all") ? VIEW_RATES : VIEW_TOTALS;
+	return selection_has_range(selection) ? VIEW_RATES : VIEW_TOTALS;
 }
 
 static int print_perf(json_object *branches)
@@ -56,65 +27,95 @@ static bool wants_perf(const struct invocation *invocation)
 	return streq(invocation_option(invocation, "format") ?: "", "perf");
 }
 
-int query_show(struct invocation *invocation, const struct query *query)
+/* A pid alone means its newest process, and all the programs that this ran. */
+static void note_shared_pid(json_object *reply)
 {
-	CLEANUP(json_object_putp) json_object *reply = NULL;
-	struct query limited = *query;
-	struct call call;
+	CLEANUP(set_deinit) struct set pids = {};
+	json_object *row;
 
-	limited.limit = invocation_limit(invocation);
-	call = query_call(&limited);
+	for (size_t i = 0; (row = field_item(reply, "processes", i)); i++) {
+		uint64_t pid = field_u64(row, "pid");
+		uint32_t number =
+			set_add(&pids, (struct set_shape){ sizeof(pid), sizeof(pid) }, &pid);
+
+		if (number > 0 && number <= i) {
+			cli_note(
+				"a pid has a row for each program that it ran; 'perfctl query %ju' "
+				"lists them for --run",
+				(uintmax_t)pid);
+			return;
+		}
+	}
+}
+
+int query_show(struct invocation *invocation, const struct selection *selection)
+{
+	const char *by = invocation_option(invocation, "group-by");
+	const char *sort = invocation_option(invocation, "sort");
+	const struct view *view = by ? &view_groups : &view_processes;
+	CLEANUP(json_object_putp) json_object *reply = NULL;
+	struct call call = {
+		.path = view->path,
+		.query = { { "by", by },
+			   { "sort", sort },
+			   { "limit", invocation_limit(invocation) } },
+	};
+	int status;
+
+	selection_apply(selection, &call, NULL);
 	if (invocation->json)
 		return invocation_show(invocation, &call, NULL);
 	if (client_call(invocation->client, &call, &reply) < 0)
 		return invocation_call_failed(invocation);
-	if (wants_perf(invocation))
-		return print_perf(field_get(reply, "total"));
-	return sheet_print(query->group_by ? &view_groups : &view_processes, reply,
-			   query_traits(query), query->sort);
+	if (wants_perf(invocation)) {
+		status = print_perf(field_get(reply, "total"));
+	} else {
+		status = sheet_print(view, reply, query_traits(selection), sort);
+		note_shared_pid(reply);
+	}
+	selection_print_notes(selection, reply);
+	return status;
 }
 
-static int print_process(struct invocation *invocation, json_object *process)
+static int show_process(struct invocation *invocation, const struct selection *selection)
 {
-	if (wants_perf(invocation))
-		return print_perf(field_get(process, "branches"));
-	return detail_print(invocation, process);
-}
+	CLEANUP(json_object_putp) json_object *process = NULL;
+	struct call call = {};
+	int status;
 
-static int query_process(struct invocation *invocation, const struct query *query)
-{
-	struct call call = {
-		.path = PERFD_PATH_PROCESS,
-		.id = invocation->arguments[0],
-		.query = { { "window", query->window } },
-	};
-
-	if (query->comm || query->uid || query->cgroup || query->unit || query->group_by ||
-	    query->sort || query->limit)
-		return cli_usage(invocation, "a pid goes only with --window and --format");
-	return invocation_check_pid(invocation, call.id)
-		       ?: invocation_show(invocation, &call, print_process);
+	selection_apply(selection, &call, PERFD_PATH_PROCESS);
+	if (invocation->json)
+		return invocation_show(invocation, &call, NULL);
+	if (client_call(invocation->client, &call, &process) < 0)
+		return invocation_call_failed(invocation);
+	status = wants_perf(invocation) ? print_perf(field_get(process, "branches"))
+					: detail_print(invocation, selection, process);
+	selection_print_notes(selection, process);
+	return status;
 }
 
 static int run_query(struct invocation *invocation)
 {
 	const char *format = invocation_option(invocation, "format");
-	struct query query;
-	int status = query_init(&query, invocation);
+	bool wants_list = invocation_option(invocation, "group-by") ||
+			  invocation_option(invocation, "sort") ||
+			  invocation_option(invocation, "limit");
+	CLEANUP(selection_deinit) struct selection selection = {};
+	int status;
 
-	if (status != 0)
-		return status;
 	if (format && !streq(format, "table") && !streq(format, "perf"))
 		return cli_usage(invocation, "--format is table or perf, not '%s'", format);
 	if (format && invocation->json)
 		return cli_usage(invocation, "give --format or --json, not both");
-	return invocation->n_arguments ? query_process(invocation, &query)
-				       : query_show(invocation, &query);
+	status = selection_init(&selection, invocation, invocation->n_arguments);
+	if (status == 0 && selection_is_one_process(&selection) && !wants_list)
+		return show_process(invocation, &selection);
+	return status ?: query_show(invocation, &selection);
 }
 
 const struct verb verb_query = {
 	.name = "query",
-	.synopsis = "[PID] [OPTIONS]",
+	.synopsis = "[PID...] [OPTIONS]",
 	.summary = "List processes, or show one's branch statistics and findings",
 	.description = "COND, JUMP, CALL, IND (indirect jumps and calls) and RET are shares of the taken\n"
 		       "branches. MISS is the share mispredicted, where the hardware measures it.\n"
@@ -127,6 +128,6 @@ const struct verb verb_query = {
 		QUERY_OPTIONS,
 		{ "format", "FORMAT", "table (the default) or perf", 0 },
 	},
-	.max_arguments = 1,
+	.max_arguments = INT_MAX,
 	.run = run_query,
 };

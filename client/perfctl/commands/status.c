@@ -1,5 +1,8 @@
+#include <ctype.h>
+
 #include "perfctl/output/listing.h"
 #include "perfctl/output/show.h"
+#include "perfctl/selection.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
@@ -44,6 +47,75 @@ static void print_losses(json_object *status)
 		if (field_u64(status, losses[i][0]) > 0)
 			show_paragraph("", INDENT, "%s: %s", losses[i][1],
 				       count(status, losses[i][0]).text);
+}
+
+static void print_stacks(json_object *stacks)
+{
+	json_object *ends = field_object(stacks, "ends");
+	json_object_iter end;
+	double n_all = field_number(stacks, "complete");
+
+	if (!ends)
+		return;
+	json_object_object_foreachC(ends, end)
+	{
+		n_all += field_number(end.val, "");
+	}
+	if (!(n_all > 0))
+		return;
+	show_paragraph("Stacks", INDENT, "%s reach their root",
+		       show_percent(field_number(stacks, "complete"), n_all).text);
+	json_object_object_foreach (ends, reason, n)
+		if (field_u64(n, "") > 0)
+			show_paragraph("", INDENT, "%s: %s (%s)", reason, count(n, "").text,
+				       show_percent(field_number(n, ""), n_all).text);
+}
+
+static void print_history(json_object *history, bool is_replay)
+{
+	if (!history)
+		return;
+	show_paragraph(
+		"History", INDENT, "%s",
+		show_range(field_u64(history, "since_ms"), field_u64(history, "until_ms")).text);
+	if (!is_replay)
+		show_paragraph("", INDENT, "in %s", field_string(history, "path") ?: "memory only");
+	if (field_string(history, "problem"))
+		show_paragraph("", INDENT, "not being written: %s",
+			       field_string(history, "problem"));
+	if (field_u64(history, "deleted_samples") > 0)
+		show_paragraph("", INDENT, "samples deleted at a limit: %s",
+			       count(history, "deleted_samples").text);
+}
+
+static void print_object(const char *name, json_object *object)
+{
+	char label[INDENT];
+
+	snprintf(label, sizeof(label), "%s", name);
+	safe_text(label)[0] = toupper((unsigned char)label[0]);
+	json_object_object_foreach (object, key, value) {
+		show_paragraph(label, INDENT, "%s: %s", key, json_object_get_string(value) ?: "-");
+		label[0] = '\0';
+	}
+}
+
+/* A source, or a later perfd, may have more to say. */
+static void print_other_objects(json_object *status)
+{
+	static const char *const known[] = { "stacks",	 "history", "reader",
+					     "software", "replay",  "caps" };
+
+	if (!field_object(status, ""))
+		return;
+	json_object_object_foreach (status, name, object) {
+		bool is_known = false;
+
+		for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+			is_known |= streq(name, known[i]);
+		if (!is_known && field_object(object, ""))
+			print_object(name, object);
+	}
 }
 
 static int print_ends(json_object *software)
@@ -105,7 +177,8 @@ static int print_caps(json_object *caps)
 static int print_status(struct invocation *invocation, json_object *status)
 {
 	show_paragraph("perfd", INDENT, "%s (%s) at %s", field_string(status, "version") ?: "-",
-		       field_string(status, "architecture") ?: "-", invocation->socket);
+		       field_string(status, "architecture") ?: "-",
+		       invocation->private_daemon ? "a private socket" : invocation->socket);
 	show_paragraph("Source", INDENT, "%s: %s", field_string(status, "source") ?: "-",
 		       field_string(status, "source_reason") ?: "-");
 	print_sampling(status);
@@ -113,14 +186,18 @@ static int print_status(struct invocation *invocation, json_object *status)
 		       count(status, "samples").text, count(status, "user_samples").text,
 		       count(status, "kernel_samples").text);
 	print_losses(status);
+	print_stacks(field_object(status, "stacks"));
+	print_history(field_object(status, "history"), field_get(status, "replay"));
+	print_other_objects(status);
 	return print_ends(field_get(status, "software"))
 		       ?: print_caps(field_object(status, "caps"));
 }
 
 static int run_status(struct invocation *invocation)
 {
-	return invocation_show(invocation, &(struct call){ .path = PERFD_PATH_STATUS },
-			       print_status);
+	return invocation_open_files(invocation)
+		       ?: invocation_show(invocation, &(struct call){ .path = PERFD_PATH_STATUS },
+					  print_status);
 }
 
 const struct verb verb_status = {
@@ -128,5 +205,6 @@ const struct verb verb_status = {
 	.summary = "Show the source of samples and why, rates, losses and limits",
 	.examples = "  perfctl status\n"
 		    "  perfctl status --json | jq .lost_samples\n",
+	.options = { FROM_OPTION },
 	.run = run_status,
 };

@@ -64,42 +64,49 @@ static int read_sites(struct marked_profile *profile)
 	return 0;
 }
 
-static int check_same_build(json_object *reply, const char *pid, const char *path,
-			    const struct binary *binary)
+static int check_same_build(json_object *reply, const char *path, const struct binary *binary)
 {
 	const char *running = field_string(reply, "build_id");
 
 	if (!field_get(reply, "file_offset"))
-		return cli_fail("perfd does not know where process %s has mapped %s", pid, path);
+		return cli_fail("perfd does not know where %s was mapped", path);
 	if (running && !binary_has_build_id(binary, running))
-		return cli_fail("process %s runs another build of %s, with build id %s", pid, path,
+		return cli_fail("what was sampled is another build of %s, with build id %s", path,
 				running);
 	return 0;
 }
 
 int marked_profile_load(struct marked_profile *profile, struct invocation *invocation,
-			const char *pid, const char *path, const struct binary *binary)
+			const struct selection *selection, const char *path,
+			const struct binary *binary)
 {
 	CLEANUP(freep) char *real_path = realpath(path, NULL);
 	CLEANUP(json_object_putp) json_object *process = NULL;
-	const struct call process_call = { .path = PERFD_PATH_PROCESS, .id = pid };
-	const struct call code_call = {
-		.path = PERFD_PATH_PROCESS_CODE,
-		.id = pid,
+	struct call process_call = { .path = PERFD_PATH_PROCESSES };
+	struct call code_call = {
+		.path = PERFD_PATH_CODE,
 		.query = { { "module", basename(real_path ?: path) } },
 	};
+
+	selection_apply(selection, &process_call, PERFD_PATH_PROCESS);
+	selection_apply(selection, &code_call, PERFD_PATH_PROCESS_CODE);
 
 	/* In this order, so that a running process's whole is never less than its part. */
 	if (client_call(invocation->client, &code_call, &profile->reply) < 0 ||
 	    client_call(invocation->client, &process_call, &process) < 0)
 		return invocation_call_failed(invocation);
 
+	selection_print_notes(selection, profile->reply);
 	profile->n_samples = field_number(process, "samples");
 	profile->none = (struct site_counts){
 		.not_taken = field_get(profile->reply, "not_taken") ? 0 : NAN,
-		.mispredicted = field_get(process, "branches.mispredicted") ? 0 : NAN,
+		.mispredicted =
+			field_get(field_get(process, "total") ?: field_get(process, "branches"),
+				  "mispredicted")
+				? 0
+				: NAN,
 	};
-	return check_same_build(profile->reply, pid, path, binary) ?: read_sites(profile);
+	return check_same_build(profile->reply, path, binary) ?: read_sites(profile);
 }
 
 void marked_profile_deinit(struct marked_profile *profile)

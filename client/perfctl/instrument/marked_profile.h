@@ -1,8 +1,8 @@
-/* What perfd has measured in one binary of one process, by file offset. */
+/* What perfd has measured in one binary, by file offset. */
 #pragma once
 
 #include "perfctl/binary/binary.h"
-#include "perfctl/verb.h"
+#include "perfctl/selection.h"
 
 struct site_counts {
 	uint64_t offset;
@@ -15,7 +15,7 @@ struct site_counts {
 
 struct marked_profile {
 	json_object *reply;
-	double n_samples; /* Of the whole process, in user mode. */
+	double n_samples; /* Of the whole selection, in user mode. */
 	struct site_counts none;
 	struct site_counts *sites;
 	size_t n_sites;
@@ -23,7 +23,8 @@ struct marked_profile {
 
 /* Reports a failure, and returns an exit status. Deinitialize @profile either way. */
 int marked_profile_load(struct marked_profile *profile, struct invocation *invocation,
-			const char *pid, const char *path, const struct binary *binary);
+			const struct selection *selection, const char *path,
+			const struct binary *binary);
 void marked_profile_deinit(struct marked_profile *profile);
 
 const struct site_counts *marked_profile_at(const struct marked_profile *profile, uint64_t offset);

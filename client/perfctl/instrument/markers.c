@@ -137,18 +137,18 @@ static int show_markers(struct invocation *invocation, const struct marked_repor
 
 static int run_markers(struct invocation *invocation)
 {
-	const char *path = invocation->arguments[0], *pid = invocation_option(invocation, "pid");
+	const char *path = invocation->arguments[0];
+	CLEANUP(selection_deinit) struct selection selection = {};
 	CLEANUP(binary_freep) struct binary *binary = NULL;
 	CLEANUP(marked_code_deinit) struct marked_code marked = {};
 	CLEANUP(marked_profile_deinit) struct marked_profile profile = {};
-	struct marked_report report = {
-		.profile = pid ? &profile : NULL,
-		.cpu = invocation_option(invocation, "cpu"),
-	};
-	int r;
+	struct marked_report report = { .cpu = invocation_option(invocation, "cpu") };
+	int r = selection_init(&selection, invocation, 0);
 
-	if (pid && invocation_check_pid(invocation, pid))
-		return EXIT_USAGE;
+	if (r != 0)
+		return r;
+	if (!selection_is_empty(&selection) || invocation->private_daemon)
+		report.profile = &profile;
 	r = binary_open(path, &binary) ?: marked_code_find(&marked, binary);
 	if (r == -E2BIG)
 		return cli_fail("%s: its markers enclose more than %d instructions", path,
@@ -158,7 +158,8 @@ static int run_markers(struct invocation *invocation)
 
 	report.binary = binary;
 	report.predicts = report.cpu || invocation_option(invocation, "mca");
-	r = pid ? marked_profile_load(&profile, invocation, pid, path, binary) : 0;
+	r = report.profile ? marked_profile_load(&profile, invocation, &selection, path, binary)
+			   : 0;
 	return r ?: show_markers(invocation, &report, &marked);
 }
 
@@ -167,15 +168,15 @@ const struct verb verb_markers = {
 	.synopsis = "BINARY [OPTIONS]",
 	.summary = "Disassemble the code between markers",
 	.description = "BINARY is a program, library or object file with libperfd's or IACA's markers.\n"
-		       "Only --pid needs the daemon. SHARE is of the region's samples, and RATE is how\n"
-		       "often a branch was taken.\n",
+		       "A selection, such as --pid, adds what perfd has measured; only that needs the\n"
+		       "daemon. SHARE is of the region's samples, and RATE how often a branch was taken.\n",
 	.examples = "  perfctl markers ./codec --mca\n"
 		    "  perfctl markers ./codec --cpu skylake\n"
 		    "  perfctl markers ./codec --mca --pid $(pidof codec)\n",
 	.options = {
 		{ "mca", NULL, "Add llvm-mca's prediction for each region and its loops", 0 },
 		{ "cpu", "NAME", "The same for another CPU; 'llvm-mca -mcpu=help' lists them", 0 },
-		{ "pid", "PID", "Add what perfd has measured in this process", 'p' },
+		SELECTION_OPTIONS,
 	},
 	.min_arguments = 1,
 	.max_arguments = 1,

@@ -33,6 +33,12 @@ const struct mix_type mix_types[] = {
 	{ 0 },
 };
 
+bool mix_is_measured(json_object *branches)
+{
+	return field_u64(branches, "total") > 0 || field_get(branches, "cond_not_taken") ||
+	       field_get(branches, "mispredicted");
+}
+
 double mix_typed(json_object *branches)
 {
 	return field_number(branches, "total") - field_number(branches, "unknown");

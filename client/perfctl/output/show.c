@@ -1,6 +1,7 @@
 #include "perfctl/output/show.h"
 
 #include <math.h>
+#include <pwd.h>
 #include <sys/ioctl.h>
 #include <unistr.h>
 #include <wchar.h>
@@ -90,6 +91,13 @@ struct shown show_range(int64_t since_ms, int64_t until_ms)
 	bool is_one_day = strncmp(since.text, until.text, date_length) == 0;
 
 	return show(0, "%s to %s", since.text, until.text + (is_one_day ? date_length : 0));
+}
+
+struct shown show_user(uid_t uid)
+{
+	const struct passwd *user = getpwuid(uid);
+
+	return user ? show(0, "%.40s (uid %u)", user->pw_name, uid) : show(0, "uid %u", uid);
 }
 
 char *show_vtext(const char *format, va_list arguments)

@@ -21,6 +21,8 @@ struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
 struct shown show_time(int64_t ms);			     /* 2027-01-02 03:00:00 */
 struct shown show_range(int64_t since_ms, int64_t until_ms); /* 2027-01-02 03:00:00 to 03:10:00 */
 
+struct shown show_user(uid_t uid); /* root (uid 0) */
+
 /* Like asprintf(), but returns the text, or NULL. */
 char *show_text(const char *format, ...) PRINTF(1);
 char *show_vtext(const char *format, va_list arguments);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "perfctl/function.h"
 #include "perfctl/output/mix.h"
 #include "perfctl/output/show.h"
 #include "protocol.h"
@@ -33,9 +34,42 @@ static char *format_name(const struct view_cell *cell)
 			 field_bool(cell->row, "exited") ? " (exited)" : "");
 }
 
-static char *format_cpu_time(const struct view_cell *cell)
+static char *format_group(const struct view_cell *cell)
 {
-	return strdup(show_duration(number(cell, "cpu_ns")).text);
+	const char *name = field_string(cell->row, "name");
+
+	if (name && streq(field_string(cell->reply, "by") ?: "", "uid"))
+		return strdup(show_user(strtoul(name, NULL, 10)).text);
+	return strdup(name ?: "[none]");
+}
+
+static char *format_function(const struct view_cell *cell)
+{
+	return function_spell(cell->row);
+}
+
+static char *format_frame(const struct view_cell *cell)
+{
+	CLEANUP(freep) char *name = function_spell(field_get(cell->row, "label"));
+
+	return name ? show_text("%s%s", field_string(cell->row, "indent") ?: "", name) : NULL;
+}
+
+static char *format_time(const struct view_cell *cell)
+{
+	json_object *time = field_get(cell->row, cell->field);
+
+	return strdup(time ? show_time(field_u64(time, "")).text : "-");
+}
+
+static char *format_duration(const struct view_cell *cell)
+{
+	return strdup(show_duration(number(cell, cell->field)).text);
+}
+
+static char *format_fraction(const struct view_cell *cell)
+{
+	return strdup(show_percent(number(cell, cell->field), 1).text);
 }
 
 static char *format_cpu_rate(const struct view_cell *cell)
@@ -58,6 +92,11 @@ static char *format_samples(const struct view_cell *cell)
 static char *format_sample_share(const struct view_cell *cell)
 {
 	return strdup(show_percent(all_samples(cell->row), all_samples(cell->reply)).text);
+}
+
+static char *format_share(const struct view_cell *cell)
+{
+	return strdup(show_percent(number(cell, cell->field), all_samples(cell->reply)).text);
 }
 
 static char *format_class(const struct view_cell *cell)
@@ -157,14 +196,18 @@ static char *format_target(const struct view_cell *cell)
 
 /* The columns for a row's branch statistics. The lesser classes also need @lesser. */
 #define BRANCH_COLUMNS(lesser) \
-	NUMBER("BRANCHES", format_count, .field = "branches.total", .sort = "branches"), \
+	NUMBER("BRANCHES", format_count, .field = "branches.total", .needs = VIEW_BRANCHES, \
+	       .sort = "branches"), \
 		CLASS(COND, 0), CLASS(JUMP, lesser), CLASS(CALL, 0), CLASS(IND, 0), \
 		CLASS(RET, lesser), NUMBER("MISS", format_misses, .needs = VIEW_MISSES), \
+		NUMBER("EST.LOSS", format_duration, .field = "branches.miss_cost_ns", \
+		       .needs = VIEW_MISS_COSTS | VIEW_WIDE, .sort = "unpredictable"), \
 		TEXT("MIX", format_bar, .needs = VIEW_BAR | VIEW_TYPES)
 
 #define PROCESS_COLUMNS \
 	NUMBER("CPU", format_cpu_rate, .needs = VIEW_RATES, .sort = "cpu_ns"), \
-		NUMBER("TIME", format_cpu_time, .needs = VIEW_TOTALS, .sort = "cpu_ns"), \
+		NUMBER("TIME", format_duration, .field = "cpu_ns", .needs = VIEW_TOTALS, \
+		       .sort = "cpu_ns"), \
 		NUMBER("SAMPLES", format_count, .field = "samples", .sort = "samples"), \
 		NUMBER("KERNEL", format_count, .field = "kernel_samples", .needs = VIEW_WIDE, \
 		       .sort = "kernel_samples"), \
@@ -173,8 +216,8 @@ static char *format_target(const struct view_cell *cell)
 const struct view view_processes = {
 	.path = PERFD_PATH_PROCESSES,
 	.rows = "processes",
-	.key = { "pid", "start_time_ms" },
-	.sorts = { "cpu_ns", "samples", "kernel_samples", "branches", "comm", "pid" },
+	.key = { "pid", "start_time_ms", "run" },
+	.sorts = { "cpu_ns", "samples", "kernel_samples", "branches", "unpredictable", "comm", "pid" },
 	.columns = {
 		NUMBER("PID", format_number, .field = "pid", .sort = "pid"),
 		PROCESS_COLUMNS,
@@ -182,42 +225,69 @@ const struct view view_processes = {
 	},
 };
 
+const struct view view_runs = {
+	.rows = "processes",
+	.columns = {
+		NUMBER("RUN", format_number, .field = "run"),
+		TEXT("STARTED", format_time, .field = "run"),
+		NUMBER("TIME", format_duration, .field = "cpu_ns"),
+		NUMBER("SAMPLES", format_count, .field = "samples"),
+		NAME("COMMAND", format_name, .field = "comm"),
+	},
+};
+
 const struct view view_groups = {
 	.path = PERFD_PATH_GROUPS,
 	.rows = "groups",
-	.key = { "name", "name" },
+	.key = { "name" },
 	.sorts = { "cpu_ns", "samples", "kernel_samples", "branches", "name", "processes" },
 	.columns = {
 		NUMBER("PROCS", format_count, .field = "processes", .sort = "processes"),
 		PROCESS_COLUMNS,
-		NAME("NAME", format_name, .field = "name", .sort = "name"),
+		NAME("NAME", format_group, .sort = "name"),
 	},
 };
 
 const struct view view_functions = {
-	.path = PERFD_PATH_PROCESS_FUNCTIONS,
+	.path = PERFD_PATH_FUNCTIONS,
 	.rows = "functions",
-	.key = { "name", "module" },
-	.sorts = { "samples", "branches", "name" },
+	.key = { "name", "module", "offset" },
+	.sorts = { "samples", "total_samples", "branches", "unpredictable", "name" },
 	.columns = {
 		NUMBER("SHARE", format_sample_share, .sort = "samples"),
 		NUMBER("SAMPLES", format_samples, .sort = "samples"),
+		NUMBER("TOTAL", format_share, .field = "total_samples", .sort = "total_samples"),
 		BRANCH_COLUMNS(VIEW_WIDE),
 		NAME("MODULE", format_text, .field = "module", .is_minor = true),
-		NAME("FUNCTION", format_name, .field = "name", .sort = "name"),
+		NAME("FUNCTION", format_function, .sort = "name"),
+	},
+};
+
+const struct view view_stacks = {
+	.path = PERFD_PATH_STACKS,
+	.rows = "frames",
+	.key = { "label", "indent" },
+	.columns = {
+		NUMBER("TOTAL", format_share, .field = "total_samples"),
+		NUMBER("SELF", format_share, .field = "samples", .needs = VIEW_SELF),
+		NUMBER("SAMPLES", format_count, .field = "total_samples"),
+		NAME("MODULE", format_text, .field = "label.module", .is_minor = true),
+		NAME("FUNCTION", format_frame),
 	},
 };
 
 const struct view view_branches = {
-	.path = PERFD_PATH_PROCESS_BRANCHES,
+	.path = PERFD_PATH_BRANCHES,
 	.rows = "branches",
-	.key = { "from", "to" },
+	.key = { "from", "to", "from_module" },
 	.sorts = { "count", "unpredictable", "from" },
 	.columns = {
 		NUMBER("SHARE", format_edge_share, .sort = "count"),
 		NUMBER("COUNT", format_count, .field = "count", .sort = "count"),
 		NUMBER("TAKEN", format_taken, .needs = VIEW_NOT_TAKEN, .sort = "unpredictable"),
 		NUMBER("MISS", format_edge_misses, .needs = VIEW_MISSES, .sort = "unpredictable"),
+		NUMBER("EST.MISS", format_fraction, .field = "miss_estimate", .needs = VIEW_MISS_ESTIMATES),
+		NUMBER("EST.LOSS", format_duration, .field = "miss_cost_ns", .needs = VIEW_MISS_COSTS, .sort = "unpredictable"),
 		NUMBER("CYCLES", format_edge_cycles, .needs = VIEW_CYCLES, .sort = "cycles"),
 		TEXT("TYPE", format_text, .field = "type", .needs = VIEW_TYPES),
 		TEXT("ADDRESS", format_text, .field = "from", .needs = VIEW_ADDRESSES),
@@ -229,10 +299,26 @@ const struct view view_branches = {
 
 unsigned view_traits(json_object *reply)
 {
-	json_object *total = field_get(reply, "total");
+	static const struct {
+		const char *field;
+		unsigned trait;
+	} measures[] = {
+		{ "mispredicted", VIEW_MISSES },
+		{ "cycles", VIEW_CYCLES },
+		{ "cond_not_taken", VIEW_NOT_TAKEN },
+		{ "miss_cost_ns", VIEW_MISS_COSTS },
+	};
+	json_object *total = field_get(reply, "total"), *edge;
 	bool untyped = field_u64(total, "total") > 0 && mix_typed(total) == 0;
+	unsigned traits = 0;
 
-	return (untyped ? 0 : VIEW_TYPES) | (field_get(total, "mispredicted") ? VIEW_MISSES : 0) |
-	       (field_get(total, "cycles") ? VIEW_CYCLES : 0) |
-	       (field_get(total, "cond_not_taken") ? VIEW_NOT_TAKEN : 0);
+	if (mix_is_measured(total))
+		traits = VIEW_BRANCHES | (untyped ? 0 : VIEW_TYPES);
+	for (size_t i = 0; i < ARRAY_SIZE(measures); i++)
+		if (field_get(total, measures[i].field))
+			traits |= measures[i].trait;
+	for (size_t i = 0; (edge = field_item(reply, "branches", i)); i++)
+		if (field_get(edge, "miss_estimate"))
+			traits |= VIEW_MISS_ESTIMATES;
+	return traits;
 }

@@ -4,7 +4,7 @@
 #include "perfctl/field.h"
 #include "perfctl/output/listing.h"
 
-#define VIEW_COLUMNS_MAX 16
+#define VIEW_COLUMNS_MAX 20
 
 /* What a reply and a screen offer. A column is shown if they offer all that it needs. */
 enum view_trait {
@@ -17,6 +17,10 @@ enum view_trait {
 	VIEW_NOT_TAKEN = 1 << 6,
 	VIEW_ADDRESSES = 1 << 7,
 	VIEW_BAR = 1 << 8, /* The caller draws the column that needs this. */
+	VIEW_BRANCHES = 1 << 9,
+	VIEW_MISS_ESTIMATES = 1 << 10,
+	VIEW_MISS_COSTS = 1 << 11,
+	VIEW_SELF = 1 << 12, /* A call tree leads downward. */
 };
 
 struct view_cell {
@@ -40,12 +44,13 @@ struct view_column {
 struct view {
 	const char *path;
 	const char *rows;     /* The reply's list. */
-	const char *key[2];   /* The fields that tell one row from another. */
+	const char *key[3];   /* The fields that tell one row from another. */
 	const char *sorts[8]; /* The API's default comes first. */
 	struct view_column columns[VIEW_COLUMNS_MAX];
 };
 
-extern const struct view view_processes, view_groups, view_functions, view_branches;
+extern const struct view view_processes, view_runs, view_groups, view_functions, view_stacks,
+	view_branches;
 
 /* The traits that follow from what @reply has measured. */
 unsigned view_traits(json_object *reply);

@@ -3,6 +3,7 @@
 #include "perfctl/output/show.h"
 
 #define TEXT_MAX_BYTES 200
+#define TAB_COLUMNS 4
 
 /* For all files together. One that does not fit any more goes without text. */
 #define SOURCES_MAX_BYTES (64 << 20)
@@ -74,15 +75,32 @@ static const struct source_file *find_file(struct source_texts *texts,
 	return file;
 }
 
-char *source_texts_find(struct source_texts *texts, const struct source_line *line)
+static const char *find_line(struct source_texts *texts, const struct source_line *line)
 {
 	const struct source_file *file = line->file ? find_file(texts, line) : NULL;
-	const char *start;
-	char *text;
 
 	if (!file || line->number < 1 || (size_t)line->number > file->n_lines)
 		return NULL;
-	start = file->text + file->starts[line->number - 1];
+	return file->text + file->starts[line->number - 1];
+}
+
+int source_texts_indent(struct source_texts *texts, const struct source_line *line)
+{
+	const char *c = find_line(texts, line) ?: "";
+	int width = 0;
+
+	for (; (*c == ' ' || *c == '\t') && width < TEXT_MAX_BYTES; c++)
+		width += *c == ' ' ? 1 : TAB_COLUMNS - width % TAB_COLUMNS;
+	return width;
+}
+
+char *source_texts_find(struct source_texts *texts, const struct source_line *line)
+{
+	const char *start = find_line(texts, line);
+	char *text;
+
+	if (!start)
+		return NULL;
 	start += strspn(start, " \t");
 	text = strndup(start, MIN(strcspn(start, "\r\n"), TEXT_MAX_BYTES));
 	for (char *tab = text; tab && (tab = strchr(tab, '\t'));)

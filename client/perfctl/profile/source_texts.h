@@ -19,3 +19,6 @@ void source_texts_deinit(struct source_texts *texts);
  * last as long as @texts.
  */
 char *source_texts_find(struct source_texts *texts, const struct source_line *line);
+
+/* How far @line is indented, where a tab takes four columns; 0 if that is unknown. */
+int source_texts_indent(struct source_texts *texts, const struct source_line *line);

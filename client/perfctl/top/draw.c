@@ -1,5 +1,6 @@
 #include <curses.h>
 
+#include "perfctl/function.h"
 #include "perfctl/output/mix.h"
 #include "perfctl/output/show.h"
 #include "perfctl/top/top.h"
@@ -33,22 +34,24 @@ static const char *const help[] = {
 	"Up Down j k     Move; also PgUp, PgDn, Home and End",
 	"Enter Right     Open: group, process, function, branches",
 	"Esc Left        Go back",
+	"f               The functions of all these processes together",
+	"c               The call tree of a group or process; a function's callers",
 	"/ F4            Filter by name or pid; Enter keeps the filter, Esc clears it",
 	"< > s F6        Change the sort order",
-	"w               Change the window of time, for processes and groups",
-	"g               Group by comm, uid, cgroup or unit",
+	"w               Change the window of time",
+	"g               Group by comm, uid, cgroup, unit, container, pod or thread",
 	"p Space         Pause",
 	"q F10           Quit",
 	"",
 	"CPU             Time on a CPU within the window; 100% is one CPU",
 	"SAMPLES         For a process, those in user code; KERNEL has the others",
+	"SHARE TOTAL     A function's share of the samples; with all that it calls",
 	"BRANCHES        Taken branches that the samples saw",
-	"MIX             Their kinds: conditional, direct jump, direct call,",
-	"                indirect jump or call, return",
+	"MIX             Conditional, direct jump, direct call, indirect, return",
 	"TAKEN           How often the instruction, when reached, went to this target",
 	"MISS            Mispredicted, where the hardware measures it",
+	"EST.MISS .LOSS  Estimates: of mispredictions, and of the time that they cost",
 	"-               Not measured",
-	"",
 	"Press any key to go back.",
 };
 
@@ -72,7 +75,7 @@ static attr_t color(int pair, attr_t otherwise)
 
 size_t top_visible_rows(void)
 {
-	return MAX(1, LINES - LINE_FIRST_ROW - 1);
+	return MAX(1, LINES - LINE_FIRST_ROW - 2);
 }
 
 /* A place on a line. Text that would pass the screen's edge is shortened, and never wraps. */
@@ -147,6 +150,8 @@ static void draw_mix(json_object *branches)
 {
 	struct pen bar = { LINE_BAR, 0 }, legend = { LINE_LEGEND, 7 };
 
+	if (!mix_is_measured(branches))
+		return;
 	put(&bar, A_NORMAL, "Mix   [");
 	put_bar(bar, branches, COLS - bar.x - 1, 0);
 	mvaddch(LINE_BAR, COLS - 1, ']');
@@ -160,33 +165,49 @@ static void draw_mix(json_object *branches)
 	}
 }
 
-static void draw_place(struct top *top)
+/* What the page is about, to be freed. */
+static char *describe_subject(const struct top *top)
 {
 	json_object *group = top_entered(top, &view_groups);
 	json_object *process = top_entered(top, &view_processes);
 	json_object *function = top_entered(top, &view_functions);
+
+	if (function)
+		return function_spell(function);
+	if (process)
+		return show_text("%s (pid %s)", field_string(process, "comm") ?: "[unknown]",
+				 show_number(field_number(process, "pid")).text);
+	if (group)
+		return show_text("%s %s", top->group_by, field_string(group, "name") ?: "[none]");
+	return NULL;
+}
+
+static const char *describe_rows(struct top *top)
+{
+	const struct view *view = top_page(top)->view;
+
+	if (view == &view_stacks)
+		return top_entered(top, &view_functions) ? "Callers" : "Call tree";
+	if (view == &view_branches)
+		return "Branches";
+	return view == &view_functions ? "Functions" : "Processes";
+}
+
+static void draw_place(struct top *top)
+{
 	const struct top_page *page = top_page(top);
-	const char *window = process ? "all" : top->query.window;
+	CLEANUP(freep) char *subject = describe_subject(top);
 	CLEANUP(freep)
-	char *order = show_text("%s%s, by %s", streq(window, "all") ? "" : "last ",
-				streq(window, "all") ? "all time" : window, page->sort);
+	char *order = show_text("%s%s%s", top_range(top).text, page->sort ? ", by " : "",
+				page->sort ?: "");
 	struct pen pen = { LINE_PLACE, 0 };
 	char place[1024];
 
-	if (function)
-		snprintf(place, sizeof(place), "Branches of %s",
-			 field_string(function, "name") ?: "unnamed code");
-	else if (process)
-		snprintf(place, sizeof(place), "Functions of %s (pid %s)",
-			 field_string(process, "comm") ?: "[unknown]",
-			 show_number(field_number(process, "pid")).text);
-	else if (group)
-		snprintf(place, sizeof(place), "Processes of %s %s", top->query.group_by,
-			 field_string(group, "name"));
+	if (page->view == &view_groups)
+		snprintf(place, sizeof(place), "Processes by %s", top->group_by);
 	else
-		snprintf(place, sizeof(place), "Processes%s%s", top->query.group_by ? " by " : "",
-			 top->query.group_by ?: "");
-
+		snprintf(place, sizeof(place), "%s%s%s", describe_rows(top), subject ? " of " : "",
+			 subject ?: "");
 	put(&pen, A_BOLD, "%s", show_fit(place, MAX(20, COLS - show_width(order ?: "") - 2)));
 	put(&pen, A_NORMAL, ", %s", order ?: "");
 }
@@ -199,7 +220,7 @@ static void draw_titles(const struct sheet *sheet, const char *sort)
 	mvhline(pen.y, 0, ' ' | plain, COLS);
 	for (size_t i = 0; i < sheet->n_columns; i++) {
 		const struct view_column *column = sheet->columns[i];
-		bool sorted = column->sort && streq(column->sort, sort);
+		bool sorted = column->sort && sort && streq(column->sort, sort);
 
 		put_cell(&pen, sorted ? color(PAIR_CURSOR, plain | A_BOLD) : plain, sheet, i,
 			 column->title);
@@ -252,12 +273,22 @@ static void draw_rows(struct top *top)
 	draw_message(message);
 }
 
+/* What the page lacks matters more than how to get better names. */
+static void draw_note(const struct top *top)
+{
+	const char *note = field_string(field_item(top->reply, "partial", 0), "message")
+				   ?: field_string(top->reply, "hint");
+
+	if (note && LINES - 2 > LINE_FIRST_ROW)
+		put(&(struct pen){ LINES - 2, 0 }, A_BOLD, "%s", note);
+}
+
 static void draw_keys(struct top *top)
 {
 	static const char *const keys[][2] = {
-		{ "?", "Help" },   { "Enter", "Open" }, { "Esc", "Back" },
-		{ "/", "Filter" }, { "s", "Sort" },	{ "w", "Window" },
-		{ "g", "Group" },  { "p", "Pause" },	{ "q", "Quit" },
+		{ "?", "Help" },   { "Enter", "Open" }, { "c", "Calls" },
+		{ "Esc", "Back" }, { "/", "Filter" },	{ "s", "Sort" },
+		{ "w", "Window" }, { "g", "Group" },	{ "q", "Quit" },
 	};
 	const char *filter = top_page(top)->filter;
 	struct pen pen = { LINES - 1, 0 };
@@ -292,6 +323,7 @@ void top_draw(struct top *top)
 		draw_place(top);
 		draw_titles(&top->sheet, top_page(top)->sort);
 		draw_rows(top);
+		draw_note(top);
 		draw_keys(top);
 	}
 	refresh();

@@ -21,7 +21,7 @@ static void open_page(struct top *top, const struct view *view)
 void top_start_over(struct top *top)
 {
 	top->depth = 0;
-	open_page(top, top->query.group_by ? &view_groups : &view_processes);
+	open_page(top, top->group_by ? &view_groups : &view_processes);
 }
 
 static void move_by(struct top *top, long rows)
@@ -39,6 +39,11 @@ static void move_by_screens(struct top *top, long screens)
 	move_by(top, screens * (long)top_visible_rows());
 }
 
+static bool has_pages_below(const struct top_page *page)
+{
+	return page->view != &view_branches && page->view != &view_stacks;
+}
+
 static void enter(struct top *top, long unused)
 {
 	const struct top_page *page = top_page(top);
@@ -47,13 +52,36 @@ static void enter(struct top *top, long unused)
 								  : &view_branches;
 
 	move_by(top, 0);
-	if (top->sheet.n_rows == 0 || page->view == &view_branches ||
-	    (page->view == &view_groups && !field_string(page->selected, "name"))) {
+	if (top->sheet.n_rows == 0 || !has_pages_below(page) ||
+	    (page->view == &view_groups && !field_string(page->selected, "name") &&
+	     strcasecmp(top->group_by, "uid") == 0)) {
 		beep();
 		return;
 	}
 	top->depth++;
 	open_page(top, next);
+}
+
+/* Opens the functions of all the rows of a list of processes or groups. */
+static void open_all_functions(struct top *top, long unused)
+{
+	if (top_page(top)->view != &view_processes && top_page(top)->view != &view_groups) {
+		beep();
+		return;
+	}
+	select_row(top, NULL);
+	top->depth++;
+	open_page(top, &view_functions);
+}
+
+/* Opens the call tree of the row under the cursor; for a function, upward. */
+static void open_stacks(struct top *top, long unused)
+{
+	size_t depth = top->depth;
+
+	enter(top, 0);
+	if (top->depth > depth)
+		open_page(top, &view_stacks);
 }
 
 static void leave(struct top *top, long clear_filter_first)
@@ -81,6 +109,9 @@ static void change_sort(struct top *top, long step)
 	struct top_page *page = top_page(top);
 
 	page->sort = cycle(page->view->sorts, page->sort, step);
+	if (page->view != &view_branches && streq(page->sort ?: "", "unpredictable") &&
+	    !(view_traits(top->reply) & VIEW_MISS_COSTS))
+		page->sort = cycle(page->view->sorts, page->sort, step);
 	page->cursor = 0;
 	select_row(top, NULL);
 	top->stale = true;
@@ -90,16 +121,20 @@ static void change_window(struct top *top, long step)
 {
 	static const char *const windows[] = { "10s", "1m", "10m", "1h", "all", "2s", NULL };
 
-	top->query.window = cycle(windows, top->query.window, step);
+	selection_set(&top->selection, SELECT_WINDOW,
+		      cycle(windows, top->selection.values[SELECT_WINDOW] ?: "", step));
+	selection_set(&top->selection, SELECT_SINCE, NULL);
+	selection_set(&top->selection, SELECT_UNTIL, NULL);
 	top->stale = true;
 }
 
 static void change_grouping(struct top *top, long step)
 {
-	static const char *const keys[] = { "", "comm", "uid", "cgroup", "unit", NULL };
-	const char *key = cycle(keys, top->query.group_by ?: "", step);
+	static const char *const keys[] = { "",		 "comm", "uid",	   "cgroup", "unit",
+					    "container", "pod",	 "thread", NULL };
+	const char *key = cycle(keys, top->group_by ?: "", step);
 
-	top->query.group_by = *key ? key : NULL;
+	top->group_by = *key ? key : NULL;
 	top_start_over(top);
 }
 
@@ -126,6 +161,8 @@ static const struct binding {
 	{ { ESCAPE }, leave, true },
 	{ { '>', 's', KEY_F(6) }, change_sort, 1 },
 	{ { '<' }, change_sort, -1 },
+	{ { 'f' }, open_all_functions, 0 },
+	{ { 'c' }, open_stacks, 0 },
 	{ { 'w' }, change_window, 1 },
 	{ { 'g' }, change_grouping, 1 },
 	{ { '/', '\\', KEY_F(3), KEY_F(4) }, toggle, offsetof(struct top, typing) },
@@ -149,10 +186,10 @@ static bool type_filter(struct top *top, int key)
 	} else if (key < ' ' || key > UINT8_MAX) {
 		return false;
 	} else if (length + 1 < sizeof(page->filter)) {
-		top->stale = length == 0 && !top->paused && field_bool(top->reply, "truncated");
 		page->filter[length++] = (char)key;
 	}
 	page->filter[length] = '\0';
+	top->stale = !top->paused;
 	return true;
 }
 

@@ -1,16 +1,22 @@
 #include "perfctl/top/top.h"
 
 #include <curses.h>
+#include <limits.h>
 #include <poll.h>
 
+#include "perfctl/output/outline.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
-#define CALL_TIMEOUT_S 3
+#define STATUS_TIMEOUT_S 3
 #define DEFAULT_WINDOW "10s"
+
+/* Watching a long range must not keep perfd busy. */
+#define REST_FACTOR 4
 
 static void top_deinit(struct top *top)
 {
+	selection_deinit(&top->selection);
 	sheet_deinit(&top->sheet);
 	json_object_put(top->status);
 	json_object_put(top->reply);
@@ -18,57 +24,98 @@ static void top_deinit(struct top *top)
 		json_object_put(top->pages[i].selected);
 }
 
-/* Narrows @query to the processes of one @group. */
-static void enter_group(struct query *query, json_object *group)
+/* Narrows @selection to the processes of one @group. Its name may be spelt in @spare. */
+static void enter_group(struct selection *selection, const char *by, json_object *group,
+			char spare[PATH_MAX])
 {
-	const char *by = TAKE(query->group_by);
-	const char **filter = streq(by, "comm")	    ? &query->comm
-			      : streq(by, "uid")    ? &query->uid
-			      : streq(by, "cgroup") ? &query->cgroup
-						    : &query->unit;
+	const char *name = field_string(group, "name") ?: "";
 
-	*filter = field_string(group, "name");
+	/* A group does not hold the cgroups below its own. */
+	snprintf(spare, PATH_MAX, "%s%s", name, *name && strcasecmp(by, "cgroup") == 0 ? "/." : "");
+	for (enum selector i = 0; i < N_SELECTORS; i++)
+		if (strcasecmp(selector_names[i], by) == 0)
+			selection->values[i] = spare;
 }
 
-static struct call page_call(struct top *top)
+static void enter_process(struct selection *selection, json_object *process)
 {
-	json_object *process = top_entered(top, &view_processes);
-	json_object *function = top_entered(top, &view_functions);
-	json_object *group = top_entered(top, &view_groups);
+	selection->values[SELECT_PID] = (char *)json_object_get_string(field_get(process, "pid"));
+	selection->values[SELECT_RUN] = (char *)json_object_get_string(field_get(process, "run"));
+}
+
+/* perfd searches all rows, but only for a whole pid, and not for a user's name. */
+static void add_filter(struct top *top, struct call *call)
+{
 	const struct top_page *page = top_page(top);
-	struct query query = top->query;
+	const char *filter = page->filter;
+	bool searches = filter[strspn(filter, "0123456789")] &&
+			(page->view == &view_processes || page->view == &view_functions);
 
-	/* The filter is applied here, so it needs all the rows that perfd will give. */
-	query.limit = *page->filter ? "10000" : query.limit ?: "500";
-	query.sort = page->sort;
-	if (process)
-		return (struct call){
-			.path = page->view->path,
-			.id = json_object_get_string(field_get(process, "pid")),
-			.query = {
-				{ "sort", query.sort },
-				{ "limit", query.limit },
-				{ "function", function ? field_string(function, "name") ?: "" : NULL },
-				{ "module", function ? field_string(function, "module") ?: "" : NULL },
-			},
-		};
-	if (group)
-		enter_group(&query, group);
-	return query_call(&query);
+	call_add(call, "search", searches ? filter : NULL);
+	call_add(call, "limit",
+		 (*filter && !searches) || page->view == &view_stacks ? "10000" : top->limit ?: "500");
 }
 
-static int fetch_one(struct top *top, struct call call, json_object **ret)
+static int fetch_one(struct top *top, const struct call *call, json_object **ret)
 {
-	int r;
+	int r = client_call(top->client, call, ret);
 
-	call.timeout_s = CALL_TIMEOUT_S;
-	r = client_call(top->client, &call, ret);
 	snprintf(top->error, sizeof(top->error), "%s", client_response(top->client)->error);
 	return r;
 }
 
+static int fetch_page(struct top *top)
+{
+	json_object *process = top_entered(top, &view_processes);
+	json_object *function = top_entered(top, &view_functions);
+	json_object *group = top_entered(top, &view_groups);
+	const struct view *view = top_page(top)->view;
+	struct selection borrowed = top->selection;
+	struct call call = { .path = view->path, .query = { { "sort", top_page(top)->sort } } };
+	char spare[PATH_MAX];
+	int r;
+
+	if (group)
+		enter_group(&borrowed, top->group_by, group, spare);
+	if (process)
+		enter_process(&borrowed, process);
+	if (function) {
+		call_add(&call, view == &view_stacks ? "callers" : "function",
+			 field_string(function, "name") ?: "");
+		call_add(&call, "module", field_string(function, "module") ?: "");
+		call_add(&call, "offset", field_string(function, "offset"));
+	}
+	call_add(&call, "by", view == &view_groups ? top->group_by : NULL);
+	add_filter(top, &call);
+	selection_apply(&borrowed, &call, NULL);
+
+	r = fetch_one(top, &call, &top->reply);
+	if (r == 0 && view == &view_stacks && outline_add_frames(top->reply, OUTLINE_MIN_SHARE) < 0)
+		snprintf(top->error, sizeof(top->error), "out of memory");
+	return r;
+}
+
+static bool names_times(const struct selection *selection)
+{
+	return selection->values[SELECT_SINCE] || selection->values[SELECT_UNTIL];
+}
+
+struct shown top_range(const struct top *top)
+{
+	const char *window = top->selection.values[SELECT_WINDOW];
+	struct shown shown = { "all time" };
+
+	if (names_times(&top->selection))
+		return show_range(field_u64(top->reply, "since_ms"),
+				  field_u64(top->reply, "until_ms"));
+	if (selection_has_range(&top->selection))
+		snprintf(shown.text, sizeof(shown.text), "last %s", window);
+	return shown;
+}
+
 static int fetch(struct top *top)
 {
+	const struct call status = { .path = PERFD_PATH_STATUS, .timeout_s = STATUS_TIMEOUT_S };
 	int r;
 
 	sheet_deinit(&top->sheet);
@@ -76,17 +123,18 @@ static int fetch(struct top *top)
 	json_object_put(TAKE(top->reply));
 	top->stale = false;
 
-	r = fetch_one(top, (struct call){ .path = PERFD_PATH_STATUS }, &top->status);
+	r = fetch_one(top, &status, &top->status);
 	if (r < 0)
 		return r;
-	if (!top->query.window)
-		top->query.window = field_get(top->status, "replay") ? "all" : DEFAULT_WINDOW;
-	return fetch_one(top, page_call(top), &top->reply);
+	if (!top->selection.values[SELECT_WINDOW] && !names_times(&top->selection))
+		selection_set(&top->selection, SELECT_WINDOW,
+			      field_get(top->status, "replay") ? "all" : DEFAULT_WINDOW);
+	return fetch_page(top);
 }
 
 static bool is_same_row(const struct view *view, json_object *a, json_object *b)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(view->key); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(view->key) && view->key[i]; i++)
 		if (!json_object_equal(field_get(a, view->key[i]), field_get(b, view->key[i])))
 			return false;
 	return true;
@@ -96,8 +144,9 @@ static bool is_same_row(const struct view *view, json_object *a, json_object *b)
 static void lay_out(struct top *top)
 {
 	struct top_page *page = top_page(top);
-	struct sheet_options options = { VIEW_BAR | query_traits(&top->query), COLS, page->sort,
-					 page->filter };
+	unsigned self = top_entered(top, &view_functions) ? 0 : VIEW_SELF;
+	struct sheet_options options = { VIEW_BAR | self | query_traits(&top->selection), COLS,
+					 page->sort, page->filter };
 	size_t visible = top_visible_rows(), n;
 
 	sheet_deinit(&top->sheet);
@@ -106,9 +155,16 @@ static void lay_out(struct top *top)
 		snprintf(top->error, sizeof(top->error), "out of memory");
 	}
 	n = top->sheet.n_rows;
-	for (size_t i = 0; i < n && page->selected; i++)
-		if (is_same_row(page->view, page->selected, top->sheet.rows[i].object))
-			page->cursor = i;
+
+	/* A call tree can have equal rows, so the search starts where the cursor is. */
+	for (size_t i = 0; i < n && page->selected; i++) {
+		size_t at = (page->cursor + i) % n;
+
+		if (is_same_row(page->view, page->selected, top->sheet.rows[at].object)) {
+			page->cursor = at;
+			break;
+		}
+	}
 
 	page->cursor = MIN(page->cursor, n ? n - 1 : 0);
 	page->scroll = MIN(page->scroll, MIN(page->cursor, n > visible ? n - visible : 0));
@@ -128,13 +184,14 @@ static void run_loop(struct top *top, uint64_t delay_ns)
 	uint64_t due_ns = now_ns(CLOCK_MONOTONIC) + delay_ns;
 
 	while (!top->done && !terminal_is_gone()) {
-		uint64_t time_ns = now_ns(CLOCK_MONOTONIC);
+		uint64_t time_ns = now_ns(CLOCK_MONOTONIC), fetch_ns;
 		int key;
 
 		if (top->stale || (!top->paused && time_ns >= due_ns)) {
 			fetch(top);
-			time_ns = now_ns(CLOCK_MONOTONIC);
-			due_ns = time_ns + delay_ns;
+			fetch_ns = now_ns(CLOCK_MONOTONIC) - time_ns;
+			time_ns += fetch_ns;
+			due_ns = time_ns + MAX(delay_ns, top->reply ? REST_FACTOR * fetch_ns : 0);
 		}
 		lay_out(top);
 		top_draw(top);
@@ -170,30 +227,37 @@ static int run_screen(struct top *top, uint64_t delay_ns)
 
 static int run_top(struct invocation *invocation)
 {
-	CLEANUP(top_deinit) struct top top = { .client = invocation->client };
+	CLEANUP(top_deinit)
+	struct top top = {
+		.group_by = invocation_option(invocation, "group-by"),
+		.limit = invocation_option(invocation, "limit"),
+	};
 	const char *delay = invocation_option(invocation, "delay") ?: "1";
-	int status = query_init(&top.query, invocation);
 	char *end;
 	double delay_s = strtod(delay, &end);
+	int status;
 
-	if (status != 0)
-		return status;
 	if ((*end && !streq(end, "s")) || !(delay_s >= 0.1 && delay_s <= 3600))
 		return cli_usage(invocation, "--delay is 0.1 to 3600 seconds, not '%s'", delay);
+	status = selection_init(&top.selection, invocation, invocation->n_arguments);
+	if (status != 0)
+		return status;
 
+	top.client = invocation->client;
 	top_start_over(&top);
-	top.pages[0].sort = top.query.sort ?: top.pages[0].sort;
+	top.pages[0].sort = invocation_option(invocation, "sort") ?: top.pages[0].sort;
 	if (fetch(&top) < 0)
 		return invocation_call_failed(invocation);
 	if (invocation->json || !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) ||
 	    streq(getenv("TERM") ?: "dumb", "dumb"))
-		return query_show(invocation, &top.query);
+		return query_show(invocation, &top.selection);
 	return run_screen(&top, (uint64_t)(delay_s * NS_PER_S));
 }
 
 const struct verb verb_top = {
 	.name = "top",
-	.summary = "Watch processes, functions and branches live",
+	.synopsis = "[PID...] [OPTIONS]",
+	.summary = "Watch processes, functions, callers and branches live",
 	.description = "Enter goes from a process to its functions, and on to their branches. Press ? for\n"
 		       "the other keys. The window is 10s at first. Piped, it prints one plain table.\n",
 	.examples = "  perfctl top\n"
@@ -202,5 +266,6 @@ const struct verb verb_top = {
 		QUERY_OPTIONS,
 		{ "delay", "SECONDS", "Time between updates (default 1)", 'd' },
 	},
+	.max_arguments = INT_MAX,
 	.run = run_top,
 };

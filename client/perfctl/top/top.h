@@ -1,11 +1,13 @@
 /*
- * The state of `perfctl top`: a stack of pages, from groups down to one function's branches.
+ * The state of `perfctl top`: a stack of pages, from groups down to one function's branches or
+ * callers.
  * top.c fetches, keys.c moves about, and draw.c only reads.
  */
 #pragma once
 
 #include "perfctl/commands/query.h"
 #include "perfctl/output/sheet.h"
+#include "perfctl/output/show.h"
 
 #define TOP_PAGES_MAX 4
 
@@ -19,7 +21,8 @@ struct top_page {
 
 struct top {
 	struct client *client;
-	struct query query;
+	struct selection selection;
+	const char *group_by, *limit; /* Or NULL. */
 	struct top_page pages[TOP_PAGES_MAX];
 	size_t depth; /* The index of the page that is shown. */
 
@@ -37,7 +40,7 @@ static inline struct top_page *top_page(struct top *top)
 	return &top->pages[top->depth];
 }
 
-/* The row of @view through which the shown page was entered, or NULL. */
+/* The row of @view through which the shown page was entered; NULL if it is about all of them. */
 static inline json_object *top_entered(const struct top *top, const struct view *view)
 {
 	for (size_t i = 0; i < top->depth; i++)
@@ -46,9 +49,12 @@ static inline json_object *top_entered(const struct top *top, const struct view 
 	return NULL;
 }
 
-/* Starts again from the list of groups or of processes, whichever the query asks for. */
+/* Starts again from the list of groups or of processes, as `group_by` says. */
 void top_start_over(struct top *top);
 void top_press(struct top *top, int key);
+
+/* Words for the range, such as "last 10s". */
+struct shown top_range(const struct top *top);
 
 void top_set_up_colors(void);
 size_t top_visible_rows(void);

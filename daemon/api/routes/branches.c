@@ -58,7 +58,9 @@ static int render_branches(struct request *request)
 	CLEANUP(branch_list_deinit) struct branch_list list = {};
 	struct reply *reply = &request->reply;
 	size_t type = N_BRANCH_TYPES;
+	uint64_t offset = 0;
 	int r = ranking_init(&ranking, request, sorts, ARRAY_SIZE(sorts))
+			?: request_address(request, "offset", &offset)
 			?: request_type(request, &type) ?: list_branches(request, &profile, &list);
 
 	if (r != 0)
@@ -66,9 +68,10 @@ static int render_branches(struct request *request)
 	for (size_t i = 0; i < list.n_branches; i++) {
 		const struct branch_total *branch = &list.branches[i];
 		uint64_t key = sort_key(&profile, branch, ranking.sort, request->query.measured);
+		const struct label *from = labels_get(&list.labels, branch->from_label);
 
 		if ((type == N_BRANCH_TYPES || type == branch->type) &&
-		    label_matches(labels_get(&list.labels, branch->from_label), function, module))
+		    label_matches(from, function, module) && (!offset || from->offset == offset))
 			ranking_add(&ranking, (struct ranked){ NULL, key, ~branch->count, branch });
 	}
 

@@ -131,6 +131,7 @@ static void reply_run(struct request *request, const struct run *run)
 	bool is_owner = selection_may_see(&request->selection, run->owner);
 	int64_t end_ms = end_of(request, run, process);
 	struct reply *reply = &request->reply;
+	char spare[GROUP_NAME_SIZE];
 
 	reply_number(reply, "pid", run->pid);
 	reply_number_if(reply, "start_time_ms", run->start_ms, run->start_ms);
@@ -141,6 +142,8 @@ static void reply_run(struct request *request, const struct run *run)
 	reply_number_if(reply, "uid", run->uid != UID_UNKNOWN, run->uid);
 	reply_string(reply, "cgroup", run->cgroup);
 	reply_string(reply, "unit", run->unit);
+	reply_string(reply, "container", grouping_name_of(BY_CONTAINER, run, spare));
+	reply_string(reply, "pod", grouping_name_of(BY_POD, run, spare));
 	reply_bool(reply, "exited", end_ms != 0);
 	reply_bool(reply, "owner", is_owner);
 	reply_bool(reply, "has_regions", run->has_regions || (process && process->regions));

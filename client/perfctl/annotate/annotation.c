@@ -1,10 +1,10 @@
-#include "perfctl/profile/annotation.h"
+#include "perfctl/annotate/annotation.h"
 
 #include <math.h>
 
+#include "perfctl/annotate/by_line.h"
 #include "perfctl/binary/disassemble.h"
 #include "perfctl/output/document.h"
-#include "perfctl/profile/source_texts.h"
 
 #define TARGETS_MAX 3
 
@@ -17,6 +17,7 @@ struct line {
 	double n_taken;
 	double n_not_taken;
 	double n_mispredicted;
+	double miss_cost_ns;
 	json_object *targets[TARGETS_MAX]; /* Its most frequent branches, as the reply has them. */
 };
 
@@ -29,12 +30,12 @@ struct annotation {
 	double n_samples;
 	double n_stray;
 	struct source_line last_source;
-	struct source_texts texts;
+	struct by_line by_line;
 };
 
 static void annotation_deinit(struct annotation *annotation)
 {
-	source_texts_deinit(&annotation->texts);
+	by_line_deinit(&annotation->by_line);
 	free(annotation->lines);
 }
 
@@ -124,6 +125,7 @@ static void take_branches(struct annotation *annotation)
 		}
 		from->n_taken += field_number(row, "count");
 		from->n_mispredicted += field_number(row, "mispredicted");
+		from->miss_cost_ns += field_u64(row, "miss_cost_ns");
 		rank_target(from, row);
 		if (to && from->instruction.flow == FLOW_INDIRECT)
 			to->starts_block = true;
@@ -158,17 +160,16 @@ static void infer_not_taken(struct annotation *annotation)
 			line->n_not_taken = MAX(line->n_not_taken - field_number(row, "count"), 0);
 }
 
-static void add_source(struct annotation *annotation, uint64_t address, json_object *row)
+static void add_source(struct annotation *annotation, struct source_line source, json_object *row)
 {
-	struct source_line source = source_lines_find(annotation->input->lines, address);
 	struct source_line last = annotation->last_source;
 	CLEANUP(freep) char *text = NULL;
 	json_object *object;
 
-	if (!source.file || (source.file == last.file && source.number == last.number))
+	if (source.file == last.file && source.number == last.number)
 		return;
 	annotation->last_source = source;
-	text = source_texts_find(&annotation->texts, &source);
+	text = source_texts_find(&annotation->by_line.texts, &source);
 	object = document_add(row, "source", json_object_new_object());
 	document_add_text(object, "file", source.file);
 	document_add_number(object, "line", source.number);
@@ -190,23 +191,39 @@ static void add_targets(const struct line *line, json_object *row)
 	}
 }
 
+static struct code_figures figures_of(const struct line *line)
+{
+	json_object *usual = line->targets[0];
+
+	return (struct code_figures){
+		.n_samples = line->n_samples,
+		.n_taken = line->n_taken,
+		.n_not_taken = line->instruction.flow == FLOW_BRANCH ? line->n_not_taken : NAN,
+		.n_mispredicted = usual ? line->n_mispredicted : NAN,
+		.miss_estimate = field_number(usual, "miss_estimate"),
+		.miss_cost_ns = field_get(usual, "miss_cost_ns") ? line->miss_cost_ns : NAN,
+	};
+}
+
 static void add_instruction(struct annotation *annotation, const struct line *line,
 			    json_object *row)
 {
 	const struct annotation_input *input = annotation->input;
+	struct code_figures figures = figures_of(line);
+	struct source_line source = {};
 
 	document_add_hex(row, "address", input->address + line->offset);
 	document_add_text(row, "text", line->instruction.text);
 	document_add_number(row, "samples", line->n_samples);
 	if (input->lines)
-		add_source(annotation, input->address + line->offset, row);
+		source = source_lines_find(input->lines, input->address + line->offset);
+	if (source.file && source.number > 0) {
+		add_source(annotation, source, row);
+		by_line_add(&annotation->by_line, source, &figures, row);
+	}
 
-	if (line->instruction.flow == FLOW_BRANCH)
-		document_add_number(row, "not_taken", line->n_not_taken);
 	if (line->instruction.flow == FLOW_BRANCH || line->targets[0]) {
-		document_add_number(row, "taken", line->n_taken);
-		document_add_number(row, "mispredicted",
-				    line->targets[0] ? line->n_mispredicted : NAN);
+		code_figures_add_branch(&figures, row);
 		document_add(row, "indirect", json_object_new_boolean(!line->instruction.target));
 		add_targets(line, row);
 	}
@@ -256,5 +273,5 @@ int annotation_build(const struct annotation_input *input, json_object *document
 	document_add_number(document, "samples", annotation.n_samples);
 	document_add_number(document, "instructions_seen", annotation.n_executed);
 	document_add_number(document, "stray_branches", annotation.n_stray);
-	return 0;
+	return by_line_finish(&annotation.by_line, document);
 }

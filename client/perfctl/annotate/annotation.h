@@ -5,7 +5,7 @@
 #include "perfctl/profile/source_lines.h"
 
 struct annotation_input {
-	json_object *counts; /* A reply of GET /v1/processes/PID/code. */
+	json_object *counts; /* A reply of GET /v1/code. */
 	unsigned int machine;
 	const uint8_t *bytes;
 	size_t size;
@@ -14,8 +14,8 @@ struct annotation_input {
 };
 
 /*
- * Adds `blocks` and its totals to @document. `stray_branches` counts the branches that left from
- * no instruction's start, which shows that these bytes are not the ones that ran. Returns 0 or
- * -ENOMEM.
+ * Adds `blocks`, `lines` and their totals to @document. `stray_branches` counts the branches that
+ * left from no instruction's start, which shows that these bytes are not the ones that ran. Returns
+ * 0 or -ENOMEM.
  */
 int annotation_build(const struct annotation_input *input, json_object *document);

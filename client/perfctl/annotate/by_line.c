@@ -1,0 +1,118 @@
+#include "perfctl/annotate/by_line.h"
+
+#include <math.h>
+
+#include "perfctl/output/document.h"
+
+/* So many lines without instructions are shown between two that have some. */
+#define GAP_MAX_LINES 8
+
+struct line_share {
+	struct source_line source;
+	struct code_figures figures;
+	json_object *row;
+};
+
+void by_line_deinit(struct by_line *by_line)
+{
+	source_texts_deinit(&by_line->texts);
+	free(by_line->shares);
+}
+
+void by_line_add(struct by_line *by_line, struct source_line source,
+		 const struct code_figures *figures, json_object *row)
+{
+	if (RESERVE(by_line->shares, by_line->capacity, by_line->n_shares + 1) < 0)
+		by_line->failed = true;
+	else
+		by_line->shares[by_line->n_shares++] = (struct line_share){ source, *figures, row };
+}
+
+void code_figures_add_branch(const struct code_figures *figures, json_object *row)
+{
+	if (!isnan(figures->n_not_taken))
+		document_add_number(row, "not_taken", figures->n_not_taken);
+	document_add_number(row, "taken", figures->n_taken);
+	document_add_number(row, "mispredicted", figures->n_mispredicted);
+	document_add_number(row, "miss_estimate", figures->miss_estimate);
+	document_add_number(row, "miss_cost_ns", figures->miss_cost_ns);
+}
+
+static int compare_shares(const void *left, const void *right, void *own_file)
+{
+	const struct source_line *a = &((const struct line_share *)left)->source;
+	const struct source_line *b = &((const struct line_share *)right)->source;
+
+	return COMPARE(streq(b->file, own_file), streq(a->file, own_file))
+		       ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
+}
+
+static double add_known(double sum, double more)
+{
+	return isnan(sum) ? more : sum + (isnan(more) ? 0 : more);
+}
+
+/* A line's taken rate is that of its busiest conditional branch, and its estimate the highest. */
+static void add_figures(struct code_figures *sum, const struct code_figures *more)
+{
+	if (more->n_taken + more->n_not_taken > fmax(sum->n_taken + sum->n_not_taken, 0)) {
+		sum->n_taken = more->n_taken;
+		sum->n_not_taken = more->n_not_taken;
+	}
+	sum->n_samples += more->n_samples;
+	sum->n_mispredicted = add_known(sum->n_mispredicted, more->n_mispredicted);
+	sum->miss_estimate = fmax(sum->miss_estimate, more->miss_estimate);
+	sum->miss_cost_ns = add_known(sum->miss_cost_ns, more->miss_cost_ns);
+}
+
+static json_object *add_line(struct by_line *by_line, json_object *lines, struct source_line source)
+{
+	CLEANUP(freep) char *text = source_texts_find(&by_line->texts, &source);
+	json_object *line = document_add(lines, NULL, json_object_new_object());
+
+	document_add_text(line, "file", source.file);
+	document_add_number(line, "line", source.number);
+	document_add_number(line, "indent", source_texts_indent(&by_line->texts, &source));
+	document_add_text(line, "text", text);
+	return line;
+}
+
+static void fill_gap(struct by_line *by_line, json_object *lines, struct source_line from,
+		     struct source_line to)
+{
+	CLEANUP(freep) char *text = source_texts_find(&by_line->texts, &to);
+
+	if (text && streq(from.file, to.file) && to.number - from.number <= GAP_MAX_LINES + 1)
+		while (++from.number < to.number)
+			add_line(by_line, lines, from);
+}
+
+int by_line_finish(struct by_line *by_line, json_object *document)
+{
+	json_object *lines = document_add(document, "lines", json_object_new_array());
+	struct line_share *shares = by_line->shares;
+	size_t n = by_line->n_shares;
+	void *own_file = n > 0 ? (void *)shares[0].source.file : NULL;
+
+	if (!lines || by_line->failed)
+		return -ENOMEM;
+	if (n > 0)
+		qsort_r(shares, n, sizeof(*shares), compare_shares, own_file);
+
+	for (size_t i = 0; i < n;) {
+		struct code_figures sum = { 0, NAN, NAN, NAN, NAN, NAN };
+		const struct line_share *first = &shares[i];
+		json_object *line;
+
+		if (i > 0)
+			fill_gap(by_line, lines, first[-1].source, first->source);
+		for (; i < n && compare_shares(first, &shares[i], own_file) == 0; i++) {
+			add_figures(&sum, &shares[i].figures);
+			document_add_number(shares[i].row, "line", field_length(lines, ""));
+		}
+		line = add_line(by_line, lines, first->source);
+		document_add_number(line, "samples", sum.n_samples);
+		code_figures_add_branch(&sum, line);
+	}
+	return 0;
+}

@@ -1,0 +1,200 @@
+#include "perfctl/annotate/subject.h"
+
+#include <fcntl.h>
+
+#include "perfctl/output/show.h"
+#include "protocol.h"
+
+#define FUNCTION_MAX_BYTES (4 << 20)
+
+/* So many of the selection's busiest processes are tried, to reach a file in a container. */
+#define PROCESSES_MAX "50"
+
+void subject_deinit(struct subject *subject)
+{
+	source_lines_deinit(&subject->lines);
+	image_deinit(&subject->image);
+	json_object_put(subject->input.counts);
+	json_object_put(subject->processes);
+	free(subject->copy);
+}
+
+static json_object *process_at(const struct subject *subject, size_t index)
+{
+	return field_item(subject->processes, "processes", index);
+}
+
+static bool is_program_of(json_object *process, const char *path)
+{
+	return streq(path, field_string(process, "exe") ?: "");
+}
+
+/* When the first process started that ran @path; for a library, the first of all. */
+static uint64_t first_use_ms(const struct subject *subject, const char *path)
+{
+	uint64_t of_any_ms = UINT64_MAX, of_program_ms = UINT64_MAX;
+	json_object *process;
+
+	for (size_t i = 0; (process = process_at(subject, i)); i++) {
+		uint64_t start_ms =
+			field_u64(process, "run") ?: field_u64(process, "start_time_ms");
+
+		of_any_ms = MIN(of_any_ms, start_ms);
+		if (is_program_of(process, path))
+			of_program_ms = MIN(of_program_ms, start_ms);
+	}
+	if (of_program_ms != UINT64_MAX)
+		return of_program_ms;
+	return of_any_ms != UINT64_MAX ? of_any_ms : field_u64(subject->input.counts, "since_ms");
+}
+
+/*
+ * Returns 0, -ESTALE for another build, or what image_open() does. Without a build id, only a file
+ * that has not changed since it was first used will do.
+ */
+static int try_file(struct subject *subject, const char *candidate, uint64_t used_ms)
+{
+	const char *build_id = field_string(subject->input.counts, "build_id");
+	int r = candidate ? image_open(&subject->image, candidate) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+	if (build_id)
+		return binary_has_build_id(subject->image.binary, build_id) ? 0 : -ESTALE;
+	return timespec_ns(subject->image.stat.st_mtim) / NS_PER_MS <= used_ms ? 0 : -ESTALE;
+}
+
+/* A process's own view reaches into its container, and its `exe` reaches a replaced program. */
+static bool try_processes(struct subject *subject, const char *path, uint64_t used_ms)
+{
+	json_object *process;
+
+	for (size_t i = 0; !subject->is_replay && (process = process_at(subject, i)); i++) {
+		uintmax_t pid = field_u64(process, "pid");
+		CLEANUP(freep) char *in_root = show_text("/proc/%ju/root%s", pid, path);
+		CLEANUP(freep) char *exe = show_text("/proc/%ju/exe", pid);
+
+		if (!field_bool(process, "exited") &&
+		    (try_file(subject, in_root, used_ms) == 0 ||
+		     (is_program_of(process, path) && try_file(subject, exe, used_ms) == 0)))
+			return true;
+	}
+	return false;
+}
+
+static int open_file(struct subject *subject, const char *path)
+{
+	const char *named = invocation_option(subject->invocation, "binary");
+	uint64_t used_ms = named ? UINT64_MAX : first_use_ms(subject, path);
+	int r = 0;
+
+	if (named || !try_processes(subject, path, used_ms))
+		r = try_file(subject, named ?: path, used_ms);
+	if (r == -ESTALE)
+		return cli_fail(
+			"%s is not the build that ran (build id %s); name that with --binary",
+			named ?: path, field_string(subject->input.counts, "build_id") ?: "none");
+	if (r < 0)
+		return cli_fail("cannot read %s: %s%s", named ?: path, binary_strerror(r),
+				named ? "" : "; name a copy of it with --binary");
+	return 0;
+}
+
+static int read_from_file(struct subject *subject, const char *path)
+{
+	struct annotation_input *input = &subject->input;
+	uint64_t offset = field_u64(input->counts, "file_offset");
+	const struct binary_code *code;
+	int status = open_file(subject, path);
+
+	if (status != 0)
+		return status;
+	code = binary_code_at(subject->image.binary, offset);
+	if (!code || !image_segment_at(&subject->image, offset))
+		return cli_fail("%s has no code where that function should be",
+				subject->image.path);
+
+	source_lines_init(&subject->lines, &subject->image);
+	input->lines = &subject->lines;
+	input->machine = subject->image.binary->header.e_machine;
+	input->bytes = code->bytes + (offset - code->offset);
+	input->size = MIN(input->size, code->size - (offset - code->offset));
+	input->address = image_address(&subject->image, offset);
+	return 0;
+}
+
+/* Code that is in no file is that of the busiest process listed. */
+static int read_from_memory(struct subject *subject)
+{
+	struct annotation_input *input = &subject->input;
+	const char *architecture = field_string(input->counts, "architecture") ?: "";
+	uintmax_t pid = field_u64(input->counts, "jit_pid") ?: field_u64(input->counts, "pid");
+	CLEANUP(freep) char *path = show_text("/proc/%ju/mem", pid);
+	CLEANUP(closep) int fd = -1;
+
+	if (!field_bool(input->counts, "jit") &&
+	    !streq(field_string(input->counts, "module") ?: "", "[vdso]"))
+		return cli_fail(
+			"that code is the kernel's, whose instructions annotate cannot read");
+	if (subject->is_replay)
+		return cli_fail(
+			"that code was only in memory, and the recording has no copy of it");
+	if (pid == 0)
+		return cli_fail("that code is only in memory; choose one process by its pid");
+	if (!process_at(subject, 0) || field_bool(process_at(subject, 0), "exited"))
+		return cli_fail("that code was only in the memory of process %ju, which has exited",
+				pid);
+
+	input->address = field_u64(input->counts, "start");
+	input->machine = streq(architecture, "x86_64")	  ? EM_X86_64
+			 : streq(architecture, "aarch64") ? EM_AARCH64
+							  : EM_NONE;
+	input->bytes = subject->copy = malloc(input->size + 1);
+	if (path && subject->copy)
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+	errno = fd < 0 ? errno : EIO;
+	if (fd < 0 || pread(fd, subject->copy, input->size, input->address) != (ssize_t)input->size)
+		return cli_fail("cannot read that code from the memory of process %ju: %m%s", pid,
+				errno == EACCES ? ". Try it with sudo" : "");
+	return 0;
+}
+
+static int fetch_processes(struct subject *subject)
+{
+	json_object *jit_pid = field_get(subject->input.counts, "jit_pid");
+	struct call call = { .path = PERFD_PATH_PROCESSES,
+			     .query = { { "limit", PROCESSES_MAX } } };
+	struct selection borrowed = *subject->selection;
+
+	if (jit_pid && !field_get(subject->input.counts, "path"))
+		borrowed.values[SELECT_PID] = (char *)json_object_get_string(jit_pid);
+	selection_apply(&borrowed, &call, NULL);
+	return client_call(subject->invocation->client, &call, &subject->processes);
+}
+
+int subject_init(struct subject *subject, struct invocation *invocation,
+		 const struct selection *selection, const struct function_choice *function)
+{
+	struct annotation_input *input = &subject->input;
+	CLEANUP(json_object_putp) json_object *status = NULL;
+	struct call code = { .path = PERFD_PATH_CODE };
+
+	*subject = (struct subject){ .invocation = invocation, .selection = selection };
+	function_choice_apply(function, &code, "function");
+	selection_apply(selection, &code, PERFD_PATH_PROCESS_CODE);
+	if (client_call(invocation->client, &code, &input->counts) < 0 ||
+	    client_call(invocation->client, &(struct call){ .path = PERFD_PATH_STATUS }, &status) <
+		    0 ||
+	    fetch_processes(subject) < 0)
+		return invocation_call_failed(invocation);
+	subject->is_replay = field_get(status, "replay");
+
+	input->size = field_u64(input->counts, "size");
+	if (input->size > FUNCTION_MAX_BYTES)
+		return cli_fail("that function has %s of code, and annotate takes up to %s",
+				show_bytes((double)input->size).text,
+				show_bytes(FUNCTION_MAX_BYTES).text);
+	if (field_string(input->counts, "path"))
+		return read_from_file(subject, field_string(input->counts, "path"));
+	return read_from_memory(subject);
+}

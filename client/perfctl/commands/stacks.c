@@ -1,0 +1,97 @@
+#include <limits.h>
+#include <math.h>
+
+#include "perfctl/function.h"
+#include "perfctl/output/outline.h"
+#include "perfctl/output/sheet.h"
+#include "perfctl/output/show.h"
+#include "perfctl/selection.h"
+#include "perfctl/verbs.h"
+#include "protocol.h"
+
+/* Enough for all frames of the usual least share, in stacks that are a hundred deep. */
+#define NODES_DEFAULT "10000"
+
+/* NAN if the option's value is wrong. */
+static double min_share(const struct invocation *invocation)
+{
+	const char *text = invocation_option(invocation, "min-share");
+	char *end;
+	double percent = strtod(text ?: "", &end);
+
+	if (!text)
+		return invocation_option(invocation, "limit") ? 0 : OUTLINE_MIN_SHARE;
+	if (end == text || (*end && !streq(end, "%")) || percent < 0 || percent > 100)
+		return NAN;
+	return percent / 100;
+}
+
+static int print_stacks(struct invocation *invocation, json_object *reply)
+{
+	ssize_t n_hidden = outline_add_frames(reply, min_share(invocation));
+	unsigned traits = invocation_option(invocation, "callers") ? 0 : VIEW_SELF;
+	int status;
+
+	if (n_hidden < 0)
+		return cli_fail("out of memory");
+	if (n_hidden == 0)
+		return sheet_print(&view_stacks, reply, traits, NULL);
+
+	/* A larger limit would bring only lighter frames. */
+	json_object_set_boolean(field_get(reply, "truncated"), false);
+	status = field_length(reply, "frames") ? sheet_print(&view_stacks, reply, traits, NULL) : 0;
+	cli_note("frames with under %g%% of this tree are left out; --min-share shows more",
+		 100 * min_share(invocation));
+	return status;
+}
+
+static int run_stacks(struct invocation *invocation)
+{
+	const char *callers = invocation_option(invocation, "callers");
+	const char *callees = invocation_option(invocation, "callees");
+	CLEANUP(function_choice_deinit) struct function_choice function = {};
+	CLEANUP(selection_deinit) struct selection selection = {};
+	struct call call = { .path = PERFD_PATH_STACKS };
+	int status;
+
+	if (callers && callees)
+		return cli_usage(invocation, "give --callers or --callees, not both");
+	if (!callers && !callees && invocation_option(invocation, "module"))
+		return cli_usage(invocation, "--module goes with --callers or --callees");
+	if (isnan(min_share(invocation)))
+		return cli_usage(invocation, "--min-share is a percentage, such as 0.1, not '%s'",
+				 invocation_option(invocation, "min-share"));
+	if (invocation->json && invocation_option(invocation, "min-share"))
+		return cli_usage(invocation,
+				 "--min-share does not go with --json, but --limit does");
+	status = function_choice_init(&function, invocation, callers ?: callees)
+			 ?: selection_init(&selection, invocation, invocation->n_arguments);
+	if (status != 0)
+		return status;
+
+	function_choice_apply(&function, &call, callers ? "callers" : "callees");
+	call_add(&call, "limit", invocation_option(invocation, "limit") ?: NODES_DEFAULT);
+	return selection_show(&selection, invocation, call, PERFD_PATH_PROCESS_STACKS,
+			      print_stacks);
+}
+
+const struct verb verb_stacks = {
+	.name = "stacks",
+	.synopsis = "[PID...] [OPTIONS]",
+	.summary = "Show the call tree, or one function's callers or callees",
+	.description = "Each frame is called by the one above it, and is indented only where the tree\n"
+		       "forks. With --callers it is the other way up. TOTAL is a frame's share of the\n"
+		       "samples with all that it calls, and SELF without.\n",
+	.examples = "  perfctl stacks --comm postgres --since -10m\n"
+		    "  perfctl stacks 4242 --callers malloc\n",
+	.options = {
+		SELECTION_OPTIONS,
+		{ "callers", "NAME", "From this function up to its callers", 0 },
+		{ "callees", "NAME", "From this function down", 0 },
+		MODULE_OPTION,
+		{ "min-share", "N", "Leave out frames under N% of the tree (default 1)", 0 },
+		{ "limit", "N", "Show the N heaviest frames instead", 'n' },
+	},
+	.max_arguments = INT_MAX,
+	.run = run_stacks,
+};
