@@ -96,12 +96,22 @@ static void prepare_process(void)
 	sigprocmask(SIG_BLOCK, &hangup, NULL);
 }
 
+static int replay(sd_event *event, const struct settings *settings, const char *const *paths,
+		  size_t n_paths, struct pipeline **pipeline)
+{
+	if (n_paths == 0)
+		return 0;
+	return pipeline_new(event, settings, &host_recorded, pipeline)
+		       ?: replay_files(*pipeline, paths, n_paths);
+}
+
 static int start(sd_event *event, const struct options *options, const struct settings *settings,
-		 struct pipeline **pipeline)
+		 struct pipeline **pipeline, struct pipeline **base)
 {
 	if (options->n_replays > 0)
-		return pipeline_new(event, settings, &host_recorded, pipeline)
-			       ?: replay_files(*pipeline, options->replays, options->n_replays);
+		return replay(event, settings, options->bases, options->n_bases, base)
+			       ?: replay(event, settings, options->replays, options->n_replays,
+					 pipeline);
 	return pipeline_new(event, settings, &host_procfs, pipeline)
 		       ?: pipeline_start(*pipeline, settings, options->state_dir);
 }
@@ -111,6 +121,7 @@ static int serve(struct service *service, const struct settings *settings)
 	CLEANUP(listener_deinit) struct listener listener = LISTENER_INIT;
 	CLEANUP(sd_event_unrefp) sd_event *event = NULL;
 	CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
+	CLEANUP(pipeline_freep) struct pipeline *base = NULL;
 	CLEANUP(server_freep) struct server *server = NULL;
 	const struct options *options = &service->options;
 	struct source_status source;
@@ -122,7 +133,7 @@ static int serve(struct service *service, const struct settings *settings)
 
 	r = options->serve_fd ? listener_inherit(&listener, options->serve_fd)
 			      : listener_claim(&listener, options->socket);
-	r = r ?: start(event, options, settings, &pipeline);
+	r = r ?: start(event, options, settings, &pipeline, &base);
 	if (r != 0)
 		return r;
 	service->pipeline = pipeline;
@@ -131,7 +142,7 @@ static int serve(struct service *service, const struct settings *settings)
 	if (r >= 0 && listener_open(&listener) < 0)
 		return -EIO;
 	if (r >= 0)
-		r = server_new(pipeline, listener.fd, &server);
+		r = server_new(pipeline, base, listener.fd, &server);
 	if (r < 0)
 		return log_failure(r, "cannot start: %s", strerror(-r));
 

@@ -8,7 +8,7 @@
 static const char usage[] =
 	"Usage: perfd [--socket PATH] [--frequency HZ] [--source SOURCE] [--config FILE]\n"
 	"             [--state-dir DIR]\n"
-	"       perfd [--socket PATH] --replay FILE [--replay FILE]...\n"
+	"       perfd [--socket PATH] --replay FILE [--replay FILE]... [--replay-base FILE]...\n"
 	"\n"
 	"Samples call stacks and branches on every CPU, and serves them as JSON on a Unix socket.\n"
 	"\n"
@@ -21,6 +21,7 @@ static const char usage[] =
 	"  --state-dir DIR   Keep history there (by default it is in memory only)\n"
 	"  --replay FILE     Serve a recording file or a perf.data, or - for standard input\n"
 	"  --serve-fd FD     Serve on that inherited socket, and log only warnings, for perfctl\n"
+	"  --replay-base FILE  Serve this file as the base that /v1/diff compares with\n"
 	"  --help            Show this text\n"
 	"  --version         Show the version\n"
 	"\n"
@@ -38,18 +39,20 @@ int options_parse(int argc, char **argv, struct options *ret)
 		{ "check-config", no_argument, NULL, 'C' },
 		{ "state-dir", required_argument, NULL, 'd' },
 		{ "replay", required_argument, NULL, 'r' },
+		{ "replay-base", required_argument, NULL, 'b' },
 		{ "serve-fd", required_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{},
 	};
-	CLEANUP(freep) const char **replays = calloc(argc + 1, sizeof(*replays));
+	CLEANUP(freep) const char **replays = calloc(2 * (size_t)argc + 1, sizeof(*replays));
 	struct options options = {};
 	uint64_t fd;
 	int option;
 
 	if (!replays)
 		return log_failure(-ENOMEM, "out of memory");
+	options.bases = replays + argc;
 	while ((option = getopt_long(argc, argv, "hF:", long_options, NULL)) >= 0) {
 		switch (option) {
 		case 's':
@@ -69,6 +72,9 @@ int options_parse(int argc, char **argv, struct options *ret)
 			break;
 		case 'r':
 			replays[options.n_replays++] = optarg;
+			break;
+		case 'b':
+			options.bases[options.n_bases++] = optarg;
 			break;
 		case 'd':
 			options.state_dir = optarg;
@@ -94,6 +100,8 @@ int options_parse(int argc, char **argv, struct options *ret)
 	if (options.n_replays > 0 && (options.frequency || options.source || options.state_dir))
 		return log_failure(
 			-EINVAL, "--replay does not go with --frequency, --source or --state-dir");
+	if (options.n_bases > 0 && options.n_replays == 0)
+		return log_failure(-EINVAL, "--replay-base goes with --replay");
 	if (options.serve_fd && (options.socket || options.n_replays == 0))
 		return log_failure(-EINVAL, "--serve-fd goes with --replay, in place of --socket");
 	if (options.state_dir && !*options.state_dir)

@@ -12,6 +12,8 @@ struct options {
 	const char *state_dir;
 	const char **replays; /* To be freed. */
 	size_t n_replays;
+	const char **bases; /* These lie in the memory of `replays`. */
+	size_t n_bases;
 	const char *frequency;
 	const char *source;
 	bool check_config;

@@ -10,7 +10,7 @@ servers:
   - url: http://localhost
     description: The Unix socket, as with `curl --unix-socket`.
   - url: http://127.0.0.1:9799
-    description: perfctl proxy, which serves status, processes, groups, history and metrics.
+    description: perfctl proxy, which serves status, processes, groups, history and metrics; and pprof, for a token.
 tags:
   - {name: anyone, description: For whoever can open the socket.}
   - {name: owner, description: "For the process's owner, and root."}
@@ -376,6 +376,58 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Findings"}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/diff:
+    parameters: *selection
+    get:
+      operationId: diff
+      tags: [owner]
+      summary: What changed from the base, whose parameters are a selection's after `base_`
+      parameters:
+        - {name: base_window, in: query, schema: {type: string}}
+        - {name: base_since, in: query, schema: {type: integer}}
+        - {name: base_until, in: query, schema: {type: integer}}
+        - {name: base_recording, in: query, schema: {type: integer}}
+        - {name: base_thread, in: query, schema: {type: string}}
+        - {name: base_start_time_ms, in: query, schema: {type: integer}}
+        - {name: base_run, in: query, schema: {type: integer}}
+        - {name: base_pid, in: query, schema: {type: string}}
+        - {name: base_comm, in: query, schema: {type: string}}
+        - {name: base_uid, in: query, schema: {type: string}}
+        - {name: base_cgroup, in: query, schema: {type: string}}
+        - {name: base_unit, in: query, schema: {type: string}}
+        - {name: base_container, in: query, schema: {type: string}}
+        - {name: base_pod, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/reverse"
+        - name: sort
+          in: query
+          schema: {enum: [change, total_change, name]}
+        - name: nodes
+          in: query
+          schema: {type: integer, minimum: 0, maximum: 1000000, default: 0}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Diff"}}
+        default: {$ref: "#/components/responses/Error"}
+  /debug/pprof/profile:
+    parameters: *selection
+    get:
+      operationId: pprof
+      tags: [owner]
+      summary: A pprof file of the selection, or of the seconds to come
+      parameters:
+        - name: seconds
+          in: query
+          schema: {type: integer, minimum: 1, maximum: 3600}
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Error"}
   /v1/export:
     parameters: *selection
     get:
@@ -448,6 +500,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/pid"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
           schema: {enum: [total_ns, self_ns, count, max_ns, name]}
@@ -958,7 +1011,7 @@ components:
         hint: {$ref: "#/components/schemas/Name"}
         matched: {$ref: "#/components/schemas/Count"}
         truncated: {type: boolean}
-        functions:
+        functions: &frames
           type: array
           items:
             type: object
@@ -981,6 +1034,74 @@ components:
               samples: {$ref: "#/components/schemas/Count"}
               total_samples: {$ref: "#/components/schemas/Count"}
         columns: {$ref: "#/components/schemas/Columns"}
+    Share: {type: [number, "null"], minimum: 0, description: Null for a side without samples.}
+    Diff:
+      type: object
+      required: [since_ms, until_ms, partial, samples, kernel_samples, cpu_ns, total, base, hint,
+        verdict, message, matched, truncated, functions, calls, mix]
+      properties:
+        <<: &side
+          time_ms: {$ref: "#/components/schemas/Time"}
+          since_ms: {$ref: "#/components/schemas/Time"}
+          until_ms: {$ref: "#/components/schemas/Time"}
+          window_ms: {$ref: "#/components/schemas/Count"}
+          partial: {$ref: "#/components/schemas/Partial"}
+          samples: {$ref: "#/components/schemas/Count"}
+          kernel_samples: {$ref: "#/components/schemas/Count"}
+          cpu_ns: {$ref: "#/components/schemas/Measure"}
+          total: {$ref: "#/components/schemas/Branches"}
+        base: {type: object, properties: *side}
+        hint: {$ref: "#/components/schemas/Name"}
+        verdict: {enum: [changed, unchanged, too_few_samples]}
+        message: {type: string}
+        matched: {$ref: "#/components/schemas/Count"}
+        truncated: {type: boolean}
+        functions:
+          type: array
+          items:
+            type: object
+            required: [name, module, share, base_share, noise, changed]
+            properties:
+              <<: &change
+                share: {$ref: "#/components/schemas/Share"}
+                base_share: {$ref: "#/components/schemas/Share"}
+                noise: {$ref: "#/components/schemas/Share"}
+                changed: {type: boolean}
+              name: {$ref: "#/components/schemas/Name"}
+              module: {$ref: "#/components/schemas/Name"}
+              jit: {type: boolean}
+              kernel: {type: boolean}
+              offset: {type: "null"}
+              samples: {$ref: "#/components/schemas/Count"}
+              base_samples: {$ref: "#/components/schemas/Count"}
+              total_share: {$ref: "#/components/schemas/Share"}
+              base_total_share: {$ref: "#/components/schemas/Share"}
+              total_noise: {$ref: "#/components/schemas/Share"}
+              total_changed: {type: boolean}
+        calls:
+          type: array
+          items:
+            type: object
+            properties:
+              <<: *change
+              caller: {$ref: "#/components/schemas/Name"}
+              caller_module: {$ref: "#/components/schemas/Name"}
+              callee: {$ref: "#/components/schemas/Name"}
+              callee_module: {$ref: "#/components/schemas/Name"}
+        mix:
+          type: array
+          items:
+            type: object
+            properties:
+              <<: *change
+              name: {type: string}
+        tree:
+          type: object
+          properties:
+            matched: {$ref: "#/components/schemas/Count"}
+            truncated: {type: boolean}
+            functions: *frames
+            columns: {$ref: "#/components/schemas/Columns"}
     Columns:
       description: An array for each field of the nodes.
       type: object

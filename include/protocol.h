@@ -23,6 +23,7 @@
 #define PERFD_PATH_PROCESS_CODE "/v1/processes/*/code"
 #define PERFD_PATH_FINDINGS "/v1/findings"
 #define PERFD_PATH_PROCESS_FINDINGS "/v1/processes/*/findings"
+#define PERFD_PATH_DIFF "/v1/diff"
 #define PERFD_PATH_MAPS "/v1/processes/*/maps"
 #define PERFD_PATH_REGIONS "/v1/processes/*/regions"
 #define PERFD_PATH_EXPORT "/v1/export"
@@ -32,6 +33,7 @@
 #define PERFD_PATH_RECORDING "/v1/recordings/*"
 #define PERFD_PATH_RECORDING_STOP "/v1/recordings/*/stop"
 #define PERFD_PATH_METRICS "/metrics"
+#define PERFD_PATH_PPROF "/debug/pprof/profile"
 
 #define PERFD_LIMIT_MAX 10000
 #define PERFD_NODES_MAX 1000000

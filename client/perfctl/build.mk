@@ -4,6 +4,9 @@ TEST_PACKAGES += python3-jsonschema python3-yaml tmux
 PERFCTL_SOURCES := $(wildcard client/perfctl/*.c client/perfctl/*/*.c)
 PERFCTL_LIBS := -lcurl -ljson-c -lsmartcols -lunistring -lm $(SHARED_LIBS)
 
+# daemon/query/noise.c uses it too.
+DAEMON_LIBS += -lm
+
 # These may add to PERFCTL_SOURCES and PERFCTL_LIBS.
 include $(wildcard client/perfctl/*/build.mk)
 

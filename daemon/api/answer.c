@@ -19,6 +19,8 @@ static bool is_of_interest(const struct process *process, void *context)
 	struct selection selection = request->selection;
 	const struct feed *feed = process->feed;
 
+	if (request->base && is_of_interest(process, request->base))
+		return true;
 	if (request->process)
 		return process == request->process;
 	selection.thread = NULL;
@@ -43,6 +45,8 @@ enum readiness request_readiness(struct request *request)
 	}
 	readiness = resolver_readiness(&pipeline->resolver, &interest);
 
+	if (request->base)
+		until_ms = MAX(until_ms, request->base->selection.range.end_ms ?: TIME_MAX_MS);
 	if (until_ms < request->store->catalog.now_ms - MS_PER_MINUTE ||
 	    (readiness == AWAITS_MAPS &&
 	     now_ns(CLOCK_MONOTONIC) > interest.asked_ns + MAPS_WAIT_NS))
@@ -115,6 +119,17 @@ static void cover_only_life(struct query *query, const struct process *process)
 	covered->start_ms = MIN(MAX(covered->start_ms, query->selection.start_ms), covered->end_ms);
 }
 
+static int start_query(struct request *request, struct request *side, unsigned int parts,
+		       enum readiness readiness)
+{
+	if (query_init(&side->query, side->store, &side->selection, parts) < 0)
+		return -ENOMEM;
+	side->query.max_bytes = request->pipeline->caps[CAP_QUERY_BYTES].limit;
+	side->query.cancelled = &request->work.cancelled;
+	side->query.gaps |= readiness == AWAITS_SAMPLES ? GAP_WAITING : 0;
+	return 0;
+}
+
 int request_answer(struct request *request, unsigned int parts,
 		   int (*render)(struct request *request))
 {
@@ -131,11 +146,9 @@ int request_answer(struct request *request, unsigned int parts,
 	    !has_thread(request))
 		return REQUEST_WAIT;
 
-	if (query_init(&request->query, request->store, &request->selection, parts) < 0)
+	if (start_query(request, request, parts, readiness) < 0 ||
+	    (request->base && start_query(request, request->base, parts, READY) < 0))
 		return -ENOMEM;
-	request->query.max_bytes = pipeline->caps[CAP_QUERY_BYTES].limit;
-	request->query.cancelled = &request->work.cancelled;
-	request->query.gaps |= readiness == AWAITS_SAMPLES ? GAP_WAITING : 0;
 	if (parts && request->process && !request->selection.range.end_ms)
 		cover_only_life(&request->query, request->process);
 	request->render = render;

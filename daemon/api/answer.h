@@ -10,8 +10,8 @@
 
 /*
  * Returns REQUEST_WAIT until @render has run, and then what that returned. @parts are as for
- * query_init(). @render may use the request's parameters, `selection`, `query`, `state` and
- * `reply`, and nothing of the pipeline.
+ * query_init(). @render may use the request's parameters, `selection`, `query`, `base`, `state`
+ * and `reply`, and nothing of the pipeline.
  */
 int request_answer(struct request *request, unsigned int parts,
 		   int (*render)(struct request *request));

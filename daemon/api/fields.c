@@ -115,6 +115,14 @@ void reply_label(struct reply *reply, const struct label *label)
 	reply_address_if(reply, "offset", label->is_shared, label->offset);
 }
 
+void reply_call_ends(struct reply *reply, const struct label *caller, const struct label *callee)
+{
+	reply_string(reply, "caller", caller->name);
+	reply_string(reply, "caller_module", caller->module);
+	reply_string(reply, "callee", callee->name);
+	reply_string(reply, "callee_module", callee->module);
+}
+
 /* @keys are those of the function, the offset and the module. */
 static void reply_end(struct reply *reply, const char *const keys[3], struct spelling place)
 {

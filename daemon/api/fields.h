@@ -23,6 +23,9 @@ void reply_hint(struct reply *reply, struct profile *profile);
 /* `name`, `module`, `jit`, `kernel` and `offset`. */
 void reply_label(struct reply *reply, const struct label *label);
 
+/* `caller`, `caller_module`, `callee` and `callee_module`. */
+void reply_call_ends(struct reply *reply, const struct label *caller, const struct label *callee);
+
 /* One item of a list of branches, with the addresses @from and @to. */
 void reply_branch(struct request *request, struct labels *labels, const struct branch_total *branch,
 		  uint64_t from, uint64_t to);

@@ -45,7 +45,7 @@ static int compare(const void *left, const void *right, void *ranking)
 	return ((const struct ranking *)ranking)->is_reversed ? -order : order;
 }
 
-static void cut(struct ranking *ranking)
+void ranking_sort(struct ranking *ranking)
 {
 	qsort_r(ranking->rows, ranking->n_rows, sizeof(*ranking->rows), compare, ranking);
 	ranking->full = ranking->n_rows >= ranking->limit;
@@ -60,12 +60,12 @@ void ranking_add(struct ranking *ranking, struct ranked row)
 		return;
 	ranking->rows[ranking->n_rows++] = row;
 	if (ranking->n_rows == capacity(ranking))
-		cut(ranking);
+		ranking_sort(ranking);
 }
 
 void ranking_finish(struct ranking *ranking, struct reply *reply)
 {
-	cut(ranking);
+	ranking_sort(ranking);
 	reply_number(reply, "matched", ranking->n_matched);
 	reply_bool(reply, "truncated", ranking->n_matched > ranking->n_rows);
 }

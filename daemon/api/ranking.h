@@ -33,5 +33,7 @@ bool ranking_finds(const struct ranking *ranking, const char *text);
 
 void ranking_add(struct ranking *ranking, struct ranked row);
 
+void ranking_sort(struct ranking *ranking);
+
 /* Puts the rows in order, and writes the fields `matched` and `truncated`. */
 void ranking_finish(struct ranking *ranking, struct reply *reply);

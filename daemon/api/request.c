@@ -14,6 +14,9 @@ void request_deinit(struct request *request)
 
 	if (request->state)
 		request->free_state(TAKE(request->state));
+	if (request->base)
+		request_deinit(request->base);
+	free(TAKE(request->base));
 	query_deinit(&request->query);
 	store_unref(TAKE(request->store));
 	process_unref(TAKE(request->process));

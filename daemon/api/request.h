@@ -18,7 +18,8 @@ struct request {
 
 	/* The server sets these. */
 	struct pipeline *pipeline;
-	struct request **running; /* The list of all requests that are on worker threads. */
+	struct pipeline *base_pipeline; /* Of the files that a replay compares with, or NULL. */
+	struct request **running;	/* The list of all requests that are on worker threads. */
 	struct ucred caller;
 	bool is_admin; /* The caller is in the admin_group. */
 	const char *method;
@@ -28,8 +29,9 @@ struct request {
 		const char *value;
 	} parameters[REQUEST_PARAMETERS_MAX];
 	size_t n_parameters;
-	uint64_t arrived_ns;
-	int body_fd; /* A memory file, or -1. */
+	uint64_t arrived_ns; /* Waits count from here. One for samples to come moves it to their
+				end. */
+	int body_fd;	     /* A memory file, or -1. */
 	uint64_t body_size;
 
 	/* route_admit() sets these. */
@@ -39,6 +41,9 @@ struct request {
 	struct process *process; /* and this is its process, if perfd still follows that. */
 	struct selection selection;
 	struct store *store; /* That the selection is from. */
+
+	/* In a comparison, the other side. Only its `selection`, `store` and `query` matter. */
+	struct request *base;
 
 	bool has_waited;
 

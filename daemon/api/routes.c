@@ -28,8 +28,12 @@ const struct route routes[] = {
 	VIEW(CALLS, ACCESS_OWNER, LIST " function module", handle_calls),
 	VIEW(CODE, ACCESS_OWNER, " function module offset", handle_code),
 	VIEW(FINDINGS, ACCESS_OWN_PART, "", handle_findings),
+	{ "GET", PERFD_PATH_DIFF, ACCESS_OWNER,
+	  SELECTION_PARAMETERS " " BASE_PARAMETERS LIST " search reverse nodes", handle_diff },
+	{ "GET", PERFD_PATH_PPROF, ACCESS_OWNER, SELECTION_PARAMETERS " seconds", handle_pprof },
 
-	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "start_time_ms run" LIST, handle_regions },
+	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "start_time_ms run reverse" LIST,
+	  handle_regions },
 	{ "GET", PERFD_PATH_MAPS, ACCESS_OWNER, "start_time_ms run", handle_map_list },
 	{ "POST", PERFD_PATH_MAPS, ACCESS_CHANGE, "name", handle_map_add },
 	{ "DELETE", PERFD_PATH_MAPS, ACCESS_CHANGE, "name", handle_map_remove },
@@ -88,18 +92,6 @@ static int find_route(struct request *request)
 			    request->path);
 }
 
-static bool list_has_word(const char *list, const char *word)
-{
-	while (*list) {
-		size_t length = strcspn(list, " ");
-
-		if (length == strlen(word) && memcmp(list, word, length) == 0)
-			return true;
-		list += length + (list[length] == ' ');
-	}
-	return false;
-}
-
 static int check_parameters(struct request *request)
 {
 	const char *known = request->route->parameters;
@@ -107,7 +99,7 @@ static int check_parameters(struct request *request)
 	for (size_t i = 0; i < request->n_parameters; i++) {
 		const char *key = request->parameters[i].key;
 
-		if (!list_has_word(known, key))
+		if (!parameters_include(known, key))
 			return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
 					    "there is no parameter \"%.40s\" here; there are: %s",
 					    key, *known ? known : "none");

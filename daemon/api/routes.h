@@ -42,6 +42,8 @@ int handle_branches(struct request *request);
 int handle_calls(struct request *request);
 int handle_code(struct request *request);
 int handle_findings(struct request *request);
+int handle_diff(struct request *request);
+int handle_pprof(struct request *request);
 
 int handle_regions(struct request *request);
 int handle_map_list(struct request *request);

@@ -4,6 +4,18 @@
 
 #define WINDOW_STEPS 60
 
+bool parameters_include(const char *list, const char *key)
+{
+	while (*list) {
+		size_t length = strcspn(list, " ");
+
+		if (length == strlen(key) && memcmp(list, key, length) == 0)
+			return true;
+		list += length + (list[length] == ' ');
+	}
+	return false;
+}
+
 static int parse_pids(struct request *request, const char *text)
 {
 	struct selection *selection = &request->selection;
@@ -215,6 +227,68 @@ int request_check_owner(struct request *request)
 		if (is_refused(request, selection->pids[i]))
 			return request_fail_not_owner(request, selection->pids[i], "see this");
 	return 0;
+}
+
+/* Copies those of the request's parameters that are in @list after @prefix. Returns how many. */
+static size_t pass_on(const struct request *request, const char *prefix, const char *list,
+		      struct request *base)
+{
+	size_t n_before = base->n_parameters;
+
+	for (size_t i = 0; i < request->n_parameters; i++) {
+		const char *key = skip_prefix(request->parameters[i].key, prefix);
+
+		if (!key || !parameters_include(list, key))
+			continue;
+		base->parameters[base->n_parameters].key = key;
+		base->parameters[base->n_parameters++].value = request->parameters[i].value;
+	}
+	return base->n_parameters - n_before;
+}
+
+/* Returns whether the base says anything of its own. */
+static bool fill_base(const struct request *request, struct request *base)
+{
+	static const char *const aspects[] = {
+		RANGE_PARAMETERS,
+		"pid start_time_ms run comm uid cgroup unit container pod",
+		"thread",
+	};
+	bool has_own = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(aspects); i++)
+		if (pass_on(request, "base_", aspects[i], base) > 0)
+			has_own = true;
+		else
+			pass_on(request, "", aspects[i], base);
+	return has_own;
+}
+
+int request_select_base(struct request *request)
+{
+	struct request *base;
+	int r;
+
+	if (request->base)
+		return 0;
+	base = request->base = malloc(sizeof(*base));
+	if (!base)
+		return -ENOMEM;
+	*base = (struct request){
+		.pipeline = request->base_pipeline ?: request->pipeline,
+		.caller = request->caller,
+		.is_admin = request->is_admin,
+		.body_fd = -1,
+	};
+	if (!fill_base(request, base) && !request->base_pipeline)
+		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
+				    "say what to compare with, such as base_since and base_until");
+
+	r = request_select(base) ?: request_check_owner(base);
+	request->status = base->status;
+	if (base->status)
+		request->reply = EXCHANGE(base->reply, (struct reply){});
+	return r;
 }
 
 void request_select_for_export(struct request *request)

@@ -8,8 +8,18 @@
 #define PROCESS_PARAMETERS RANGE_PARAMETERS " thread start_time_ms run"
 #define SELECTION_PARAMETERS PROCESS_PARAMETERS " pid comm uid cgroup unit container pod"
 
+#define BASE_PARAMETERS \
+	"base_window base_since base_until base_recording base_thread base_start_time_ms base_run " \
+	"base_pid base_comm base_uid base_cgroup base_unit base_container base_pod"
+
+/* Whether @key is in such a @list. */
+bool parameters_include(const char *list, const char *key);
+
 /* Sets the request's `selection` and `store`. */
 int request_select(struct request *request);
+
+/* Sets the request's `base`, unless it has one, and checks that the caller may see that. */
+int request_select_base(struct request *request);
 
 /* Narrows the selection to the process that the path names, and sets the request's `process`. */
 int request_select_process(struct request *request);

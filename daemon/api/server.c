@@ -30,6 +30,7 @@ struct exchange {
 
 struct server {
 	struct pipeline *pipeline;
+	struct pipeline *base_pipeline;
 	struct MHD_Daemon *http;
 	struct clients clients;
 	sd_event_source *io;
@@ -128,6 +129,7 @@ static struct exchange *exchange_new(struct server *server, struct MHD_Connectio
 		.connection = connection,
 		.request = {
 			.pipeline = server->pipeline,
+			.base_pipeline = server->base_pipeline,
 			.running = &server->running,
 			.caller = caller,
 			.is_admin = admin_gid != GID_NONE &&
@@ -254,6 +256,17 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return MHD_YES;
 }
 
+static uint64_t time_to_recheck_ns(const struct server *server)
+{
+	uint64_t time_ns = now_ns(CLOCK_MONOTONIC), wait_ns = UINT64_MAX;
+	const struct exchange *exchange;
+
+	DL_FOREACH (server->waiting, exchange)
+		wait_ns = MIN(wait_ns,
+			      MAX(exchange->request.arrived_ns, time_ns + RECHECK_NS) - time_ns);
+	return wait_ns;
+}
+
 static void run(struct server *server)
 {
 	uint64_t wait_ns = UINT64_MAX;
@@ -262,11 +275,11 @@ static void run(struct server *server)
 	MHD_run(server->http);
 	if (MHD_get_timeout(server->http, &timeout_ms) == MHD_YES)
 		wait_ns = timeout_ms * NS_PER_MS;
-	if (server->waiting)
-		wait_ns = MIN(wait_ns, RECHECK_NS);
+	wait_ns = MIN(wait_ns, time_to_recheck_ns(server));
 
 	/* The timer's accuracy would delay work that is ready now. */
-	sd_event_source_set_time_accuracy(server->timer, wait_ns > RECHECK_NS ? 250000 : 1);
+	sd_event_source_set_time_accuracy(server->timer,
+					  server->waiting || wait_ns <= RECHECK_NS ? 1 : 250000);
 	sd_event_source_set_enabled(server->post, server->waiting ? SD_EVENT_ON : SD_EVENT_OFF);
 	sd_event_source_set_enabled(server->timer,
 				    wait_ns == UINT64_MAX ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
@@ -334,7 +347,7 @@ static int attach(struct server *server, sd_event *event)
 	return r < 0 ? r : sd_event_source_set_enabled(server->post, SD_EVENT_OFF);
 }
 
-int server_new(struct pipeline *pipeline, int listen_fd, struct server **ret)
+int server_new(struct pipeline *pipeline, struct pipeline *base, int listen_fd, struct server **ret)
 {
 	CLEANUP(server_freep) struct server *server = calloc(1, sizeof(*server));
 	int r;
@@ -342,6 +355,7 @@ int server_new(struct pipeline *pipeline, int listen_fd, struct server **ret)
 	if (!server)
 		return -ENOMEM;
 	server->pipeline = pipeline;
+	server->base_pipeline = base;
 	server->clients = (struct clients){
 		.caps = pipeline->caps,
 		.accepted = on_accepted,

@@ -6,6 +6,8 @@
 struct server;
 
 /* @listen_fd stays the caller's. */
-int server_new(struct pipeline *pipeline, int listen_fd, struct server **ret);
+/* @base, which may be NULL, has the files that /v1/diff compares with. */
+int server_new(struct pipeline *pipeline, struct pipeline *base, int listen_fd,
+	       struct server **ret);
 void server_free(struct server *server);
 DEFINE_CLEANUP(struct server *, server_free)

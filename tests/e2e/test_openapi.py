@@ -57,7 +57,8 @@ class Checker:
         for template, operations in PATHS.items():
             if re.search(r"\{id\}|code", template):
                 continue
-            usual = {"by": "comm"} if template == "/v1/groups" else {}
+            usual = {"/v1/groups": {"by": "comm"}, "/v1/diff": {"base_since": 0, "nodes": 100}}
+            usual = usual.get(template, {})
             self("get", template, pid, **usual)
             self("get", template, pid, fails=True, nonsense=1)
             for parameter in operations["get"].get("parameters", []):

@@ -98,14 +98,9 @@ int handle_branches(struct request *request)
 static void reply_call(struct reply *reply, const struct labels *labels,
 		       const struct branch_total *call)
 {
-	const struct label *caller = labels_get(labels, call->from_label);
-	const struct label *callee = labels_get(labels, call->to_label);
-
 	reply_begin_object(reply, NULL);
-	reply_string(reply, "caller", caller->name);
-	reply_string(reply, "caller_module", caller->module);
-	reply_string(reply, "callee", callee->name);
-	reply_string(reply, "callee_module", callee->module);
+	reply_call_ends(reply, labels_get(labels, call->from_label),
+			labels_get(labels, call->to_label));
 	reply_number(reply, "count", call->count);
 	reply_end_object(reply);
 }
