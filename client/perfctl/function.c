@@ -22,6 +22,21 @@ int function_choice_init(struct function_choice *choice, const struct invocation
 	return 0;
 }
 
+int function_choice_init_around(struct function_choice *choice, const struct invocation *invocation)
+{
+	const char *callers = invocation_option(invocation, "callers");
+	const char *callees = invocation_option(invocation, "callees");
+	int status;
+
+	if (callers && callees)
+		return cli_usage(invocation, "give --callers or --callees, not both");
+	if (!callers && !callees && invocation_option(invocation, "module"))
+		return cli_usage(invocation, "--module goes with --callers or --callees");
+	status = function_choice_init(choice, invocation, callers ?: callees);
+	choice->direction = callers ? "callers" : "callees";
+	return status;
+}
+
 void function_choice_deinit(struct function_choice *choice)
 {
 	free(choice->name);

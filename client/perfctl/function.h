@@ -10,6 +10,11 @@
 
 /* clang-format off */
 #define MODULE_OPTION { "module", "NAME", "The function's file, if several have that name", 'm' }
+
+#define AROUND_OPTIONS \
+	{ "callers", "NAME", "From this function up to its callers", 0 }, \
+	{ "callees", "NAME", "From this function down", 0 }, \
+	MODULE_OPTION
 /* clang-format on */
 
 /* The API's parameters. Each is NULL if it was not given. */
@@ -17,11 +22,16 @@ struct function_choice {
 	char *name;
 	const char *offset;
 	const char *module;
+	const char *direction; /* Under AROUND_OPTIONS, the key for the name. */
 };
 
 /* Takes @text, which may be NULL, and --module. Returns an exit status. */
 int function_choice_init(struct function_choice *choice, const struct invocation *invocation,
 			 const char *text);
+
+/* The same from AROUND_OPTIONS. */
+int function_choice_init_around(struct function_choice *choice,
+				const struct invocation *invocation);
 void function_choice_deinit(struct function_choice *choice);
 
 /* Adds the parameters to @call, with the name under @key. */

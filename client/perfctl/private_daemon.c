@@ -155,6 +155,11 @@ const char *private_daemon_socket(const struct private_daemon *daemon)
 	return daemon->socket;
 }
 
+int private_daemon_fd(const struct private_daemon *daemon)
+{
+	return daemon->path_fd;
+}
+
 void private_daemon_print_log(struct private_daemon *daemon)
 {
 	char text[4096];

@@ -19,8 +19,9 @@ struct private_daemon;
 int private_daemon_new(const char *const *arguments, struct private_daemon **ret);
 void private_daemon_free(struct private_daemon *daemon);
 
-/* A path for client_new(), which holds in this process only. */
+/* A path for client_new(). It holds in this process, and in one that inherits that descriptor. */
 const char *private_daemon_socket(const struct private_daemon *daemon);
+int private_daemon_fd(const struct private_daemon *daemon);
 
 /* Passes on the warnings that it has logged since the last call. */
 void private_daemon_print_log(struct private_daemon *daemon);

@@ -3,12 +3,24 @@
 #include "perfctl/output/show.h"
 #include "perfctl/times.h"
 
-const char *const selector_names[N_SELECTORS] = {
-	[SELECT_PID] = "pid",	    [SELECT_COMM] = "comm",	      [SELECT_UID] = "uid",
-	[SELECT_CGROUP] = "cgroup", [SELECT_UNIT] = "unit",	      [SELECT_THREAD] = "thread",
-	[SELECT_RUN] = "run",	    [SELECT_SINCE] = "since",	      [SELECT_UNTIL] = "until",
-	[SELECT_WINDOW] = "window", [SELECT_CONTAINER] = "container", [SELECT_POD] = "pod",
-};
+#define NAMES(prefix) \
+	{ \
+		[SELECT_PID] = prefix "pid", [SELECT_COMM] = prefix "comm", \
+		[SELECT_UID] = prefix "uid", [SELECT_CGROUP] = prefix "cgroup", \
+		[SELECT_UNIT] = prefix "unit", [SELECT_CONTAINER] = prefix "container", \
+		[SELECT_POD] = prefix "pod", [SELECT_THREAD] = prefix "thread", \
+		[SELECT_RUN] = prefix "run", [SELECT_SINCE] = prefix "since", \
+		[SELECT_UNTIL] = prefix "until", [SELECT_WINDOW] = prefix "window", \
+	}
+
+const char *const selector_names[N_SELECTORS] = NAMES("");
+static const char *const base_options[N_SELECTORS] = NAMES("base-");
+static const char *const base_parameters[N_SELECTORS] = NAMES("base_");
+
+static const char *option_name(const struct selection *selection, enum selector selector)
+{
+	return selection->is_base ? base_options[selector] : selector_names[selector];
+}
 
 static int64_t realtime_ms(void)
 {
@@ -61,7 +73,9 @@ static int read_pids(struct selection *selection, const struct invocation *invoc
 
 	for (int i = 0; status == 0 && i < n_arguments; i++)
 		status = add_pids(selection, invocation, invocation->arguments[i]);
-	for (size_t i = 0; status == 0 && (text = invocation_next_option(invocation, "pid", &i));)
+	for (size_t i = 0;
+	     status == 0 &&
+	     (text = invocation_next_option(invocation, option_name(selection, SELECT_PID), &i));)
 		status = add_pids(selection, invocation, text);
 	return status;
 }
@@ -75,10 +89,11 @@ static int read_time(struct selection *selection, const struct invocation *invoc
 	if (!text)
 		return 0;
 	if (selection->values[SELECT_WINDOW])
-		return cli_usage(invocation, "give --window or --%s, not both",
-				 selector_names[selector]);
+		return cli_usage(invocation, "give --%s or --%s, not both",
+				 option_name(selection, SELECT_WINDOW),
+				 option_name(selection, selector));
 	if (time_parse(text, now_ms, ms, &error) < 0)
-		return cli_usage(invocation, "--%s '%s' %s", selector_names[selector], text,
+		return cli_usage(invocation, "--%s '%s' %s", option_name(selection, selector), text,
 				 error.text);
 	return selection_set(selection, selector, show_number(*ms).text);
 }
@@ -99,26 +114,38 @@ static int read_range(struct selection *selection, const struct invocation *invo
 static int read_text(struct selection *selection, const struct invocation *invocation,
 		     enum selector selector)
 {
-	const char *text = invocation_option(invocation, selector_names[selector]);
+	const char *text = invocation_option(invocation, option_name(selection, selector));
 
 	if (text && !*text)
-		return cli_usage(invocation, "--%s is empty", selector_names[selector]);
-	return selection_set(selection, selector, text);
+		return cli_usage(invocation, "--%s is empty", option_name(selection, selector));
+	return selection_set(selection, selector, text && streq(text, SELECTION_NONE) ? "" : text);
+}
+
+static int read_options(struct selection *selection, const struct invocation *invocation,
+			int n_pid_arguments)
+{
+	int status = read_pids(selection, invocation, n_pid_arguments);
+	char uid[UID_TEXT_SIZE];
+
+	for (enum selector i = SELECT_PID + 1; status == 0 && i < N_SELECTORS; i++)
+		status = read_text(selection, invocation, i);
+	if (status == 0 && selection->values[SELECT_UID])
+		status = invocation_find_user(invocation, selection->values[SELECT_UID], uid)
+				 ?: selection_set(selection, SELECT_UID, uid);
+	return status ?: read_range(selection, invocation);
 }
 
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments)
 {
-	char uid[UID_TEXT_SIZE];
-	int status;
-
 	*selection = (struct selection){};
-	status = read_pids(selection, invocation, n_pid_arguments);
-	for (enum selector i = SELECT_PID + 1; status == 0 && i < N_SELECTORS; i++)
-		status = read_text(selection, invocation, i);
-	if (status == 0 && selection->values[SELECT_UID])
-		status = invocation_uid(invocation, uid)
-				 ?: selection_set(selection, SELECT_UID, uid);
-	return status ?: read_range(selection, invocation) ?: invocation_open_files(invocation);
+	return read_options(selection, invocation, n_pid_arguments)
+		       ?: invocation_open_files(invocation);
+}
+
+int selection_init_base(struct selection *selection, const struct invocation *invocation)
+{
+	*selection = (struct selection){ .is_base = true };
+	return read_options(selection, invocation, 0);
 }
 
 void selection_deinit(struct selection *selection)
@@ -159,7 +186,8 @@ void selection_apply(const struct selection *selection, struct call *call, const
 		first = SELECT_THREAD;
 	}
 	for (enum selector i = first; i < N_SELECTORS; i++)
-		call_add(call, selector_names[i], selection->values[i]);
+		call_add(call, selection->is_base ? base_parameters[i] : selector_names[i],
+			 selection->values[i]);
 }
 
 static void print_range(const struct selection *selection, json_object *reply)

@@ -26,7 +26,28 @@
 	{ "until", "TIME", "Up to then", 'U' }, \
 	{ "window", "TIME", "Only the last 1s to 1h, or all", 'w' }, \
 	FROM_OPTION
+
+#define BASE_FROM_OPTION \
+	{ "base-from", "FILE", "The base's file, beside --from; repeat it to add up", 0, true }
+
+#define BASE_OPTIONS \
+	{ "base-since", "TIME", "The base's range starts then", 0 }, \
+	{ "base-until", "TIME", "And ends then", 0 }, \
+	{ "base-window", "TIME", "Or is the last 1s to 1h, or all", 0 }, \
+	{ "base-pid", "PID", "The base's process; repeat it for several", 0, true }, \
+	{ "base-comm", "NAME", "The base's command name", 0 }, \
+	{ "base-uid", "USER", "The base's user", 0 }, \
+	{ "base-cgroup", "PATH", "The base's cgroup", 0 }, \
+	{ "base-unit", "UNIT", "The base's systemd unit", 0 }, \
+	{ "base-container", "ID", "The base's container", 0 }, \
+	{ "base-pod", "POD", "The base's pod", 0 }, \
+	{ "base-thread", "NAME", "The base's thread name", 0 }, \
+	{ "base-run", "RUN", "The base's run", 0 }, \
+	BASE_FROM_OPTION
 /* clang-format on */
+
+/* Stands for the processes that have no such name, in a list of groups and in an option. */
+#define SELECTION_NONE "[none]"
 
 /* The API's parameters have these names, as have the options. */
 enum selector {
@@ -50,6 +71,7 @@ extern const char *const selector_names[N_SELECTORS];
 struct selection {
 	char *values[N_SELECTORS]; /* As the API spells them; NULL if not given. */
 	size_t n_pids;
+	bool is_base; /* Its options start with "base-", and its parameters with "base_". */
 };
 
 /*
@@ -58,6 +80,9 @@ struct selection {
  * selection needs selection_deinit() either way.
  */
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments);
+
+/* The same from BASE_OPTIONS. It opens no files. */
+int selection_init_base(struct selection *selection, const struct invocation *invocation);
 void selection_deinit(struct selection *selection);
 
 /* Replaces one of the values with a copy of @value, which may be NULL. Returns an exit status. */

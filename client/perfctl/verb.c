@@ -196,8 +196,15 @@ int invocation_open_files(struct invocation *invocation)
 		words[n++] = "--replay";
 		words[n++] = path;
 	}
+	if (n == 0 && invocation_option(invocation, "base-from"))
+		return cli_usage(invocation, "--base-from goes with --from; 'perfctl export -o' "
+					     "writes a file of what perfd holds");
 	if (n == 0 || invocation->private_daemon)
 		return 0;
+	for (size_t i = 0; (path = invocation_next_option(invocation, "base-from", &i));) {
+		words[n++] = "--replay-base";
+		words[n++] = path;
+	}
 	if (private_daemon_new(words, &invocation->private_daemon) != 0)
 		return EXIT_FAILURE;
 
@@ -216,15 +223,11 @@ const char *invocation_limit(const struct invocation *invocation)
 	return invocation_option(invocation, "limit") ?: invocation->json ? NULL : "20";
 }
 
-int invocation_uid(const struct invocation *invocation, char ret[UID_TEXT_SIZE])
+int invocation_find_user(const struct invocation *invocation, const char *user,
+			 char ret[UID_TEXT_SIZE])
 {
-	const char *user = invocation_option(invocation, "uid");
 	uint64_t uid;
 
-	if (!user) {
-		ret[0] = '\0';
-		return 0;
-	}
 	if (parse_number(user, 0, UINT32_MAX - 1, &uid) < 0) {
 		const struct passwd *account = getpwnam(user);
 

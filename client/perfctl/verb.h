@@ -64,16 +64,17 @@ const char *invocation_next_option(const struct invocation *invocation, const ch
 int invocation_add_option(struct invocation *invocation, const char *name, const char *value);
 
 /*
- * If --from was given, has a private perfd read those files, and turns `client` and `socket` to it.
- * A second call does nothing. Reports a failure, and returns an exit status.
+ * If --from was given, has a private perfd read its files and --base-from's, and turns `client` and
+ * `socket` to it. A second call does nothing. Reports a failure, and returns an exit status.
  */
 int invocation_open_files(struct invocation *invocation);
 
 /* The value of --limit. Without it, a screenful for a table, and NULL under --json. */
 const char *invocation_limit(const struct invocation *invocation);
 
-/* Spells the user that --uid names as a number, or "" without --uid. Returns an exit status. */
-int invocation_uid(const struct invocation *invocation, char ret[UID_TEXT_SIZE]);
+/* Spells @user, a name or a number, as a number. Returns an exit status. */
+int invocation_find_user(const struct invocation *invocation, const char *user,
+			 char ret[UID_TEXT_SIZE]);
 
 /* Returns 0 if @text is a pid, and else complains and returns EXIT_USAGE. */
 int invocation_check_pid(const struct invocation *invocation, const char *text);

@@ -5,9 +5,11 @@
 
 extern const struct verb verb_annotate;
 extern const struct verb verb_branches;
+extern const struct verb verb_diff;
 extern const struct verb verb_events;
 extern const struct verb verb_export;
 extern const struct verb verb_findings;
+extern const struct verb verb_flame;
 extern const struct verb verb_functions;
 extern const struct verb verb_map;
 extern const struct verb verb_markers;

@@ -1,11 +1,10 @@
-// The mix of branch types: as a bar, as columns and tiles, and over time.
+// The mix of branch types: as a bar, as columns and figures, and over time.
 
 import { html, svg } from "./dom.js";
-import { count, percent, ratio, timeOfDay } from "./format.js";
-import { card, empty, muted, tile } from "./widgets.js";
+import { count, duration, isKnown, moment, percent, ratio } from "./format.js";
+import { muted } from "./widgets.js";
 
 /** @typedef {import("./api.js").Branches} Branches */
-/** @typedef {import("./api.js").History} History */
 
 const CLASSES = [
   { style: "cond", label: "Conditional", types: ["COND"] },
@@ -14,6 +13,14 @@ const CLASSES = [
   { style: "ind", label: "Indirect", types: ["IND", "IND_CALL"] },
   { style: "ret", label: "Return", types: ["RET", "COND_RET"] },
 ];
+
+/** @param {Branches | null} branches Not so under the samples source. */
+export function hasBranches(branches) {
+  return Boolean(
+    branches &&
+    (branches.total > 0 || isKnown(branches.cond_not_taken) || isKnown(branches.mispredicted)),
+  );
+}
 
 /** @param {Branches} branches */
 function typed(branches) {
@@ -41,132 +48,108 @@ function slices(branches) {
 }
 
 /** @param {Branches} branches */
-function describe(branches) {
-  const parts = slices(branches).map(({ label, share }) => `${label} ${percent(share)}`);
-  return parts.join(", ") || "No branches";
-}
-
-/** @param {Branches} branches */
-function bar(branches) {
-  const parts = slices(branches).map(({ style, share, start }) =>
-    svg("rect", { class: style, x: start, width: share, height: 1 }),
-  );
+export function mixBar(branches) {
+  const parts = slices(branches);
+  const text = parts.map(({ label, share }) => `${label} ${percent(share)}`).join(", ");
   return svg(
     "svg",
     { class: "mix", viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img" },
-    svg("title", {}, describe(branches)),
+    svg("title", {}, text || "No branches"),
     svg("rect", { class: "track", width: 1, height: 1 }),
-    ...parts,
+    ...parts.map(({ style, share, start }) =>
+      svg("rect", { class: style, x: start, width: share, height: 1 }),
+    ),
   );
 }
 
 /** @param {Branches} branches */
 function crossing(branches) {
-  return ratio(branches.cross_4k + branches.cross_2m, typed(branches));
+  return percent(branches.cross_4k + branches.cross_2m, typed(branches));
 }
 
 /**
- * @param {Branches | undefined} sample Tells what the source measures.
- * @returns {import("./widgets.js").Column<{branches: Branches}>[]}
+ * @param {Branches} total Tells what the source measures.
+ * @returns {import("./table.js").Column<{branches: Branches}>[]}
  */
-export function branchColumns(sample) {
+export function missColumns(total) {
+  return [
+    {
+      title: "Missed",
+      help: "Taken branches that were mispredicted",
+      hidden: !isKnown(total?.mispredicted),
+      cell: ({ branches }) => percent(branches.mispredicted, branches.total),
+    },
+    {
+      title: "Est. loss",
+      help: "An estimate of the time lost to mispredictions",
+      sort: "unpredictable",
+      hidden: !isKnown(total?.miss_cost_ns),
+      cell: ({ branches }) => duration(branches.miss_cost_ns),
+    },
+  ];
+}
+
+/** @param {Branches} total @returns {import("./table.js").Column<{branches: Branches}>[]} */
+export function branchColumns(total) {
+  if (!hasBranches(total)) return [];
   return [
     { title: "Branches", sort: "branches", cell: (row) => count(row.branches.total) },
-    { title: "Mix", style: "text", cell: (row) => bar(row.branches) },
-    {
-      title: "Cross pages",
-      help: "Taken branches that land in another 4 KiB page",
-      cell: (row) => percent(crossing(row.branches)),
-    },
-    {
-      title: "Mispredicted",
-      hidden: sample?.mispredicted === null,
-      cell: ({ branches }) => percent(ratio(branches.mispredicted, branches.total)),
-    },
+    { title: "Mix", style: "text", cell: (row) => mixBar(row.branches) },
+    ...missColumns(total),
   ];
 }
 
-/** @param {Branches} branches */
-export function branchTiles(branches) {
-  const { total, mispredicted, cond_not_taken: notTaken } = branches;
-  const taken = branches.types.COND ?? 0;
-  return [
-    tile("Taken branches", count(total), "seen in the samples"),
-    tile(
-      "Cross pages",
-      percent(crossing(branches)),
-      `${percent(ratio(branches.cross_4k, typed(branches)))} within the same 2 MiB`,
-    ),
-    notTaken === null
-      ? tile("Mispredicted", percent(ratio(mispredicted, total)), "of taken branches")
-      : tile("Fall through", percent(ratio(notTaken, notTaken + taken)), "of conditional branches"),
+/** @param {Branches} branches @returns {[string, string, string | false][]} */
+export function branchFigures(branches) {
+  if (!hasBranches(branches)) return [];
+  const { total, mispredicted, cond_not_taken: notTaken, miss_cost_ns: cost } = branches;
+  const reached = (notTaken ?? 0) + (branches.types.COND ?? 0);
+  /** @type {[string, string, string | false][]} */
+  const figures = [
+    ["Taken branches", count(total), total > 0 && "seen in the samples"],
+    ["Cross pages", crossing(branches), typed(branches) > 0 && "of taken branches"],
   ];
+  if (isKnown(mispredicted))
+    figures.push(["Mispredicted", percent(mispredicted, total), total > 0 && "of taken branches"]);
+  if (isKnown(cost)) figures.push(["Lost to misses", duration(cost), "an estimate"]);
+  else if (isKnown(notTaken))
+    figures.push([
+      "Not taken",
+      percent(notTaken, reached),
+      reached > 0 && "of conditional branches",
+    ]);
+  return figures;
 }
 
 /** @param {Branches} branches */
-function legend(branches) {
-  const entries = slices(branches).map(({ style, label, share }) => {
-    const swatch = svg("rect", { class: style, width: 10, height: 10, rx: 2 });
-    const icon = svg("svg", { width: 10, height: 10, "aria-hidden": "true" }, swatch);
-    return html("span", {}, icon, label, muted(percent(share)));
-  });
+export function mixLegend(branches) {
+  const entries = slices(branches).map(({ style, label, share }) =>
+    html("span", {}, html("i", { class: `swatch ${style}` }), label, muted(percent(share))),
+  );
   return html("div", { class: "legend" }, ...entries);
 }
 
-/**
- * A column for each point, made of parts whose heights are shares of the plot's.
- * @param {string} label @param {number} height
- * @param {{title: string, parts: {style: string, start: number, share: number}[]}[]} columns
- */
-function plot(label, height, columns) {
-  const groups = columns.map(({ title, parts }, x) =>
-    svg(
-      "g",
-      {},
-      svg("title", {}, title),
-      ...[{ style: "track", start: 0, share: 1 }, ...parts].map(({ style, start, share }) =>
-        svg("rect", { class: style, x, width: 0.9, y: 1 - start - share, height: share }),
-      ),
-    ),
-  );
-  const frame = { viewBox: `0 0 ${columns.length} 1`, preserveAspectRatio: "none", height };
-  return svg("svg", { ...frame, role: "img", "aria-label": label }, ...groups);
-}
-
-/** @param {string} style @param {string[]} labels */
-function axis(style, ...labels) {
-  return html("div", { class: `axis ${style}` }, ...labels.map((text) => html("span", {}, text)));
-}
-
-/** @param {History} history */
-function chart({ points, step_ms: step }) {
-  const loads = points.map((point) => point.cpu_ns / 1e6 / step);
-  const peak = Math.max(1, Math.ceil(Math.max(...loads) - 0.1));
-  const mixes = points.map(({ time_ms: time, branches }) => ({
-    title: `${timeOfDay(time)}: ${describe(branches)}`,
-    parts: slices(branches),
-  }));
-  const cpus = points.map(({ time_ms: time }, index) => ({
-    title: `${timeOfDay(time)}: ${percent(loads[index])} of one CPU`,
-    parts: [{ style: "cpu", start: 0, share: Math.min(1, loads[index] / peak) }],
-  }));
-  const times = [0, 0.5, 1].map((at) => points[Math.round(at * (points.length - 1))].time_ms);
+/** @param {import("./api.js").History} history */
+export function mixChart({ points, step_ms: step }) {
+  /** @type {Map<string, string>} */
+  const outlines = new Map();
+  points.forEach(({ branches }, x) => {
+    for (const { style, start, share } of branches ? slices(branches) : []) {
+      const box = `M${x} ${(1 - start).toFixed(3)}h1v${(-share).toFixed(3)}h-1Z`;
+      outlines.set(style, (outlines.get(style) ?? "") + box);
+    }
+  });
+  const frame = { viewBox: `0 0 ${points.length} 1`, preserveAspectRatio: "none" };
+  const times = [points[0].time_ms, points[0].time_ms + points.length * step];
   return html(
     "div",
-    { class: "chart" },
-    axis("upright", "100%", "50%", "0%"),
-    plot("Branch mix over time", 130, mixes),
-    axis("upright", `${peak} CPU${peak > 1 ? "s" : ""}`, "0"),
-    plot("CPU use over time", 32, cpus),
-    html("div", {}),
-    axis("", ...times.map(timeOfDay)),
+    { class: "mix-chart" },
+    svg(
+      "svg",
+      { ...frame, role: "img", "aria-label": "Branch mix over time" },
+      svg("rect", { class: "track", width: points.length, height: 1 }),
+      ...[...outlines].map(([style, d]) => svg("path", { class: style, d })),
+    ),
+    ...times.map((time) => muted(moment(time))),
   );
-}
-
-/** @param {Branches} total @param {History | null} history Null for a recording. */
-export function mixCard(total, history) {
-  if (!history) return card("mix", "Branch mix", [legend(total)], bar(total));
-  const sampled = history.points.some((point) => point.samples + point.kernel_samples > 0);
-  const body = sampled ? chart(history) : empty("Nothing was sampled in this window.");
-  return card("mix", "Branch mix over time", [legend(total)], body);
 }

@@ -1,13 +1,30 @@
-// What the page shows is kept in its address, after the #. So every control is a plain link, and
-// the keyboard, the Back button and reloading all work.
+// What the page shows is kept in its address, after the #. So nearly every control is a plain link,
+// and the keyboard, the Back button, reloading and sharing all work.
 
-import { html } from "./dom.js";
+import { focusedKey, html } from "./dom.js";
 
 /** @typedef {Record<string, string | number | null>} Changes */
 
+let parsed = { hash: "", settings: new URLSearchParams() };
+
+function settings() {
+  if (parsed.hash !== location.hash) {
+    parsed = { hash: location.hash, settings: new URLSearchParams(location.hash.slice(1)) };
+  }
+  return parsed.settings;
+}
+
 /** @param {string} name */
 export function setting(name) {
-  return new URLSearchParams(location.hash.slice(1)).get(name);
+  return settings().get(name);
+}
+
+/**
+ * A setting if it is one of `values`, and else the first of them.
+ * @template {string | null} Value @param {string} name @param {Value[]} values
+ */
+export function choice(name, values) {
+  return values.find((value) => value === setting(name)) ?? values[0];
 }
 
 /**
@@ -15,12 +32,12 @@ export function setting(name) {
  * @param {Changes} changes
  */
 export function address(changes) {
-  const settings = new URLSearchParams(location.hash.slice(1));
+  const changed = new URLSearchParams(settings());
   for (const [name, value] of Object.entries(changes)) {
-    if (value === null) settings.delete(name);
-    else settings.set(name, String(value));
+    if (value === null) changed.delete(name);
+    else changed.set(name, String(value));
   }
-  return `#${settings}`;
+  return `#${changed}`;
 }
 
 /**
@@ -31,4 +48,21 @@ export function address(changes) {
 export function link(changes, attributes, ...children) {
   const key = JSON.stringify(changes);
   return html("a", { href: address(changes), "data-key": key, ...attributes }, ...children);
+}
+
+/** Notes where the user is on this page, for when they come back to it. */
+export function rememberPlace() {
+  history.replaceState({ scroll: scrollY, key: focusedKey() }, "");
+}
+
+/** @param {Changes} changes Does what following a link would. */
+export function go(changes) {
+  rememberPlace();
+  location.hash = address(changes);
+}
+
+/** @param {Changes} changes The same without a step for the Back button, as for each key typed. */
+export function amend(changes) {
+  history.replaceState(null, "", address(changes));
+  dispatchEvent(new Event("amend"));
 }

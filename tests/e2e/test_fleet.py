@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,10 +14,11 @@ import urllib.parse
 import pytest
 import yaml
 from harness import BUILD, ROOT, Daemon, compile_program, wait_for
-from viewing import Server, http_request, running, sampled_showcase
+from viewing import Server, cgroup, http_request, running, sampled_showcase
 
 EXAMPLES = ROOT / "docs/examples"
 AWKWARD_NAME = 'a"b\\c\nd'
+TOKEN = "5f0c1e7ab2d94c6e8a3b7d10f4e29c55"
 PROXY = ("proxy", "--listen", "127.0.0.1:0")
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="sampling needs root")
@@ -44,9 +46,12 @@ def test_proxy_run_by_root_gives_nothing_of_an_owners(shown, proxy):
     assert shown.get(f"/{path}")["exe"] == str(shown.program)
     for process in [proxy.get(path), *proxy.get("v1/processes?window=1m")["processes"]]:
         assert (process["exe"], process["owner"]) == (None, False)
+    assert str(shown.program) not in proxy.request(f"/{path}").text
     assert proxy.get(f"{path}/history")["points"]
 
-    hidden = "functions branches calls code findings maps regions history/../branches".split()
+    hidden = (
+        "functions stacks branches calls code findings maps regions history/../branches".split()
+    )
     for route in [f"{path}/{name}" for name in hidden] + [f"{path}%2Fbranches", "v1/profiles"]:
         assert proxy.request(f"/{route}").status == 404
 
@@ -64,6 +69,67 @@ def test_proxy_passes_parameters_and_errors_on(proxy):
     assert proxy.request("/v1/processes?comm=a%00b").status == 400
 
 
+def test_proxy_serves_no_profiles_unless_asked_to(proxy):
+    for path in ("/debug/pprof/profile?seconds=1", "/v1/diff?base_since=0", "/v1/export"):
+        assert proxy.request(path, Authorization=f"Bearer {TOKEN}").status == 404
+
+
+@pytest.mark.parametrize("content", [f"{TOKEN}\n", f"\ufeff {TOKEN}\r\n\r\n"])
+def test_profiles_need_the_token(shown, scratch, content):
+    (scratch / "token").write_bytes(content.encode())
+    with Server(shown.socket, *PROXY, "--pprof-token-file", scratch / "token") as server:
+
+        def status(**headers):
+            return server.request("/debug/pprof/profile?window=1s", **headers).status
+
+        assert status(Authorization=f"Bearer {TOKEN}") == 200
+        for header in (
+            "",
+            "Bearer",
+            f"Bearer {TOKEN[:-1]}",
+            f"Bearer {TOKEN}0",
+            "Basic eDp5",
+            TOKEN,
+        ):
+            assert status(Authorization=header) == 401
+        assert server.request("/v1/functions", Authorization=f"Bearer {TOKEN}").status == 404
+
+
+@pytest.mark.parametrize("content", ["", "short\n", f"{TOKEN}\n{TOKEN}\n", "x" * 2000])
+def test_a_weak_or_unclear_token_is_refused(shown, scratch, content):
+    (scratch / "token").write_text(content)
+    result = shown.perfctl(*PROXY, "--pprof-token-file", scratch / "token", check=False, timeout=9)
+    assert result.returncode == 1 and "must hold one word" in result.stderr
+
+
+def test_go_tool_pprof_scrapes_the_seconds_to_come_with_their_labels(shown, scratch):
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    (scratch / "token").write_text(TOKEN)
+    container = os.urandom(32).hex()
+    enter = 'echo $$ >"$0/cgroup.procs"; exec "$1" boxed'
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(
+            Server(shown.socket, *PROXY, "--pprof-token-file", scratch / "token")
+        )
+        with running(shown.program, "earlier") as child:
+            shown.wait_for_samples(child.pid, 20)
+        path = stack.enter_context(cgroup(f"docker-{container}.scope"))
+        stack.enter_context(running("sh", "-c", enter, path, shown.program))
+        time.sleep(1.1)
+
+        url = f"http://scraper:{TOKEN}@{server.address}/debug/pprof/profile?seconds=2"
+        env = {**os.environ, "PPROF_TMPDIR": str(scratch), "no_proxy": "127.0.0.1"}
+        command = ["go", "tool", "pprof", "-raw", "-symbolize=none", url]
+        raw = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"^Duration: 2s$", raw, re.M) and "toss_coin" in raw
+    labels = next(line for line in raw.splitlines() if "program:[boxed]" in line)
+    assert (
+        f"container:[{container[:12]}]" in labels and f"unit:[docker-{container}.scope]" in labels
+    )
+    assert "program:[earlier]" not in raw
+
+
 def test_proxy_reports_a_missing_daemon(scratch):
     with Server(scratch / "none", *PROXY) as server:
         response = server.request("/metrics")
@@ -76,6 +142,7 @@ def test_promtool_accepts_the_metrics_and_the_examples(proxy):
     subprocess.run([tool("promtool"), "check", "metrics"], input=metrics, text=True, check=True)
     subprocess.run([tool("promtool"), "check", "config", EXAMPLES / "prometheus.yml"], check=True)
     assert tomllib.loads((EXAMPLES / "telegraf.conf").read_text())["inputs"]["prometheus"]
+    assert yaml.safe_load((EXAMPLES / "parca.yaml").read_text())["scrape_configs"]
 
 
 def test_every_metric_is_documented(proxy):

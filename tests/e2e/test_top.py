@@ -77,10 +77,29 @@ def test_enter_goes_from_process_to_function_to_branch(shown, top):
     terminal.expect("^exit 0")
 
 
+def test_shows_callers_and_the_functions_of_all(shown, top):
+    terminal = top(shown.socket, "--comm", HOSTILE_NAME, "--since", "-1h")
+    terminal.expect(r"^Processes, \d{4}-.* to .*, by cpu_ns")
+    terminal.press("f")
+    terminal.expect(r"^Functions, .*\n *SHARE SAMPLES TOTAL")
+    terminal.press("/", "only_target", "Enter", "c")
+    terminal.expect(r"^Callers of only_target,(.*\n)+.* only_target\n.* call_one\n.* main$")
+
+
+def test_opens_the_program_that_a_process_ran_before_exec(shown, top):
+    work = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; exec $0 after"
+    with running("sh", "-c", work, shown.program) as child:
+        shown.wait_for_function(child.pid, "toss_coin")
+    terminal = top(shown.socket, child.pid, "--window", "all")
+    terminal.expect(r" after \(exited\)$", lambda screen: " sh (exited)" in screen)
+    terminal.press("/", "sh", "Enter", "Enter")
+    terminal.expect(r"^Functions of sh \(pid(.*\n)+.* dash ", lambda s: "toss_coin" not in s)
+
+
 def test_keys_sort_group_and_help(shown, top):
     def is_sorted(screen):
         pids = [int(pid) for pid in re.findall(r"^ *(\d+) ", screen, re.M)]
-        return pids == sorted(pids) and (shown.pid_shown in pids or len(pids) == 18)
+        return pids == sorted(pids) and (shown.pid_shown in pids or len(pids) == 17)
 
     terminal = top(shown.socket)
     terminal.press("<")

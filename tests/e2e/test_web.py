@@ -1,50 +1,28 @@
-"""`perfctl web`: its guards, and the page in headless Chromium against a live daemon."""
+"""`perfctl web` on a live daemon: its guards, and the page in real browsers."""
 
 import os
 import re
 import shutil
+import signal
+import time
+import urllib.parse
 
 import pytest
 from harness import BUILD, Daemon, as_user, wait_for
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
-from viewing import HOSTILE_NAME, NOBODY, Server, sampled_showcase, start_timed_program
+from viewing import HOSTILE_NAME, NOBODY, Server, rewriting, running, sampled_showcase
+from viewing import cgroup, start_timed_program
 
+pytest_plugins = ["browsing"]
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="sampling needs root")
-
-CHROMIUM_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-    --disable-background-networking --disable-component-update --disable-dev-shm-usage
-    --window-size=1280,900""".split()
-
-
-class Browser(webdriver.Chrome):
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return self.execute_script(script, selector)
-
-    def expect(self, selector, text=""):
-        wait_for(lambda: any(text in t for t in self.texts(selector)), f"{text!r} in {selector}")
-
-    def follow(self, selector, text):
-        """Opens a link by the keyboard."""
-        script = """const link = [...document.querySelectorAll(arguments[0])]
-            .find(a => a.textContent === arguments[1]); link?.focus(); return !!link"""
-        wait_for(lambda: self.execute_script(script, f"{selector} a", text), f"link {text}")
-        self.type(Keys.ENTER)
-
-    def type(self, *keys):
-        webdriver.ActionChains(self).send_keys(*keys).perform()
-
-    def visit(self, url):
-        self.get("about:blank")
-        self.get_log("browser")
-        self.get(url)
 
 
 @pytest.fixture(scope="module")
 def shown():
+    """Its program is stopped, so that the browsers have the CPUs and the counts hold still."""
     with sampled_showcase(HOSTILE_NAME) as daemon:
+        os.kill(daemon.pid_shown, signal.SIGSTOP)
+        time.sleep(1)
         yield daemon
 
 
@@ -54,16 +32,8 @@ def web(shown):
         yield server
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("chromium and chromedriver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in CHROMIUM_FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
-        options.add_argument(flag)
-    with Browser(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
+def tiles(browser):
+    return dict(zip(browser.texts(".tile > span"), browser.texts(".tile strong")))
 
 
 def test_needs_the_token_and_a_local_host(web, shown):
@@ -83,89 +53,174 @@ def test_changes_nothing(web, shown):
     assert web.request(web.root + "v1/recordings").status == 404
 
 
-def test_overview_filters_sorts_and_groups(web, browser):
-    browser.visit(web.url)
-    browser.expect("#processes a", HOSTILE_NAME)
-    browser.expect("#mix .legend", "Indirect")
-    browser.expect("#mix .chart rect.call")
+def test_a_parameter_never_becomes_an_option_or_names_another_file(web, shown, scratch):
+    def ask(path, **query):
+        return web.request(f"{web.root}{path}?{urllib.parse.urlencode(query)}")
 
-    browser.follow("#processes th", "PID")
-    browser.expect("th[aria-sort]", "PID")
-    pids = [int(pid) for pid in browser.texts("#processes td:nth-child(2)")]
-    assert pids == sorted(pids)
+    assert "nothing was sampled in --help" in ask("annotate", function="--help").text
+    assert ask("export", format="folded", output=scratch / "written").status == 200
+    assert not (scratch / "written").exists()
+    assert ask("export", format="llvm", binary=shown.program).status == 200
+    assert ask("export", format="llvm", binary=shutil.copy(shown.program, scratch)).status == 404
 
-    browser.follow("#processes nav", "Command")
+
+def test_from_a_process_to_a_line_of_source_by_keyboard(web, shown, browser):
+    browser.open(f"{web.url}#window=all&view=processes")
     browser.type("/", "ONERROR")
-    wait_for(lambda: set(browser.texts("#processes td a")) == {HOSTILE_NAME}, "the filter")
-    browser.follow("#processes td", HOSTILE_NAME)
-    browser.expect("h1", f"comm {HOSTILE_NAME}")
-    browser.type("/", Keys.END, "?")
-    browser.expect("#processes", "Nothing matches")
-    assert browser.get_log("browser") == []
-
-
-def test_process_page_by_keyboard_with_names_as_text(web, shown, browser):
-    browser.visit(f"{web.url}#filter={shown.pid_shown}")
+    wait_for(lambda: browser.texts("#processes td a") == [HOSTILE_NAME], "the filter")
     browser.follow("#processes", HOSTILE_NAME)
-    browser.expect("h1", HOSTILE_NAME)
-    browser.expect("#findings li", "toss_coin")
-    browser.expect("#unpredictable td", "toss_coin")
-    browser.expect("#unpredictable", "An estimate")
+    process = shown.get(f"/v1/processes/{shown.pid_shown}")
+    assert tiles(browser)["Taken branches"] == str(process["branches"]["total"])
 
     browser.follow("#functions", "call_one")
-    browser.expect("#calls .focus", "call_one")
-    assert browser.texts("#calls .callers .name") == ["main"]
-    assert browser.texts("#calls .callees .name") == ["only_target"]
-    assert set(browser.texts("#count td:first-child .name")) == {"call_one"}
-    assert browser.switch_to.active_element.text == "call_one"
-    browser.back()
-    browser.expect("#calls .focus", "main")
+    assert browser.texts("#callers td a") == ["main"]
+    assert "only_target" in browser.texts("#callees td a")
+    assert set(browser.texts("#count td:first-child a")) == {"call_one"}
+    browser.expect("[data-table=instructions] td", "100% only_target")
 
+    browser.follow("#functions", "toss_coin")
+    code = shown.get("/v1/code", pid=shown.pid_shown, function="toss_coin")
+    (coin,) = [edge for edge in code["branches"] if edge["type"] == "COND"]
+    reached = coin["count"] + coin["not_taken"]
+    (line,) = [row for row in browser.rows("source") if "random >> 62" in row["showcase.c"]]
+    assert line["Taken"] == f"{100 * coin['count'] / reached:.1f}% of {reached}"
+    browser.follow("[data-table=source]", line["Line"])
+    browser.expect("[data-table=instructions] tr.chosen", line["Taken"])
+
+    browser.follow(".tabs", "Findings")
+    findings = shown.get("/v1/findings", pid=shown.pid_shown)["findings"]
+    assert findings and browser.texts("#findings li p:first-child") == [f["text"] for f in findings]
     assert browser.texts("main img") == []
-    assert browser.get_log("browser") == []
+
+
+def test_estimates_of_misses_are_labelled_as_estimates(shown, browser, scratch):
+    with rewriting(shown, scratch) as socket, Server(socket, "web") as web:
+        browser.open(
+            f"{web.url}#window=all&pid={shown.pid_shown}&function=toss_coin&module=showcase"
+        )
+        assert (
+            tiles(browser)["Lost to misses"]
+            == browser.rows("functions")[0]["Est. loss"]
+            == "7.00ms"
+        )
+        for table in ("source", "instructions", "unpredictable"):
+            assert ("25.0%", "3.00ms") in [
+                (r["Est. miss"], r["Est. loss"]) for r in browser.rows(table)
+            ]
+        browser.follow(".tabs", "Findings")
+        browser.expect("#findings", "12.5% of the time · Where: a.c:7")
+
+
+def test_an_optimizers_profile_is_the_one_that_export_writes(web, shown, browser):
+    browser.open(f"{web.url}#window=all&pid={shown.pid_shown}&view=download")
+    browser.follow("#download", "bolt")
+    path = wait_for(lambda: next(browser.downloads.glob("showcase-*.bolt.txt"), None), "the file")
+    expected = shown.perfctl("export", shown.pid_shown, "-f", "bolt", "-o", "-").stdout
+    wait_for(lambda: path.read_text() == expected, "the profile")
+
+
+def test_a_process_that_has_exited_says_so_and_every_part_follows_the_range(web, shown, browser):
+    with running(shown.program, "brief") as child:
+        shown.wait_for_samples(child.pid, 1)
+        browser.open(f"{web.url}#window=2s&view=processes&comm=brief")
+        browser.focus("#processes td a", "brief")
+
+    # The row ages out under the focus, while another takes its place.
+    with running(shown.program, "brief"):
+        browser.expect("tr.gone", "No longer in this list")
+        browser.type(Keys.ENTER)
+    browser.settle()
+    assert browser.setting("pid") == str(child.pid)
+    end_ms = shown.get(f"/v1/processes/{child.pid}")["end_time_ms"]
+    browser.expect(
+        "#summary .note", time.strftime("It exited at %F %T.", time.localtime(end_ms // 1000))
+    )
+
+    assert tiles(browser)["Samples"] == "0" and browser.rows("functions") == []
+    browser.follow(".tabs", "Branches")
+    assert browser.rows("count") == []
+    browser.follow(".tabs", "Findings")
+    assert browser.texts("#findings li") == []
+    browser.follow("#summary", "Show its whole life")
+    browser.follow(".tabs", "Profile")
+    browser.expect("#functions td", "toss_coin")
+
+
+def test_sorting_while_paused_keeps_the_paused_data(web, shown, browser):
+    with running(shown.program, "steady") as child:
+        shown.wait_for_samples(child.pid, 1)
+        browser.open(f"{web.url}#window=10s&view=processes&comm=steady")
+        browser.expect("#processes td", "steady")
+        browser.follow("header", "Pause")
+        paused = browser.rows("processes")
+        time.sleep(2.2)
+        browser.follow("#processes th", "Command")
+        assert browser.rows("processes") == paused
+        browser.follow("header", "Pause")
+        wait_for(lambda: browser.rows("processes") != paused, "new data")
+
+
+def test_groups_by_real_cgroups(web, shown, browser):
+    id = os.urandom(32).hex()
+    scope = f"docker-{id}.scope"
+    enter = 'echo $$ >"$0/cgroup.procs"; exec "$1" boxed'
+    with cgroup(scope) as path, running("sh", "-c", enter, path, shown.program) as child:
+        shown.wait_for_samples(child.pid, 50)
+    for by, name in [("cgroup", f"/{scope}"), ("unit", scope), ("container", id[:12])]:
+        browser.open(f"{web.url}#window=all&view=processes&by={by}&processes.rows=1000")
+        browser.follow("#processes td", name)
+        assert {row["PID"] for row in browser.rows("processes")} == {str(child.pid)}
 
 
 def test_shows_regions(web, shown, browser, build, spawn):
     pid = start_timed_program(shown, build, spawn)
-    browser.visit(f"{web.url}#pid={pid}")
+    browser.open(f"{web.url}#pid={pid}")
     browser.expect("#regions td", "<b>step</b>")
 
 
 def test_has_a_light_and_a_dark_theme(web, browser):
     def red():
-        color = browser.execute_script("return getComputedStyle(document.body).backgroundColor")
+        color = browser.run("return getComputedStyle(document.body).backgroundColor")
         return int(re.search(r"\d+", color)[0])
 
-    browser.visit(web.url)
+    browser.open(f"{web.url}#comm=none")
     first = red()
-    browser.find_element("id", "theme").send_keys(Keys.ENTER)
+    browser.follow("header", "Light / dark")
     assert min(first, red()) < 50 and max(first, red()) > 200
+    browser.type(Keys.ENTER)
 
 
 def test_has_only_its_callers_rights(shown, browser, scratch):
     copy = shutil.copy(BUILD / "perfctl", scratch)
     member = as_user(NOBODY, shown.socket.stat().st_gid)
     with Server(shown.socket, "web", prefix=member, program=copy) as server:
-        assert server.request(f"{server.root}v1/processes/{shown.pid_shown}/branches").status == 403
-        browser.visit(f"{server.url}#pid={shown.pid_shown}")
-        browser.expect("#functions", "Only the process's owner")
-        browser.expect("#calls", "Only the process's owner")
+        for path in ("v1/branches?", "annotate?function=main&", "export?", "flame?"):
+            assert (
+                "is not yours" in server.request(f"{server.root}{path}pid={shown.pid_shown}").text
+            )
+        browser.open(f"{server.url}#window=all&pid={shown.pid_shown}")
+        browser.expect("#flame", "Only a process's owner and root")
+        assert browser.rows("functions") == []
 
 
-def test_says_when_there_is_no_process_or_no_daemon(shown, browser, scratch):
+def test_warns_when_the_data_is_old(shown, browser, scratch):
     link = scratch / "perfd.sock"
     with Daemon() as first:
         link.symlink_to(first.socket)
         with Server(link, "web") as server:
-            browser.visit(f"{server.url}#pid={2**31 - 1}")
-            browser.expect(".empty", str(2**31 - 1))
+            browser.open(f"{server.url}#pid=999999999")
+            browser.expect("#summary", "No process 999999999")
             first.process.terminate()
             first.process.wait()
             browser.expect("#alert", "perfd is not running")
 
             link.unlink()
             link.symlink_to(shown.socket)
-            browser.follow("h1", "Processes")
-            browser.expect("#processes a", HOSTILE_NAME)
-            assert browser.texts("#alert") == [""]
+            wait_for(lambda: browser.texts("#alert") == [""], "the new daemon")
+            server.process.send_signal(signal.SIGSTOP)
+            try:
+                browser.expect("#alert", "does not answer")
+                assert re.match(r"No fresh data since \d\d:\d\d:\d\d", browser.texts("#alert")[0])
+            finally:
+                server.process.send_signal(signal.SIGCONT)
     browser.expect("#alert", "perfctl web has stopped")

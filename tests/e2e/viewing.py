@@ -2,10 +2,14 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
+import socketserver
 import subprocess
+import threading
 import urllib.parse
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, Daemon, compile_program, stop, wait_for
@@ -57,7 +61,7 @@ def http_request(address, path, method="GET", **headers):
     with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
         connection.request(method, path, headers=headers)
         response = connection.getresponse()
-        response.text = response.read().decode()
+        response.text = response.read().decode(errors="replace")
         return response
 
 
@@ -86,3 +90,54 @@ class Server:
         response = self.request(self.root + path)
         assert response.status == 200, response.text
         return json.loads(response.text)
+
+
+def add_estimates(node):
+    """Gives a reply fixed estimates of mispredictions, wherever it can have them."""
+    for child in node.values() if isinstance(node, dict) else node:
+        if isinstance(child, (dict, list)):
+            add_estimates(child)
+    if isinstance(node, dict) and "site_count" in node:
+        node.update(miss_estimate=0.25, miss_cost_ns=3000000)
+    elif isinstance(node, dict) and "cross_4k" in node:
+        node.update(miss_cost_ns=7000000)
+    elif isinstance(node, dict) and "next_step" in node:
+        node.update(cost_share=0.125, source="a.c:7")
+
+
+@contextlib.contextmanager
+def rewriting(daemon, folder, rewrite=add_estimates):
+    """The path of a socket that answers as `daemon` does, after `rewrite` has changed the reply."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, reply = daemon.request("GET", self.path)
+            rewrite(reply)
+            self.send_response_only(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+    path = folder / "rewriting.sock"
+    with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield path
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def cgroup(name):
+    """A new cgroup's folder, until the block ends."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("needs a writable unified cgroup hierarchy")
+    path = roots[0] / name
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        wait_for(lambda: not (path / "cgroup.procs").read_text(), "the cgroup to empty")
+        path.rmdir()

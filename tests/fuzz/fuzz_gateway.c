@@ -1,9 +1,11 @@
-/* The text that perfctl takes from the network, and the names that it shows on a terminal. */
+/* The text that perfctl takes from the network, the times that users type, and the names that it
+ * shows on a terminal. */
 #include <assert.h>
 #include <locale.h>
 
 #include "perfctl/serve/admit.h"
 #include "perfctl/output/show.h"
+#include "perfctl/times.h"
 #include "protocol.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -14,11 +16,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(freep) char *text = strndup((const char *)data, size);
 	int width = (int)(size % 40), shown;
 	char id[ADMIT_ID_SIZE];
+	int64_t ms;
 
 	if (!text)
 		return 0;
 	admit_host(text, NULL);
 	admit_token(text, "abcd");
+	admit_bearer(text, "abcd");
+	if (time_parse(text, INT64_C(1798838400000), &ms, &(struct time_error){}) == 0)
+		assert(ms >= 0);
 	if (admit_path(text, patterns, id))
 		assert(strspn(id, "0123456789") == strlen(id));
 

@@ -46,6 +46,17 @@ static void test_only_the_whole_token_passes(void **state)
 		assert_null(admit_token(paths[i], "abcd"));
 }
 
+static void test_only_a_bearer_of_the_whole_token_passes(void **state)
+{
+	static const char *const headers[] = { NULL,	     "",	   "Bearer",
+					       "Bearer ",    "Bearer abc", "Bearer abcde",
+					       "Basic abcd", "abcd" };
+
+	assert_true(admit_bearer("bearer  abcd", "abcd"));
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++)
+		assert_false(admit_bearer(headers[i], "abcd"));
+}
+
 static void test_a_star_matches_only_a_pid(void **state)
 {
 	static const char *const patterns[] = { "/p", "/p/*", "/p/*/history", NULL };
@@ -72,6 +83,7 @@ int main(void)
 		cmocka_unit_test(test_addresses_and_listed_names_are_admitted),
 		cmocka_unit_test(test_other_hosts_are_refused),
 		cmocka_unit_test(test_only_the_whole_token_passes),
+		cmocka_unit_test(test_only_a_bearer_of_the_whole_token_passes),
 		cmocka_unit_test(test_a_star_matches_only_a_pid),
 	};
 

@@ -36,10 +36,7 @@ static int print_stacks(struct invocation *invocation, json_object *reply)
 		return cli_fail("out of memory");
 	if (n_hidden == 0)
 		return sheet_print(&view_stacks, reply, traits, NULL);
-
-	/* A larger limit would bring only lighter frames. */
-	json_object_set_boolean(field_get(reply, "truncated"), false);
-	status = field_length(reply, "frames") ? sheet_print(&view_stacks, reply, traits, NULL) : 0;
+	status = sheet_print_rows(&view_stacks, reply, traits, NULL);
 	cli_note("frames with under %g%% of this tree are left out; --min-share shows more",
 		 100 * min_share(invocation));
 	return status;
@@ -47,29 +44,23 @@ static int print_stacks(struct invocation *invocation, json_object *reply)
 
 static int run_stacks(struct invocation *invocation)
 {
-	const char *callers = invocation_option(invocation, "callers");
-	const char *callees = invocation_option(invocation, "callees");
 	CLEANUP(function_choice_deinit) struct function_choice function = {};
 	CLEANUP(selection_deinit) struct selection selection = {};
 	struct call call = { .path = PERFD_PATH_STACKS };
 	int status;
 
-	if (callers && callees)
-		return cli_usage(invocation, "give --callers or --callees, not both");
-	if (!callers && !callees && invocation_option(invocation, "module"))
-		return cli_usage(invocation, "--module goes with --callers or --callees");
 	if (isnan(min_share(invocation)))
 		return cli_usage(invocation, "--min-share is a percentage, such as 0.1, not '%s'",
 				 invocation_option(invocation, "min-share"));
 	if (invocation->json && invocation_option(invocation, "min-share"))
 		return cli_usage(invocation,
 				 "--min-share does not go with --json, but --limit does");
-	status = function_choice_init(&function, invocation, callers ?: callees)
+	status = function_choice_init_around(&function, invocation)
 			 ?: selection_init(&selection, invocation, invocation->n_arguments);
 	if (status != 0)
 		return status;
 
-	function_choice_apply(&function, &call, callers ? "callers" : "callees");
+	function_choice_apply(&function, &call, function.direction);
 	call_add(&call, "limit", invocation_option(invocation, "limit") ?: NODES_DEFAULT);
 	return selection_show(&selection, invocation, call, PERFD_PATH_PROCESS_STACKS,
 			      print_stacks);
@@ -86,9 +77,7 @@ const struct verb verb_stacks = {
 		    "  perfctl stacks 4242 --callers malloc\n",
 	.options = {
 		SELECTION_OPTIONS,
-		{ "callers", "NAME", "From this function up to its callers", 0 },
-		{ "callees", "NAME", "From this function down", 0 },
-		MODULE_OPTION,
+		AROUND_OPTIONS,
 		{ "min-share", "N", "Leave out frames under N% of the tree (default 1)", 0 },
 		{ "limit", "N", "Show the N heaviest frames instead", 'n' },
 	},

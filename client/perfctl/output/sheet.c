@@ -136,30 +136,32 @@ void sheet_deinit(struct sheet *sheet)
 	*sheet = (struct sheet){ 0 };
 }
 
-int sheet_print(const struct view *view, json_object *reply, unsigned traits, const char *sort)
+int sheet_print_rows(const struct view *view, json_object *reply, unsigned traits, const char *sort)
 {
 	struct sheet_options options = { traits, show_terminal_width(), sort, NULL };
 	CLEANUP(listing_deinit) struct listing listing = { 0 };
 	CLEANUP(sheet_deinit) struct sheet sheet = { 0 };
-	int status;
 
 	if (sheet_init(&sheet, view, reply, &options) < 0)
 		return cli_fail("out of memory");
-	if (sheet.n_rows == 0 && !field_bool(reply, "truncated")) {
-		cli_note("no %s match in what has been sampled so far", view->rows);
-		return EXIT_SUCCESS;
-	}
-
 	listing_init(&listing, NULL, 0);
 	for (size_t i = 0; i < sheet.n_columns; i++)
 		listing_add_column(&listing, sheet.columns[i]->title, sheet.columns[i]->style);
 	for (size_t row = 0; row < sheet.n_rows; row++)
 		for (size_t i = 0; i < sheet.n_columns; i++)
 			listing_add(&listing, sheet.rows[row].cells[i]);
-	status = sheet.n_rows ? listing_print(&listing) : EXIT_SUCCESS;
+	return sheet.n_rows ? listing_print(&listing) : EXIT_SUCCESS;
+}
+
+int sheet_print(const struct view *view, json_object *reply, unsigned traits, const char *sort)
+{
+	size_t n_rows = field_length(reply, view->rows);
+	int status = sheet_print_rows(view, reply, traits, sort);
 
 	if (field_bool(reply, "truncated"))
-		cli_note("%zu of %s %s shown; --limit shows more", sheet.n_rows,
+		cli_note("%zu of %s %s shown; --limit shows more", n_rows,
 			 show_number(field_number(reply, "matched")).text, view->rows);
+	else if (n_rows == 0)
+		cli_note("no %s match in what has been sampled so far", view->rows);
 	return status;
 }

@@ -30,5 +30,9 @@ int sheet_init(struct sheet *sheet, const struct view *view, json_object *reply,
 	       const struct sheet_options *options);
 void sheet_deinit(struct sheet *sheet);
 
-/* Prints @reply as a table, and notes if it is empty or cut short. Returns an exit status. */
+/* Prints @reply as a table, unless it has no rows. Returns an exit status. */
+int sheet_print_rows(const struct view *view, json_object *reply, unsigned traits,
+		     const char *sort);
+
+/* The same, and notes if it is empty or cut short. */
 int sheet_print(const struct view *view, json_object *reply, unsigned traits, const char *sort);

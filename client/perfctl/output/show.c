@@ -53,6 +53,11 @@ struct shown show_percent(double part, double whole)
 	return show(percent, "%.*f%%", percent >= 99.95 ? 0 : 1, percent);
 }
 
+struct shown show_points(double change)
+{
+	return fabs(change) < 0.0005 ? show(0, "0.0") : show(change, "%+.1f", 100 * change);
+}
+
 struct shown show_duration(double ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s", NULL };

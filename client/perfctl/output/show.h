@@ -14,6 +14,7 @@ struct shown {
 struct shown show_number(double value);		      /* 1234567 */
 struct shown show_count(double count);		      /* 99999, 123k, 1.23M */
 struct shown show_percent(double part, double whole); /* 12.3%, or a dash if @whole is 0 */
+struct shown show_points(double change);	      /* +1.2 for a share that has grown by 0.012 */
 struct shown show_duration(double ns);		      /* 12ns, 1.23ms, 12.3s, 5m12s, 3d04h */
 struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
 

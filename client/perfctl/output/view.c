@@ -6,6 +6,7 @@
 #include "perfctl/function.h"
 #include "perfctl/output/mix.h"
 #include "perfctl/output/show.h"
+#include "perfctl/selection.h"
 #include "protocol.h"
 
 static double number(const struct view_cell *cell, const char *field)
@@ -40,7 +41,7 @@ static char *format_group(const struct view_cell *cell)
 
 	if (name && streq(field_string(cell->reply, "by") ?: "", "uid"))
 		return strdup(show_user(strtoul(name, NULL, 10)).text);
-	return strdup(name ?: "[none]");
+	return strdup(name ?: SELECTION_NONE);
 }
 
 static char *format_function(const struct view_cell *cell)

@@ -34,16 +34,37 @@ bool admit_host(const char *header, const char *const *names)
 	return strcasecmp(host, "localhost") == 0 || inet_pton(AF_INET, host, &address) == 1;
 }
 
-const char *admit_token(const char *path, const char *token)
+static bool is_token(const char *text, size_t length, const char *token)
 {
-	size_t length = strlen(token);
 	volatile char difference = 0;
 
-	if (*path++ != '/' || strcspn(path, "/") != length)
-		return NULL;
+	if (length != strlen(token))
+		return false;
 	for (size_t i = 0; i < length; i++)
-		difference |= path[i] ^ token[i];
-	return difference ? NULL : path + length;
+		difference |= text[i] ^ token[i];
+	return !difference;
+}
+
+bool admit_secret(const char *text, const char *token)
+{
+	return is_token(text, strlen(text), token);
+}
+
+bool admit_bearer(const char *header, const char *token)
+{
+	static const char scheme[] = "Bearer ";
+
+	if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+		return false;
+	header += strlen(scheme);
+	return admit_secret(header + strspn(header, " "), token);
+}
+
+const char *admit_token(const char *path, const char *token)
+{
+	if (*path++ != '/' || !is_token(path, strcspn(path, "/"), token))
+		return NULL;
+	return path + strlen(token);
 }
 
 const char *admit_path(const char *path, const char *const *patterns, char ret_id[ADMIT_ID_SIZE])

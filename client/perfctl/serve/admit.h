@@ -11,7 +11,13 @@
  */
 bool admit_host(const char *header, const char *const *names);
 
-/* Returns what follows "/TOKEN" in @path, or NULL. Its time does not tell how much matched. */
+/* The time that these three take does not tell how much of @token matched. */
+bool admit_secret(const char *text, const char *token);
+
+/* Whether an Authorization header, which may be NULL, is "Bearer TOKEN". */
+bool admit_bearer(const char *header, const char *token);
+
+/* Returns what follows "/TOKEN" in @path, or NULL. */
 const char *admit_token(const char *path, const char *token);
 
 /* Returns the one of @patterns, which end with NULL, that @path matches. A star matches a pid. */

@@ -2,7 +2,7 @@ BUILD_PACKAGES += libmicrohttpd-dev
 PERFCTL_LIBS += -lmicrohttpd
 
 # The assembler embeds these, so the compiler's dependency files do not list them.
-$(foreach kind,release sanitized,$(call objects,$(kind),client/perfctl/serve/web.c)): \
+$(foreach kind,release sanitized,$(call objects,$(kind),client/perfctl/serve/assets.c)): \
 	$(wildcard client/web/*.html client/web/*.css client/web/*.js client/web/*.svg)
 
 # Installing Debian's package would start a service, so the tests use an unpacked copy. Without one

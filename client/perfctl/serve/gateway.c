@@ -1,25 +1,23 @@
 #include "perfctl/serve/gateway.h"
 
+#include <curl/curl.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <signal.h>
 
-#include "perfctl/serve/admit.h"
+#include "perfctl/output/document.h"
 #include "perfctl/output/show.h"
+#include "perfctl/serve/admit.h"
 #include "protocol.h"
 
 #define CONNECTIONS_MAX 256U
 #define IDLE_TIMEOUT_S 30U
-#define CALL_TIMEOUT_S 8
 #define JSON_FLAGS (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 /* The gateway's own error code, for when perfd does not answer. */
 #define ERROR_UNAVAILABLE "unavailable"
 
-struct server {
-	const struct gateway *gateway;
-	struct client *client; /* Used by libmicrohttpd's one thread alone. */
-};
+#define NOTES_HEADER "Perfd-Notes"
 
 static const char *const headers[][2] = {
 	{ "Allow", "GET, HEAD" },
@@ -33,35 +31,80 @@ static const char *const headers[][2] = {
 };
 
 DEFINE_CLEANUP(struct MHD_Response *, MHD_destroy_response)
+DEFINE_CLEANUP(char *, MHD_free)
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
-			       const char *content_type, const char *text)
+bool exchange_respond(struct exchange *exchange, unsigned status, const char *content_type,
+		      const void *body, size_t size)
 {
-	CLEANUP(MHD_destroy_responsep) struct MHD_Response *response = NULL;
+	CLEANUP(MHD_destroy_responsep)
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
 
-	if (text)
-		response = MHD_create_response_from_buffer(strlen(text), (void *)text,
-							   MHD_RESPMEM_MUST_COPY);
 	if (!response || !MHD_add_response_header(response, "Content-Type", content_type))
-		return MHD_NO;
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(headers); i++)
 		if (!MHD_add_response_header(response, headers[i][0], headers[i][1]))
-			return MHD_NO;
-	return MHD_queue_response(connection, status, response);
+			return false;
+	if (exchange->notes && *exchange->notes)
+		MHD_add_response_header(response, NOTES_HEADER, exchange->notes);
+	if (status == MHD_HTTP_UNAUTHORIZED)
+		MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+	return MHD_queue_response(exchange->connection, status, response);
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *code,
-			      const char *message)
+bool exchange_respond_json(struct exchange *exchange, unsigned status, json_object *body)
 {
-	CLEANUP(freep) char *safe = strdup(message);
-	CLEANUP(json_object_putp)
-	json_object *string = safe ? json_object_new_string(safe_text(safe)) : NULL;
-	CLEANUP(freep)
-	char *body = show_text("{\"error\":{\"code\":\"%s\",\"message\":%s}}\n", code,
-			       json_object_to_json_string_ext(string, JSON_FLAGS) ?: "null");
+	const char *text = body ? json_object_to_json_string_ext(body, JSON_FLAGS) : NULL;
 
-	return respond(connection, status, "application/json", body);
+	return text && exchange_respond(exchange, status, "application/json", text, strlen(text));
+}
+
+bool exchange_refuse(struct exchange *exchange, unsigned status, const char *code,
+		     const char *message)
+{
+	CLEANUP(json_object_putp) json_object *body = json_object_new_object();
+	json_object *error = document_add(body, "error", json_object_new_object());
+
+	document_add_text(error, "code", code);
+	document_add_text(error, "message", message);
+	return exchange_respond_json(exchange, status, body);
+}
+
+static bool pass_on_response(struct exchange *exchange)
+{
+	const struct response *response = client_response(exchange->client);
+
+	return exchange_respond(exchange, response->status, response->content_type, response->body,
+				response->size);
+}
+
+bool exchange_call_failed(struct exchange *exchange)
+{
+	const struct response *response = client_response(exchange->client);
+	bool is_private = response->is_lost && exchange->invocation->private_daemon;
+
+	if (response->status >= MHD_HTTP_BAD_REQUEST)
+		return pass_on_response(exchange);
+	return exchange_refuse(exchange, MHD_HTTP_BAD_GATEWAY, ERROR_UNAVAILABLE,
+			       is_private ? "the perfd that read the files has ended"
+					  : response->error);
+}
+
+const char *exchange_parameter(const struct exchange *exchange, const char *name)
+{
+	return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+bool gateway_sees_only_own(struct client *client)
+{
+	const struct call call = {
+		.path = PERFD_PATH_CALLS,
+		.query = { { "uid", "all" }, { "until", "1" } },
+	};
+
+	return client_call(client, &call, NULL) < 0 &&
+	       streq(client_response(client)->code, PERFD_ERROR_FORBIDDEN);
 }
 
 struct parameters {
@@ -84,90 +127,132 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 	return MHD_YES;
 }
 
-/* Makes a process read as it does to someone who does not own it. */
-static bool disown(json_object *process)
+/* Makes each process within @object read as it does to someone who does not own it. */
+static bool disown(json_object *object)
 {
-	return !field_get(process, "owner") ||
-	       (json_object_set_boolean(field_get(process, "owner"), false) &&
-		json_object_object_add(process, "exe", NULL) == 0);
+	static const char *const lists[] = { "processes", "programs" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (size_t j = 0; j < field_length(object, lists[i]); j++)
+			if (!disown(field_item(object, lists[i], j)))
+				return false;
+	return !field_get(object, "owner") ||
+	       (json_object_set_boolean(field_get(object, "owner"), false) &&
+		json_object_object_add(object, "exe", NULL) == 0);
 }
 
-static enum MHD_Result respond_disowned(struct MHD_Connection *connection,
-					const struct response *response)
+static bool forward(struct exchange *exchange)
 {
-	CLEANUP(json_object_putp) json_object *reply = json_tokener_parse(response->body);
+	const char *path = exchange->call.path;
+	bool is_blanked = exchange->gateway->anonymous && !streq(path, PERFD_PATH_METRICS) &&
+			  !streq(path, PERFD_PATH_PPROF);
+	CLEANUP(json_object_putp) json_object *reply = NULL;
 
-	if (!reply || !disown(reply))
-		return MHD_NO;
-	for (size_t i = 0; i < field_length(reply, "processes"); i++)
-		if (!disown(field_item(reply, "processes", i)))
-			return MHD_NO;
-	return respond(connection, response->status, response->content_type,
-		       json_object_to_json_string_ext(reply, JSON_FLAGS));
+	if (client_call(exchange->client, &exchange->call, is_blanked ? &reply : NULL) < 0)
+		return exchange_call_failed(exchange);
+	if (is_blanked)
+		return disown(reply) && exchange_respond_json(exchange, MHD_HTTP_OK, reply);
+	return pass_on_response(exchange);
 }
 
-static enum MHD_Result forward(struct server *server, struct MHD_Connection *connection,
-			       const char *route, const char *id)
+/* `go tool pprof` sets no header, but sends the password that a URL has. */
+static bool has_pprof_token(const struct exchange *exchange)
 {
-	const struct response *response = client_response(server->client);
-	struct call call = { .path = route, .id = id, .timeout_s = CALL_TIMEOUT_S };
-	struct parameters parameters = { .call = &call };
-	int r;
+	const char *token = exchange->gateway->pprof_token;
+	CLEANUP(MHD_freep) char *password = NULL;
+	CLEANUP(MHD_freep)
+	char *user = MHD_basic_auth_get_username_password(exchange->connection, &password);
 
-	MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &parameters);
-	if (parameters.bad)
-		return refuse(connection, MHD_HTTP_BAD_REQUEST, PERFD_ERROR_BAD_REQUEST,
-			      "there are too many parameters, or one holds a NUL");
-
-	r = client_call(server->client, &call, NULL);
-	if (r < 0 && r != -EREMOTEIO)
-		return refuse(connection, MHD_HTTP_BAD_GATEWAY, ERROR_UNAVAILABLE, response->error);
-	if (server->gateway->anonymous && !streq(route, PERFD_PATH_METRICS))
-		return respond_disowned(connection, response);
-	return respond(connection, response->status, response->content_type, response->body);
+	if (user && password)
+		return admit_secret(password, token);
+	return admit_bearer(MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND,
+							MHD_HTTP_HEADER_AUTHORIZATION),
+			    token);
 }
 
-static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
-			      const char *path)
+static bool answer_pprof(struct exchange *exchange)
 {
-	const struct gateway *gateway = server->gateway;
-	const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+	if (!exchange->gateway->pprof_token)
+		return exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, PERFD_ERROR_NOT_FOUND,
+				       "profiles name code, and are served only by 'perfctl proxy "
+				       "--pprof-token-file FILE'");
+	if (!has_pprof_token(exchange))
+		return exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, PERFD_ERROR_FORBIDDEN,
+				       "send the token, as a bearer token or as a password");
+	exchange->call.path = PERFD_PATH_PPROF;
+	exchange->call.timeout_s += PERFD_WINDOW_MAX_S;
+	return forward(exchange);
+}
+
+static bool dispatch(struct exchange *exchange, const char *path)
+{
+	const struct gateway *gateway = exchange->gateway;
 	char id[ADMIT_ID_SIZE];
-	const char *route;
 
-	if (!admit_host(host, gateway->hosts))
-		return refuse(connection, MHD_HTTP_FORBIDDEN, PERFD_ERROR_FORBIDDEN,
-			      gateway->token
-				      ? "use localhost or 127.0.0.1 as the host"
-				      : "use an IP address, or a name given to --allow-host");
+	for (const struct asset *asset = gateway->assets; asset && asset->path; asset++)
+		if (streq(path, asset->path))
+			return exchange_respond(exchange, MHD_HTTP_OK, asset->content_type,
+						asset->text, strlen(asset->text));
+	for (const struct gateway_action *action = gateway->actions; action && action->path;
+	     action++)
+		if (streq(path, action->path))
+			return action->answer(exchange);
+	if (streq(path, PERFD_PATH_PPROF))
+		return answer_pprof(exchange);
+
+	exchange->call.path = admit_path(path, gateway->routes, id);
+	if (!exchange->call.path)
+		return exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, PERFD_ERROR_NOT_FOUND,
+				       "that path is not served here");
+	exchange->call.id = id;
+	return forward(exchange);
+}
+
+static bool answer(struct exchange *exchange, const char *path)
+{
+	const struct gateway *gateway = exchange->gateway;
+	struct MHD_Connection *connection = exchange->connection;
+	struct parameters parameters = { .call = &exchange->call };
+	CLEANUP(client_freep) struct client *client = NULL;
+
+	if (!admit_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
+			gateway->hosts))
+		return exchange_refuse(
+			exchange, MHD_HTTP_FORBIDDEN, PERFD_ERROR_FORBIDDEN,
+			gateway->token ? "use localhost or 127.0.0.1 as the host"
+				       : "use an IP address, or a name given to --allow-host");
 	if (gateway->token)
 		path = admit_token(path, gateway->token);
 	if (!path || !*path)
-		return refuse(
-			connection, MHD_HTTP_FORBIDDEN, PERFD_ERROR_FORBIDDEN,
+		return exchange_refuse(
+			exchange, MHD_HTTP_FORBIDDEN, PERFD_ERROR_FORBIDDEN,
 			"open the whole address that 'perfctl web' printed, last slash included");
 
-	for (const struct gateway_asset *asset = gateway->assets; asset && asset->path; asset++)
-		if (streq(path, asset->path))
-			return respond(connection, MHD_HTTP_OK, asset->content_type, asset->text);
-	route = admit_path(path, gateway->routes, id);
-	if (!route)
-		return refuse(connection, MHD_HTTP_NOT_FOUND, PERFD_ERROR_NOT_FOUND,
-			      "that path is not served here");
-	return forward(server, connection, route, id);
+	MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &parameters);
+	if (parameters.bad)
+		return exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, PERFD_ERROR_BAD_REQUEST,
+				       "there are too many parameters, or one holds a NUL");
+	if (client_new(exchange->invocation->socket, &client) < 0)
+		return false;
+	exchange->client = client;
+	exchange->call.timeout_s = gateway->timeout_s;
+	return dispatch(exchange, path);
 }
 
-static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
+static enum MHD_Result on_request(void *blank, struct MHD_Connection *connection, const char *path,
 				  const char *method, const char *version, const char *upload,
 				  size_t *upload_size, void **state)
 {
+	struct exchange exchange = *(struct exchange *)blank;
+
+	exchange.connection = connection;
 	if (!streq(method, "GET") && !streq(method, "HEAD"))
-		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, PERFD_ERROR_METHOD,
-			      "only GET is served here");
+		return exchange_refuse(&exchange, MHD_HTTP_METHOD_NOT_ALLOWED, PERFD_ERROR_METHOD,
+				       "only GET is served here");
 	/* An answer from the first call would close the connection. */
 	if (!EXCHANGE(*state, connection))
 		return MHD_YES;
-	return *upload_size ? MHD_NO : answer(server, connection, path);
+	return *upload_size == 0 && answer(&exchange, path) ? MHD_YES : MHD_NO;
 }
 
 /* Returns a listening socket, or complains and returns -1. */
@@ -209,7 +294,7 @@ static int print_url(int fd, const char *token, bool json)
 int gateway_run(const struct gateway *gateway, struct invocation *invocation, const char *host,
 		const char *port)
 {
-	struct server server = { gateway, invocation->client };
+	struct exchange blank = { gateway, invocation };
 	struct MHD_Daemon *daemon;
 	uint64_t port_number;
 	sigset_t signals;
@@ -227,8 +312,10 @@ int gateway_run(const struct gateway *gateway, struct invocation *invocation, co
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-				  on_request, &server, MHD_OPTION_LISTEN_SOCKET, fd,
+	/* Left to the first call, this could run on two threads at once. */
+	curl_global_init(CURL_GLOBAL_DEFAULT);
+	daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0,
+				  NULL, NULL, on_request, &blank, MHD_OPTION_LISTEN_SOCKET, fd,
 				  MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
 				  MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
 	if (!daemon)
@@ -236,6 +323,8 @@ int gateway_run(const struct gateway *gateway, struct invocation *invocation, co
 	status = print_url(fd, gateway->token, invocation->json);
 	if (status == EXIT_SUCCESS)
 		sigwait(&signals, &(int){ 0 });
-	MHD_stop_daemon(daemon);
-	return status;
+
+	/* Stopping the server would wait for its threads' calls. Child processes die with this one.
+	 */
+	_exit(status);
 }

@@ -1,34 +1,14 @@
 #include <sys/random.h>
 
-#include "perfctl/serve/gateway.h"
+#include "perfctl/selection.h"
+#include "perfctl/serve/actions.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
 #define TOKEN_BYTES 16
 
-/* clang-format off */
-#define SCRIPT(X, name) X(name, "/" #name ".js", #name ".js", "text/javascript")
-#define FOR_EACH_ASSET(X) \
-	X(page, "/", "index.html", "text/html") \
-	X(style, "/style.css", "style.css", "text/css") \
-	X(icon, "/icon.svg", "icon.svg", "image/svg+xml") \
-	SCRIPT(X, api) SCRIPT(X, app) SCRIPT(X, dom) SCRIPT(X, format) SCRIPT(X, graph) \
-	SCRIPT(X, mix) SCRIPT(X, overview) SCRIPT(X, period) SCRIPT(X, process) \
-	SCRIPT(X, state) SCRIPT(X, widgets)
-
-#define EMBED(name, path, file, type) \
-	extern const char web_asset_##name[] __attribute__((visibility("hidden"))); \
-	__asm__(".pushsection .rodata\n" \
-		".globl web_asset_" #name "\n" \
-		"web_asset_" #name ": .incbin \"client/web/" file "\"\n" \
-		".byte 0\n" \
-		".popsection");
-#define DESCRIBE(name, path, file, type) { path, type "; charset=utf-8", web_asset_##name },
-
-FOR_EACH_ASSET(EMBED)
-
-static const struct gateway_asset assets[] = { FOR_EACH_ASSET(DESCRIBE) { 0 } };
-/* clang-format on */
+/* A week of a large machine's history may take this long. */
+#define CALL_TIMEOUT_S 120
 
 static const char *const routes[] = {
 	PERFD_PATH_STATUS,
@@ -36,11 +16,12 @@ static const char *const routes[] = {
 	PERFD_PATH_GROUPS,
 	PERFD_PATH_PROCESSES,
 	PERFD_PATH_PROCESS,
-	PERFD_PATH_PROCESS_HISTORY,
-	PERFD_PATH_PROCESS_FUNCTIONS,
-	PERFD_PATH_PROCESS_BRANCHES,
-	PERFD_PATH_PROCESS_CALLS,
-	PERFD_PATH_PROCESS_FINDINGS,
+	PERFD_PATH_FUNCTIONS,
+	PERFD_PATH_STACKS,
+	PERFD_PATH_BRANCHES,
+	PERFD_PATH_FINDINGS,
+	PERFD_PATH_DIFF,
+	PERFD_PATH_PROFILES,
 	PERFD_PATH_REGIONS,
 	NULL,
 };
@@ -48,9 +29,18 @@ static const char *const routes[] = {
 static int run_web(struct invocation *invocation)
 {
 	char token[2 * TOKEN_BYTES + 1];
-	struct gateway gateway = { .routes = routes, .assets = assets, .token = token };
+	struct gateway gateway = {
+		.routes = routes,
+		.assets = assets,
+		.actions = web_actions,
+		.token = token,
+		.timeout_s = CALL_TIMEOUT_S,
+	};
 	uint8_t secret[TOKEN_BYTES];
+	int status = invocation_open_files(invocation);
 
+	if (status != 0)
+		return status;
 	if (client_call(invocation->client, &(struct call){ .path = PERFD_PATH_STATUS }, NULL) < 0)
 		return invocation_call_failed(invocation);
 	if (getentropy(secret, sizeof(secret)) < 0)
@@ -66,12 +56,17 @@ static int run_web(struct invocation *invocation)
 
 const struct verb verb_web = {
 	.name = "web",
-	.summary = "Serve a live dashboard to your browser",
+	.summary = "Serve a dashboard to your browser, live or of files",
 	.description =
 		"It prints an address on 127.0.0.1 that holds a random token. Whoever has that\n"
 		"address sees what you may see, until the command is stopped.\n",
 	.examples = "  perfctl web\n"
+		    "  perfctl web --from after.perfd --base-from before.perfd\n"
 		    "  ssh -t -L 8000:127.0.0.1:8000 HOST perfctl web --port 8000\n",
-	.options = { { "port", "PORT", "Listen on this port (default: any free one)", 'p' } },
+	.options = {
+		{ "port", "PORT", "Listen on this port (default: any free one)", 'p' },
+		FROM_OPTION,
+		BASE_FROM_OPTION,
+	},
 	.run = run_web,
 };

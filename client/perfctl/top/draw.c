@@ -178,7 +178,8 @@ static char *describe_subject(const struct top *top)
 		return show_text("%s (pid %s)", field_string(process, "comm") ?: "[unknown]",
 				 show_number(field_number(process, "pid")).text);
 	if (group)
-		return show_text("%s %s", top->group_by, field_string(group, "name") ?: "[none]");
+		return show_text("%s %s", top->group_by,
+				 field_string(group, "name") ?: SELECTION_NONE);
 	return NULL;
 }
 
