@@ -167,7 +167,8 @@ def test_users_are_held_to_a_rate_a_number_and_their_own_processes(bench, daemon
     assert recordings(daemon)[0]["frequency_hz"] <= 4999
     assert "recordings_per_user" in bench.run("record", "true", uid=ALICE).stderr
 
-    for route in ("recordings/1", "profiles?recording=1", "profiles?uid=0"):
+    number = recordings(daemon)[0]["id"]
+    for route in (f"recordings/{number}", f"profiles?recording={number}", "profiles?uid=0"):
         curl = ["curl", "-s", "--unix-socket", daemon.socket, f"http://localhost/v1/{route}"]
         reply = json.loads(subprocess.check_output([*as_user(BOB, GROUP), *curl]))
         assert reply["error"]["code"] == "forbidden"
@@ -299,9 +300,17 @@ def test_what_a_command_leaves_running_is_named_or_recorded(bench, daemon):
     assert f"--pid {int(result.stdout)} " in result.stderr and "--duration" in result.stderr
 
 
-def test_it_says_when_the_rate_was_throttled(bench):
-    assert "throttled" in bench.run("record", "-F", 50000, bench.hot, 50).stderr
+def test_it_says_when_the_rate_was_throttled(bench, daemon, spawn):
+    if daemon.get("/v1/status")["source"] != "software":
+        pytest.skip("only software samples cost enough")
     assert "throttled" not in bench.run("record", "-F", 499, bench.hot, 50).stderr
+
+    # Each of these alone would be within the limit.
+    target = spawn(bench.hot, FOREVER_MS)
+    for _ in range(2):
+        daemon.request("POST", "/v1/recordings", pid=target.pid, frequency=50000)
+    messages = bench.run("record", "-F", 50000, "-p", target.pid, "-d", "2s").stderr
+    assert "the most that perfd allows" in messages and "throttled on the way" in messages
 
 
 def test_what_a_binary_lacks_is_said_before_the_command_runs(bench, scratch):

@@ -90,7 +90,7 @@ static void print_rivals(const struct profile_data *data, uint64_t n_own)
 	}
 }
 
-static void add_coverage(json_object *document, const struct coverage *coverage)
+void coverage_add_to(const struct coverage *coverage, json_object *document)
 {
 	document_add_number(document, "branches", (double)coverage->n_branches);
 	document_add_number(document, "edges", (double)coverage->n_edges);
@@ -151,6 +151,6 @@ int summary_show(struct invocation *invocation, const struct exporter *exporter,
 	document_add_number(document, "dropped_branches",
 			    data->header.gaps & (GAP_DELETED | GAP_NO_EDGES) ? NAN : 0);
 	if (has_branches)
-		add_coverage(document, &coverage);
+		coverage_add_to(&coverage, document);
 	return document_show(invocation, document, print_nothing);
 }

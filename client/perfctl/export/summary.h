@@ -17,6 +17,7 @@ struct coverage {
 /* Returns 0 or -ENOMEM. */
 int coverage_measure(const struct profile_data *data, struct coverage *ret);
 void coverage_print(const struct coverage *coverage);
+void coverage_add_to(const struct coverage *coverage, json_object *document);
 
 /* Says what perfd knew to be missing, as far as that matters to the format. */
 void summary_print_gaps(const struct exporter *exporter);

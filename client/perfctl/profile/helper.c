@@ -126,6 +126,8 @@ int helper_run(const char *const *arguments, char **ret_log, struct problem *pro
 		free(EXCHANGE(log, strdup("")));
 	if (!log)
 		return -ENOMEM;
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		return -EINTR;
 	if (WIFSIGNALED(status))
 		return problem_set(problem, "%s ended with SIG%s. %.*s", arguments[0],
 				   sigabbrev_np(WTERMSIG(status)) ?: "NAL", REPORTED_BYTES,

@@ -13,6 +13,7 @@
 /* How long an interrupted command has to exit, before the profile is written without waiting. */
 #define GRACE_NS NS_PER_S
 
+#define SHARE_OF_RATE_LIMIT 0.9
 #define LISTED_PIDS_MAX 8
 
 void recorder_deinit(struct recorder *recorder)
@@ -63,41 +64,65 @@ static const char *default_window(const struct format *format)
 }
 
 /* Without a pid or a cgroup, perfd records the children that its caller has from then on. */
-static int start_recording(struct recorder *recorder)
+static int ask_for_recording(struct recorder *recorder, const char *frequency)
 {
-	struct invocation *invocation = recorder->invocation;
-	char *const *selected = recorder->selection->values;
-	const char *frequency = invocation_option(invocation, "frequency");
-	const struct call check = {
-		.path = PERFD_PATH_PROFILES,
-		.query = { { "uid", selected[SELECT_UID] }, { "limit", "0" }, { "window", "1s" } },
-	};
+	const char *window = invocation_option(recorder->invocation, "instructions");
 	const struct call start = {
 		.method = "POST",
 		.path = PERFD_PATH_RECORDINGS,
 		.query = {
-			{ "pid", selected[SELECT_PID] },
-			{ "cgroup", selected[SELECT_CGROUP] },
+			{ "pid", recorder->selection->values[SELECT_PID] },
+			{ "cgroup", recorder->selection->values[SELECT_CGROUP] },
 			{ "frequency", frequency },
-			{ "window_instructions", invocation_option(invocation, "instructions")
-							 ?: default_window(recorder->exporter->format) },
+			{ "window_instructions", window ?: default_window(recorder->exporter->format) },
 		},
 	};
-	double frequency_hz;
+	int r = call_recording(recorder, &start);
+
+	if (r == 0)
+		snprintf(recorder->id, sizeof(recorder->id), "%ju",
+			 (uintmax_t)field_u64(recorder->state, "id"));
+	return r;
+}
+
+static void delete_recording(struct recorder *recorder)
+{
+	const struct call delete = {
+		.method = "DELETE",
+		.path = PERFD_PATH_RECORDING,
+		.id = recorder->id,
+	};
+
+	client_call(recorder->invocation->client, &delete, NULL);
+}
+
+static int start_recording(struct recorder *recorder)
+{
+	struct invocation *invocation = recorder->invocation;
+	const char *frequency = invocation_option(invocation, "frequency");
+	const char *uid = recorder->selection->values[SELECT_UID];
+	const struct call check = {
+		.path = PERFD_PATH_PROFILES,
+		.query = { { "uid", uid }, { "limit", "0" }, { "window", "1s" } },
+	};
+	double hz;
 
 	/* Learn now, not after an hour, that those users' samples are not ours to have. */
-	if ((selected[SELECT_UID] && client_call(invocation->client, &check, NULL) < 0) ||
-	    call_recording(recorder, &start) < 0)
+	if ((uid && client_call(invocation->client, &check, NULL) < 0) ||
+	    ask_for_recording(recorder, frequency) < 0)
 		return invocation_call_failed(invocation);
 
-	snprintf(recorder->id, sizeof(recorder->id), "%ju",
-		 (uintmax_t)field_u64(recorder->state, "id"));
-	frequency_hz = field_number(recorder->state, "frequency_hz");
-	recorder->began_throttled = field_bool(recorder->state, "throttled");
-	cli_note("recording at %s Hz%s", show_number(frequency_hz).text,
-		 recorder->began_throttled || (frequency && frequency_hz < strtod(frequency, NULL))
-			 ? ", the most that perfd allows"
-			 : "");
+	/* At the very limit, perfd would have to pause the recording again and again. */
+	if (field_bool(recorder->state, "throttled")) {
+		hz = field_number(recorder->state, "frequency_hz") * SHARE_OF_RATE_LIMIT;
+		delete_recording(recorder);
+		if (ask_for_recording(recorder, WORD("%u", (unsigned int)hz | 1)) < 0)
+			return invocation_call_failed(invocation);
+	}
+
+	hz = field_number(recorder->state, "frequency_hz");
+	cli_note("recording at %s Hz%s", show_number(hz).text,
+		 frequency && hz < strtod(frequency, NULL) ? ", the most that perfd allows" : "");
 	return 0;
 }
 
@@ -216,9 +241,8 @@ static int stop_recording(struct recorder *recorder)
 		cli_note("%s samples were lost, as perfd could not keep up",
 			 show_count(field_number(recorder->state, "lost_samples")).text);
 	if (field_bool(recorder->state, "throttled"))
-		cli_note(
-			"the rate was throttled%s, to limit what sampling costs; a lower -F avoids that",
-			recorder->began_throttled ? "" : " on the way");
+		cli_note("the rate was throttled on the way, as samples cost more than expected; "
+			 "a lower -F avoids the pauses");
 	if (recorder->command.has_exited && !recorder->duration_ns)
 		report_leftovers(recorder);
 	return 0;
@@ -247,15 +271,8 @@ struct call recorder_selection(const struct recorder *recorder)
 
 int recorder_finish(struct recorder *recorder)
 {
-	const struct call delete = {
-		.method = "DELETE",
-		.path = PERFD_PATH_RECORDING,
-		.id = recorder->id,
-	};
-
-	if (!recorder->id[0])
-		return 0;
-	client_call(recorder->invocation->client, &delete, NULL);
+	if (recorder->id[0])
+		delete_recording(recorder);
 	while (recorder->command.pid)
 		command_wait(&recorder->command, LOG_INTERVAL_NS);
 	return recorder->command.exit_status;

@@ -8,7 +8,7 @@
 /* clang-format off */
 #define RECORDER_OPTIONS \
 	{ "duration", "TIME", "Stop after this long, such as 30s or 5m", 'd' }, \
-	{ "frequency", "HZ", "Samples a second of CPU time (default 4999)", 'F' }, \
+	{ "frequency", "HZ", "Samples a second of CPU time (default: up to 4999)", 'F' }, \
 	{ "instructions", "N", "How many a software sample follows, up to 1024", 0 }
 /* clang-format on */
 
@@ -26,7 +26,6 @@ struct recorder {
 	json_object *state; /* What perfd last said of the recording. */
 	uint64_t next_log_ns;
 	bool line_is_open;
-	bool began_throttled;
 };
 
 /* These report a failure, and return an exit status. */
