@@ -1,30 +1,26 @@
 """
-BOLT on LLVM's optimizer and code generator, with profiles from perfd, from `perf record` and from
-BOLT's own instrumentation. It trains on compiling Lua, and is timed on compiling zlib.
+`perfctl optimize` on LLVM's optimizer and code generator, against BOLT's own instrumentation and
+against `perf record`. It trains on compiling Lua, and is timed on compiling zlib.
 """
 
-import collections
+import contextlib
 import tempfile
 from pathlib import Path
 
-from whole_loop import INPUTS, LLVM, cached, debian_source, read_rounds, record, run, speedups
+import whole_loop
+from measure import table
+from whole_loop import BUILD, INPUTS, LLVM, RECORDINGS, Daemon, cached, debian_source, run
 
-MOVE_FUNCTIONS = ["-reorder-functions=cdsort"]
-MOVE_BLOCKS = [*MOVE_FUNCTIONS, "-reorder-blocks=ext-tsp"]
-SPLIT = [*MOVE_BLOCKS, "-split-functions", "-split-all-cold", "-split-eh"]
+BOLTS = {version: Path(f"/usr/lib/llvm-{version}/bin/llvm-bolt") for version in (19, 22)}
 
-# How often the sampling profilers see the training input, which takes some four seconds.
+# Those of `perfctl optimize`. Plain samples are too sparse for all but the first.
+PASSES = ["-reorder-functions=cdsort", "-reorder-blocks=ext-tsp"]
+PASSES += ["-split-functions", "-split-all-cold", "-split-eh"]
+
+# How often the sampling profilers see the training input, which takes some three seconds.
 TRAINING_RUNS = 8
 
-# Plain samples are too sparse for some of BOLT's passes, so each gets its chance.
-SAMPLED = {
-    "perf record": (4999, SPLIT),
-    "perf record, no splitting": (4999, MOVE_BLOCKS),
-    "perf record, functions only": (4999, MOVE_FUNCTIONS),
-    "perf record, 20 kHz": (20000, SPLIT),
-}
-
-RECORDED = {"perfd": [], "perfd, --instructions 1024": ["--instructions", 1024]}
+ALWAYS_ON = "frequency = 29\nwindow_instructions = 1024\n"
 
 
 def link_compiler(path):
@@ -33,16 +29,8 @@ def link_compiler(path):
 
     run("gcc", "-O2", *config("--cflags"), "-c", INPUTS / "compile.c", "-o", f"{path}.o")
     libraries = config("--ldflags", "--libs", "passes", "x86codegen", "bitreader")
-    run(
-        "g++",
-        f"{path}.o",
-        "-Wl,--emit-relocs,--gc-sections",
-        *libraries,
-        "-lz",
-        "-lzstd",
-        "-o",
-        path,
-    )
+    flags = ["-Wl,--emit-relocs,--gc-sections", *libraries, "-lz", "-lzstd"]
+    run("g++", f"{path}.o", *flags, "-o", path)
 
 
 def bitcode(package, pattern):
@@ -56,104 +44,79 @@ def bitcode(package, pattern):
     return sorted(cached(f"{package}-bitcode", make).iterdir())
 
 
-def exact_profile(compiler, training):
+def with_instrumentation(version, compiler, training):
     def make(path):
-        counting = path.with_name("instrumented")
-        run(
-            LLVM / "llvm-bolt",
-            compiler,
-            "-instrument",
-            f"-instrumentation-file={path}",
-            "-o",
-            counting,
-        )
-        run(counting, *training)
+        counts = path.with_name("fdata")
+        run(BOLTS[version], compiler, "-instrument", f"-instrumentation-file={counts}", "-o", path)
+        run(path, *training)
+        run(BOLTS[version], compiler, "-data", counts, *PASSES, "-o", path)
 
-    return cached("exact.fdata", make)
+    return cached(f"instrumented-{version}.bolt", make)
 
 
-def sampled_profile(compiler, training, frequency):
+def with_perf(compiler, training, passes):
     def make(path):
-        data = path.with_name("perf.data")
-        options = ["-N", "-e", "cpu-clock:u", "-F", frequency, "-o", data]
+        data, counts = path.with_name("perf.data"), path.with_name("fdata")
+        options = ["-N", "-e", "cpu-clock:u", "-F", 4999, "-o", data]
         run("perf", "record", *options, "--", compiler, *training * TRAINING_RUNS)
-        run(LLVM / "perf2bolt", compiler, "-nl", "-p", data, "-o", path)
+        run(LLVM / "perf2bolt", compiler, "-nl", "-p", data, "-o", counts)
+        run(BOLTS[19], compiler, "-data", counts, *passes, "-o", path)
 
-    return cached(f"samples-{TRAINING_RUNS}-{frequency}.fdata", make)
-
-
-def perfd_profile(compiler, training, options, path):
-    text = path.with_suffix(".txt")
-    record("bolt", text, [compiler, *training * TRAINING_RUNS], options)
-    run(LLVM / "perf2bolt", compiler, "-pa", "-p", text, "-o", path)
-    return path
+    return cached(f"perf-{len(passes)}.bolt", make)
 
 
-def optimize(compiler, profile, path, options=SPLIT):
-    run(LLVM / "llvm-bolt", compiler, "-data", profile, *options, "-o", path)
-    return path
+def always_on_history(compiler, training, minutes):
+    """Recording files from separate daemons, which sample the same run at different moments."""
+
+    def make(path):
+        path.mkdir()
+        with contextlib.ExitStack() as stack:
+            daemons = [stack.enter_context(Daemon(config=ALWAYS_ON)) for _ in range(RECORDINGS)]
+            end = whole_loop.resource_seconds() + 60 * minutes
+            while whole_loop.resource_seconds() < end:
+                run(compiler, *training)
+            for i, daemon in enumerate(daemons):
+                daemon.perfctl("export", "--comm", compiler.name, "-o", path / f"{i}.perfd")
+
+    return sorted(cached(f"always-on-{minutes}", make).iterdir())
 
 
-def edge_counts(fdata):
-    """The jumps, calls and fall-throughs within the binary, by function and offset of each end."""
-    counts = collections.Counter()
-    for row in map(str.split, fdata.read_text().splitlines()):
-        if row[0] != "0" and row[3] != "0":
-            counts[row[1], row[2], row[4], row[5]] += int(row[7])
-    return counts
+def measure(version, compiler, training, options, folder):
+    programs = {"none": compiler, "exact": with_instrumentation(version, compiler, training)}
+    labels = {"exact": "BOLT's instrumentation", "command": "perfctl optimize -- COMMAND"}
+    optimize = ["optimize", "--tool", BOLTS[version], compiler]
+    for i in range(RECORDINGS):
+        path = programs[f"command {i}"] = folder / f"command-{i}"
+        whole_loop.perfctl(*optimize, "-o", path, "--", compiler, *training * TRAINING_RUNS)
 
+    if options.minutes:
+        labels["history"] = f"perfctl optimize, {options.minutes} minutes always-on"
+        for i, history in enumerate(always_on_history(compiler, training, options.minutes)):
+            path = programs[f"history {i}"] = folder / f"history-{i}"
+            run(BUILD / "perfctl", *optimize, "-o", path, "--from", history)
+    if version == 19:
+        labels |= {"all": "perf record", "functions": "perf record, moving functions only"}
+        programs["all"] = with_perf(compiler, training, PASSES)
+        programs["functions"] = with_perf(compiler, training, PASSES[:1])
 
-def overlap(a, b):
-    """The sum, over all keys, of the smaller of the two shares."""
-    a_total, b_total = a.total(), b.total()
-    return sum(min(count / a_total, b[key] / b_total) for key, count in a.items())
-
-
-def by_function(edges):
-    counts = collections.Counter()
-    for edge, count in edges.items():
-        counts[edge[0]] += count
-    return counts
-
-
-def overlaps(sampled, exact):
-    """Of all edges; of those in functions that BOLT could instrument; and of function totals."""
-    counted = by_function(exact)
-    shared = collections.Counter({edge: n for edge, n in sampled.items() if edge[0] in counted})
-    return overlap(sampled, exact), overlap(shared, exact), overlap(by_function(shared), counted)
-
-
-def report(ratios, shares):
-    print("                                times    share of    overlap with the exact profile")
-    print("profile                       as fast  exact gain    all edges  instrumented  functions")
-    for name, ratio in ratios.items():
-        gain = (ratio - 1) / (ratios["instrumentation"] - 1)
-        columns = "".join(f"{share:12.3f} " for share in shares.get(name, ()))
-        print(f"{name:30} {ratio:6.3f} {gain:11.0%} {columns}".rstrip())
-    print("targets: 85% of the exact gain, twice perf record's best gain, an overlap of 0.80")
+    ratios = whole_loop.speedups(programs, bitcode("zlib", "*.c"), options.rounds)
+    rows = []
+    for key, label in labels.items():
+        ratio, each = whole_loop.median_of(ratios, key)
+        rows.append([label, f"{ratio:.3f}", whole_loop.share_of_gain(ratio, ratios["exact"]), each])
+    table([f"BOLT {version}", "times as fast", "share", "each recording"], rows)
 
 
 def main():
-    rounds = read_rounds(__doc__)
+    parser = whole_loop.option_parser(__doc__)
+    parser.add_argument("--minutes", type=int, default=20, help="of always-on history; 0 for none")
+    options = parser.parse_args()
     compiler = cached("compiler", link_compiler)
     training = bitcode("lua5.4", "src/*.c")
-    exact = exact_profile(compiler, training)
-    programs = {
-        "none": compiler,
-        "instrumentation": cached("exact.bolt", lambda path: optimize(compiler, exact, path)),
-    }
-    for name, (frequency, options) in SAMPLED.items():
-        profile = sampled_profile(compiler, training, frequency)
-        key = f"{profile.stem}{''.join(options)}.bolt"
-        programs[name] = cached(key, lambda path: optimize(compiler, profile, path, options))
-
-    shares = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for i, (name, options) in enumerate(RECORDED.items()):
-            profile = perfd_profile(compiler, training, options, Path(folder) / f"{i}.fdata")
-            programs[name] = optimize(compiler, profile, profile.with_suffix(".bolt"))
-            shares[name] = overlaps(edge_counts(profile), edge_counts(exact))
-        report(speedups(programs, bitcode("zlib", "*.c"), rounds), shares)
+    for version in BOLTS:
+        with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+            measure(version, compiler, training, options, Path(folder))
+    print("targets: 95% of instrumentation's gain with a command, and 90% from history")
 
 
 if __name__ == "__main__":

@@ -1,68 +1,65 @@
 """
-clang's profile-guided optimization of SQLite and Lua, with perfd's samples and with clang's own
-instrumentation. Each trains on one script, and is timed on another.
+Each compiler with perfd's profile, by the recipe in the docs, and with its own instrumentation or
+profiler. Each program trains on one input, and is timed on another.
 """
 
-import collections
-import functools
+import shlex
+import statistics
 import tempfile
 from pathlib import Path
 
-from whole_loop import INPUTS, LLVM, cached, debian_source, read_rounds, record, run, speedups
-
-Program = collections.namedtuple("Program", "name sources training timing")
-
-
-def sqlite():
-    def amalgamate(path):
-        path.mkdir()
-        run(debian_source("sqlite3") / "configure", "--disable-tcl", cwd=path)
-        run("make", "sqlite3.c", "shell.c", cwd=path)
-
-    folder = cached("sqlite-amalgamation", amalgamate)
-    scripts = [[":memory:", f".read '{INPUTS / name}.sql'"] for name in ("train", "time")]
-    return Program("sqlite", [folder / "sqlite3.c", folder / "shell.c"], *scripts)
+import whole_loop
+from measure import table
+from toolchains import TOOLCHAINS
+from whole_loop import RECORDINGS, cached, median_of, option_parser, share_of_gain
 
 
-def lua():
-    files = [file for file in debian_source("lua5.4").glob("src/*.c") if file.name != "luac.c"]
-    sources = ["-DLUA_USE_POSIX", *sorted(files)]
-    return Program("lua", sources, [INPUTS / "train.lua"], [INPUTS / "time.lua"])
+def builds_of(name, toolchain, program, folder):
+    def cached_build(kind, build, *flags):
+        return cached(f"{name}-{program.name}-{kind}", lambda path: build(program, path, *flags))
+
+    builds = {
+        "none": cached_build("plain", toolchain.build),
+        "own": cached_build("own", toolchain.build_own),
+    }
+    profiled = cached_build("".join(toolchain.flags), toolchain.build, *toolchain.flags)
+    for i in range(RECORDINGS):
+        options = ["--format", toolchain.format, "-o", folder / f"{i}.profile"]
+        summary = whole_loop.perfctl("record", *options, "--", profiled, *program.training)
+        flags = [*toolchain.flags, *shlex.split(summary["flags"])]
+        builds[f"perfd {i}"] = toolchain.build(program, folder / str(i), *flags)
+    return builds
 
 
-def build(program, path, *flags):
-    flags = ["-O2", "-g", "-fdebug-info-for-profiling", *flags]
-    run(LLVM / "clang", *flags, *program.sources, "-lm", "-o", path)
-    return path
+def row(label, ours, own, each=""):
+    return [label, f"{ours:.3f}", f"{own:.3f}", share_of_gain(ours, own), each]
 
 
-def build_instrumented(program, path):
-    raw, merged = path.with_suffix(".profraw"), path.with_suffix(".profdata")
-    counting = build(program, path, "-fprofile-generate")
-    run(counting, *program.training, env={"LLVM_PROFILE_FILE": raw})
-    run(LLVM / "llvm-profdata", "merge", raw, "-o", merged)
-    build(program, path, f"-fprofile-use={merged}")
-
-
-def build_sampled(program, plain, path):
-    text, profile = path.with_suffix(".txt"), path.with_suffix(".prof")
-    record("llvm", text, [plain, *program.training])
-    options = [f"--binary={plain}", f"--unsymbolized-profile={text}", f"--output={profile}"]
-    run(LLVM / "llvm-profgen", *options)
-    return build(program, path, f"-fprofile-sample-use={profile}")
+def measure(name, toolchain, rounds):
+    rows, pairs = [], []
+    for program in toolchain.programs():
+        with tempfile.TemporaryDirectory() as folder:
+            builds = builds_of(name, toolchain, program, Path(folder))
+            ratios = whole_loop.speedups(builds, program.timing, rounds)
+        ours, each = median_of(ratios, "perfd")
+        pairs.append((ours, ratios["own"]))
+        rows.append(row(program.name, *pairs[-1], each))
+    if len(pairs) > 1:
+        rows.append(row("geometric mean", *map(statistics.geometric_mean, zip(*pairs))))
+    table([f"{name}: times as fast", "perfd", "its own", "share", "each recording"], rows)
 
 
 def main():
-    rounds = read_rounds(__doc__)
-    print("times as fast   perfd  instrumentation")
-    for program in (sqlite(), lua()):
-        plain = cached(program.name, functools.partial(build, program))
-        exact = cached(f"{program.name}-exact", functools.partial(build_instrumented, program))
-        with tempfile.TemporaryDirectory() as folder:
-            sampled = build_sampled(program, plain, Path(folder) / program.name)
-            builds = {"none": plain, "perfd": sampled, "exact": exact}
-            ratios = speedups(builds, program.timing, rounds)
-        print(f"{program.name:14} {ratios['perfd']:6.3f} {ratios['exact']:16.3f}", flush=True)
+    parser = option_parser(__doc__)
+    parser.add_argument("--only", action="append", choices=TOOLCHAINS, help="one toolchain")
+    options = parser.parse_args()
+    for name in options.only or TOOLCHAINS:
+        toolchain = TOOLCHAINS[name]()
+        if toolchain.compiler:
+            measure(name, toolchain, options.rounds)
+        else:
+            print(f"{name}: skipped, for want of micromamba, or of cargo and its llvm-profdata\n")
+    print("target: clang gets 90% of its own gain, in the geometric mean")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What the benchmarks that profile, optimize and time a real program have in common."""
 
 import argparse
+import json
 import os
 import resource
 import shutil
@@ -21,10 +22,14 @@ LLVM = Path("/usr/lib/llvm-19/bin")
 CACHE = BUILD / "bench" / "optimize"
 
 
-def read_rounds(description):
+# Each figure for perfd is the median of so many separate recordings.
+RECORDINGS = 3
+
+
+def option_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--rounds", type=int, default=21, help="timed runs of each program")
-    return parser.parse_args().rounds
+    return parser
 
 
 def run(*command, **kwargs):
@@ -67,11 +72,19 @@ def debian_source(package):
     return cached(f"{package}-source", fetch)
 
 
-def record(format_name, output, command, options=()):
-    """Runs a command under `perfctl record`, on a perfd with default settings."""
+def conda(package, program):
+    """A program from conda-forge, or None without micromamba."""
+    folder = CACHE / f"conda-{package}"
+    if not (folder / "bin" / program).exists() and shutil.which("micromamba"):
+        run("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", package)
+    return folder / "bin" / program if folder.exists() else None
+
+
+def perfctl(*words):
+    """Runs perfctl under --json, on a perfd with default settings. Returns what it says."""
     with Daemon() as daemon:
-        perfctl = [BUILD / "perfctl", "--socket", daemon.socket]
-        run(*perfctl, "record", "--format", format_name, "-o", output, *options, "--", *command)
+        output = run(BUILD / "perfctl", "--socket", daemon.socket, "--json", *words)
+    return json.loads(output[output.rindex(b'{"output"') :])
 
 
 def cpu_seconds(command):
@@ -105,3 +118,13 @@ def speedups(programs, arguments, rounds):
         name: statistics.median(base / own for base, own in zip(times[names[0]], times[name]))
         for name in names
     }
+
+
+def median_of(ratios, prefix):
+    """The median of the ratios whose names start so, and a text that lists them all."""
+    values = sorted(value for name, value in ratios.items() if name.startswith(prefix))
+    return statistics.median(values), " ".join(f"{value:.3f}" for value in values)
+
+
+def share_of_gain(ratio, reference):
+    return f"{(ratio - 1) / (reference - 1):.0%}" if reference > 1 else "-"

@@ -11,6 +11,7 @@ import pytest
 from harness import BUILD, PROGRAMS, compile_program
 
 LLVM = Path("/usr/lib/llvm-19/bin")
+GO = "/usr/lib/go/bin/go"
 FOREVER_MS = 10**9
 
 
@@ -43,7 +44,7 @@ def bolt_branches(path):
 def pprof_samples(path):
     """Samples by function, as pprof shows them."""
     options = ["-top", "-sample_index=samples", "-nodefraction=0", "-symbolize=none"]
-    table = output_of("/usr/lib/go/bin/go", "tool", "pprof", *options, path)
+    table = output_of(GO, "tool", "pprof", *options, path)
     rows = re.findall(r"^ *(\d+) +[\d.]+% +[\d.]+% +\d+ +[\d.]+% +(.*)$", table, re.M)
     return collections.Counter({name: int(count) for count, name in rows})
 

@@ -10,7 +10,15 @@ import types
 import perf_data
 import pytest
 from harness import Daemon, compile_program
-from profiles import LLVM, Listing, bolt_branches, build_hot, output_of, pprof_samples, run_as_printed
+from profiles import (
+    LLVM,
+    Listing,
+    bolt_branches,
+    build_hot,
+    output_of,
+    pprof_samples,
+    run_as_printed,
+)
 
 FORMATS = ["bolt", "llvm", "autofdo", "autofdo-offsets", "perf-script", "pprof"]
 FORMATS += ["folded", "propeller"]
@@ -240,6 +248,40 @@ def test_an_old_limit_on_profiles_still_starts_perfd_and_drops_nothing(start_dae
 
     refusal = daemon.perfctl("record", "-f", "pprof", "-o", scratch / "p", "true", check=False)
     assert refusal.returncode == 1 and "cannot record" in refusal.stderr
+
+
+def test_a_profile_that_does_not_fit_a_file_of_its_name_is_refused(start_daemon, scratch):
+    program = build_hot(scratch / "hot")
+    code = Listing(program).code
+
+    def export_branches(is_wanted):
+        sites = [address for address, (name, _) in code.items() if is_wanted(name)]
+        stack = perf_data.stack([(0x10000 + at, 0x10000 + sites[0], perf_data.IND) for at in sites])
+        records = [perf_data.mmap(1, 7, 0x10000, 1 << 24, "/elsewhere/hot")]
+        data = perf_data.write(scratch / "data", [*records, perf_data.sample(2, 7, 0x11000, stack)])
+        return export(start_daemon("--replay", data), program, scratch / "profile", check=False)
+
+    fitting = export_branches(lambda name: name == "jmp")
+    assert fitting.returncode == 0 and "no build id" in fitting.stderr
+    other = export_branches(lambda name: name == "mov")
+    assert other.returncode == 1 and "does not match" in other.stderr
+
+
+def test_an_export_takes_a_selection(sampler, scratch):
+    def samples(*options):
+        words = ["export", "--json", "-o", scratch / "some.perfd", *options]
+        return json.loads(sampler.perfctl(*words).stdout)["samples"]
+
+    program = build_hot(scratch / "selected")
+    children = [subprocess.Popen([program, ms]) for ms in ("50", "100")]
+    short, long = [child.wait() or samples(child.pid) for child in children]
+    assert short < long and samples("--comm", "selected", "--since", "-1m") == short + long
+    assert samples("--from", (scratch / "some.perfd").rename(scratch / "kept")) == short + long
+
+    refusal = sampler.perfctl(
+        "export", "--from", scratch / "kept", "-o", scratch / "kept", check=False
+    )
+    assert refusal.returncode == 2 and "overwrite" in refusal.stderr
 
 
 def test_a_hardware_recording_is_exported_whole(start_daemon, test_data, scratch):

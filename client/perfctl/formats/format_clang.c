@@ -1,10 +1,10 @@
 /* LLVM's sample profile, which clang and rustc take. llvm-profgen makes it. */
 #include "perfctl/formats/format.h"
 #include "perfctl/formats/script.h"
-#include "perfctl/output/show.h"
+#include "perfctl/profile/source_lines.h"
 
 #define CLANG_FLAGS "-g -fdebug-info-for-profiling -fpseudo-probe-for-profiling"
-#define RUSTC_FLAGS "-g -Zdebug-info-for-profiling -Ccodegen-units=1"
+#define RUSTC_FLAGS "-g -Cstrip=none -Zdebug-info-for-profiling -Ccodegen-units=1"
 
 /* What follows @prefix among the names that compilers leave in a binary, or NULL. */
 static const char *find_comment(const struct image *image, const char *prefix)
@@ -28,21 +28,47 @@ static bool has_probes(const struct image *image)
 	return image_has_section(image, ".pseudo_probe");
 }
 
+/* They tell apart the blocks within one line, and rustc writes them only when asked to. */
+static bool has_discriminators(const struct image *image)
+{
+	CLEANUP(source_lines_deinit) struct source_lines source = {};
+	Dwarf_Off offset = 0;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Lines *lines;
+	unsigned int found = 0;
+	size_t n;
+
+	source_lines_init(&source, image);
+	while (!found &&
+	       dwarf_next_lines(source.dwarf, offset, &offset, &unit, NULL, NULL, &lines, &n) == 0)
+		for (size_t i = 0; !found && i < n; i++)
+			dwarf_linediscriminator(dwarf_onesrcline(lines, i), &found);
+	return found;
+}
+
 static enum fitness check_for_clang(const struct image *image, struct problem *problem)
 {
 	const char *flags = is_rust(image) ? "with " RUSTC_FLAGS : "with " CLANG_FLAGS;
 
 	if (format_check_debug_info(image, UNFIT, flags, problem) != FIT)
 		return UNFIT;
-	if (is_rust(image) || has_probes(image))
+	if (has_probes(image) || (is_rust(image) && has_discriminators(image)))
 		return FIT;
-	if (find_comment(image, "clang version "))
+
+	if (is_rust(image))
+		problem_set(problem,
+			    "%s has no debug information for profiling, without which rustc gains "
+			    "little: build it %s",
+			    image->path, flags);
+	else if (!find_comment(image, "clang version "))
+		problem_set(problem, "%s was not built by clang or rustc%s", image->path,
+			    find_comment(image, "GCC: ") ? "; GCC takes --format gcc" : "");
+	else if (image_has_section(image, "__ksymtab"))
+		return FIT;
+	else
 		problem_set(problem,
 			    "%s has no pseudo probes, with which clang gains more: build it %s",
 			    image->path, flags);
-	else
-		problem_set(problem, "%s was not built by clang or rustc%s", image->path,
-			    find_comment(image, "GCC: ") ? "; GCC takes --format gcc" : "");
 	return FIT_BUT_LACKING;
 }
 

@@ -13,6 +13,8 @@
 #define TAG_NAMES 0xaa000000
 #define TAG_FUNCTIONS 0xac000000
 #define TAG_MODULES 0xae000000
+#define TAG_WORKING_SET 0xaf000000
+#define WORKING_SET_WORDS 384
 #define HISTOGRAM_OF_CALLS 7
 #define NO_FILE UINT32_MAX
 #define MILLION 1000000
@@ -167,15 +169,25 @@ static void write_children(const struct writer *writer, const struct instance *p
 	}
 }
 
-/* Of the compiler that made the hottest code, whose name is like "GNU C17 12.2.0 -O2"; or 0. */
+/* GCC wants the first, and AutoFDO's own tools both. */
+static void write_unused_sections(const struct writer *writer)
+{
+	put32(writer, TAG_MODULES);
+	put64(writer, 0);
+	put32(writer, TAG_WORKING_SET);
+	for (size_t i = 0; i <= WORKING_SET_WORDS; i++)
+		put32(writer, 0);
+}
+
+/* The user's choice, or that of the hottest code's producer, such as "GNU C17 12.2.0"; or 0. */
 static unsigned int find_gcc_version(const struct profile_data *data)
 {
 	CLEANUP(inlines_deinit) struct inlines inlines = {};
 	unsigned int version = 0;
 	uint64_t most = 0;
 
-	if (inlines_init(&inlines, &data->image) < 0)
-		return 0;
+	if (data->options.gcc_version || inlines_init(&inlines, &data->image) < 0)
+		return data->options.gcc_version;
 	FOR_EACH_ARC (&data->branches, arc) {
 		const char *producer, *language;
 
@@ -193,7 +205,7 @@ static unsigned int find_gcc_version(const struct profile_data *data)
 
 static int write_gcc(struct profile_data *data, FILE *file)
 {
-	unsigned int gcc = data->options.gcc_version ?: find_gcc_version(data);
+	unsigned int gcc = find_gcc_version(data);
 	CLEANUP(writer_deinit)
 	struct writer writer = { .version = 1 + (gcc >= 12) + (gcc >= 16), .file = file };
 	const struct line_counts *counts = &writer.counts;
@@ -223,9 +235,7 @@ static int write_gcc(struct profile_data *data, FILE *file)
 	put32(&writer, count_children(counts, line_counts_instance(counts, 0)));
 	write_children(&writer, line_counts_instance(counts, 0));
 
-	put32(&writer, TAG_MODULES);
-	put32(&writer, 0);
-	put32(&writer, 0);
+	write_unused_sections(&writer);
 	return 0;
 }
 
@@ -240,7 +250,11 @@ static enum fitness check_for_gcc(const struct image *image, struct problem *pro
 
 static struct next_step next_for_gcc(const struct profile_data *data, const char *path)
 {
-	return format_next_flags((const char *[]){ WORD("-fauto-profile=%s", path), NULL });
+	bool is_old = find_gcc_version(data) <= 11;
+
+	/* With that pass, GCC 11 crashes now and then on a profile that has indirect calls. */
+	return format_next_flags((const char *[]){ WORD("-fauto-profile=%s", path),
+						   is_old ? "-fno-ipa-profile" : NULL, NULL });
 }
 
 const struct format format_gcc = {

@@ -1,6 +1,7 @@
 BUILD_PACKAGES += libdw-dev
 TEST_PACKAGES += autofdo binutils bolt-19 clang-19 gcc-11 golang-go lld llvm-19
-BENCH_PACKAGES += libclang-rt-19-dev libzstd-dev linux-perf llvm-19-dev tcl
+BENCH_PACKAGES += bolt-22 libclang-rt-19-dev librust-syn-dev libzstd-dev linux-perf llvm-19-dev \
+	llvm-22 tcl
 
 PERFCTL_LIBS += -ldw
 
