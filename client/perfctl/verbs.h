@@ -13,6 +13,7 @@ extern const struct verb verb_flame;
 extern const struct verb verb_functions;
 extern const struct verb verb_map;
 extern const struct verb verb_markers;
+extern const struct verb verb_optimize;
 extern const struct verb verb_proxy;
 extern const struct verb verb_query;
 extern const struct verb verb_record;
