@@ -13,6 +13,9 @@ from measure import table
 from toolchains import TOOLCHAINS
 from whole_loop import RECORDINGS, cached, median_of, option_parser, share_of_gain
 
+# A training run takes one to three seconds, and the docs advise recording for ten.
+REPEAT = ["sh", "-c", 'for _ in 1 2 3 4 5; do "$@"; done', "sh"]
+
 
 def builds_of(name, toolchain, program, folder):
     def cached_build(kind, build, *flags):
@@ -22,10 +25,11 @@ def builds_of(name, toolchain, program, folder):
         "none": cached_build("plain", toolchain.build),
         "own": cached_build("own", toolchain.build_own),
     }
-    profiled = cached_build("".join(toolchain.flags), toolchain.build, *toolchain.flags)
+    first_flags = [*toolchain.flags, *toolchain.first_flags]
+    profiled = cached_build("profiled", toolchain.build, *first_flags)
     for i in range(RECORDINGS):
         options = ["--format", toolchain.format, "-o", folder / f"{i}.profile"]
-        summary = whole_loop.perfctl("record", *options, "--", profiled, *program.training)
+        summary = whole_loop.perfctl("record", *options, "--", *REPEAT, profiled, *program.training)
         flags = [*toolchain.flags, *shlex.split(summary["flags"])]
         builds[f"perfd {i}"] = toolchain.build(program, folder / str(i), *flags)
     return builds

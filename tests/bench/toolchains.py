@@ -46,9 +46,9 @@ def duktape():
 
 
 class Toolchain:
-    """`flags` are those of the recipe in docs/optimize.md, for both of its builds."""
+    """As in docs/optimize.md: `flags` for both builds, and `first_flags` for the profiled one."""
 
-    flags = []
+    flags, first_flags = [], []
 
     def build(self, program, path, *flags):
         run(self.compiler, "-O2", *flags, *program.sources, "-lm", "-o", path)
@@ -58,6 +58,8 @@ class Toolchain:
 class Clang(Toolchain):
     format, profdata = "clang", LLVM / "llvm-profdata"
     flags = ["-g", "-fdebug-info-for-profiling", "-fpseudo-probe-for-profiling"]
+    first_flags = ["-fno-optimize-sibling-calls", "-mllvm", "-enable-tail-merge=false"]
+    first_flags += ["-mllvm", "-simplifycfg-sink-common=false"]
     generate, use = "-fprofile-generate", "-fprofile-use"
 
     def __init__(self):
@@ -90,6 +92,7 @@ class Gcc(Toolchain):
 
 class Rustc(Clang):
     flags = ["-g", "-Cstrip=none", "-Zdebug-info-for-profiling"]
+    first_flags = []
     generate, use = "-Cprofile-generate", "-Cprofile-use"
 
     def __init__(self):
@@ -102,7 +105,7 @@ class Rustc(Clang):
     def programs(self):
         training = sorted(CRATES.glob("syn-1*/src/*.rs"))
         timing = sorted([*CRATES.glob("proc-macro2-*/*/*.rs"), *CRATES.glob("quote-*/*/*.rs")])
-        return [Program("syn", INPUTS / "parse", [50, *training], [40, *timing])]
+        return [Program("syn", INPUTS / "parse", [40, *training], [40, *timing])]
 
     def build(self, program, path, *flags):
         folder = shutil.copytree(program.sources, path.with_name("crate"), dirs_exist_ok=True)
@@ -122,7 +125,7 @@ class Go(Toolchain):
 
     def programs(self):
         source = Path(run(self.compiler, "env", "GOROOT").decode().strip()) / "src"
-        training = ["-l", *[source / "net", source / "crypto", source / "encoding"] * 8]
+        training = ["-l", *[source / "net", source / "crypto", source / "encoding"] * 3]
         return [Program("gofmt", "cmd/gofmt", training, ["-l", source / "runtime"])]
 
     def build(self, program, path, *flags):

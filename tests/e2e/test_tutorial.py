@@ -44,7 +44,7 @@ def commands_in(text):
 def recipe(toolchain):
     page = (ROOT / "docs/optimize.md").read_text()
     commands = commands_in(page.split(f"### {toolchain}\n")[1].split("\n### ")[0])
-    assert len(commands.splitlines()) == 3
+    assert len(commands.replace("\\\n", "").splitlines()) == 3
     return commands
 
 
@@ -104,8 +104,8 @@ def test_the_recipe_for_gcc(shell, scratch, gcc):
     assert flags.split()[0] in recipe("GCC")
 
     last = recipe("GCC").splitlines()[-1]
-    shell(define + last, MORE=f"{flags} -fdump-tree-optimized=dump")
-    counts = re.findall(r"\[count: (\d+)\]", (scratch / "dump").read_text())
+    shell(define + last, MORE=f"{flags} -S -dA")
+    counts = re.findall(r"BLOCK \d+, count:(\d+) \(auto FDO", (scratch / "app").read_text())
     assert max(map(int, counts)) > 10000
 
 

@@ -4,7 +4,7 @@
  */
 #include "perfctl/formats/format.h"
 #include "perfctl/formats/script.h"
-#include "perfctl/profile/annotation.h"
+#include "perfctl/annotate/annotation.h"
 #include "profile/epoch.h"
 
 struct fuzzed_row {

@@ -137,7 +137,7 @@ int summary_show(struct invocation *invocation, const struct exporter *exporter,
 	if (next.command)
 		cli_note("next: %s", next.command);
 	if (next.flags)
-		cli_note("build it again as before, and add: %s", next.flags);
+		cli_note("build it again, and add: %s", next.flags);
 
 	document_add_text(document, "output", path);
 	document_add_text(document, "format", format->name);

@@ -3,7 +3,10 @@
 #include "perfctl/formats/script.h"
 #include "perfctl/profile/source_lines.h"
 
-#define CLANG_FLAGS "-g -fdebug-info-for-profiling -fpseudo-probe-for-profiling"
+/* The last three keep calls apart. A call that is merged with another loses its probe. */
+#define CLANG_FLAGS \
+	"-g -fdebug-info-for-profiling -fpseudo-probe-for-profiling -fno-optimize-sibling-calls " \
+	"-mllvm -enable-tail-merge=false -mllvm -simplifycfg-sink-common=false"
 #define RUSTC_FLAGS "-g -Cstrip=none -Zdebug-info-for-profiling -Ccodegen-units=1"
 
 /* What follows @prefix among the names that compilers leave in a binary, or NULL. */
