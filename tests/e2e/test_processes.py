@@ -227,10 +227,15 @@ def test_any_process_name_is_safe_to_show(puppet):
 def test_lost_records_are_made_up_for_from_proc(puppet, daemon, build, spawn):
     library = plugin(build, "unannounced")
     puppet.run("native")
+    maps = Path(f"/proc/{daemon.pid}/maps").read_text()
+    rings = re.findall(r"(?m)^(\w+)-(\w+) .*\[perf_event\]$", maps)
+    ring_size = max(int(end, 16) - int(start, 16) for start, end in rings)
     os.kill(daemon.pid, signal.SIGSTOP)
-    storm = "i=0; while [ $i -lt 1500 ]; do /bin/true; i=$((i + 1)); done"
-    for child in [spawn("taskset", "-c", cpu, "sh", "-c", storm) for cpu in pin(puppet)]:
-        child.wait()
+
+    # Each byte renames the writer, which makes a record of 40 bytes: twice what the ring holds.
+    storm = ["dd", "if=/dev/zero", "of=/proc/self/comm", "bs=1", f"count={2 * ring_size // 40}"]
+    for child in [spawn("taskset", "-c", cpu, *storm, "status=none") for cpu in pin(puppet)]:
+        assert child.wait() == 0
     puppet.tell("dlopen", library)
     os.kill(daemon.pid, signal.SIGCONT)
 
