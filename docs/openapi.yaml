@@ -53,7 +53,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
-          schema: {enum: [cpu_ns, samples, kernel_samples, branches, pid, start_time_ms, comm]}
+          schema: {enum: [cpu_ns, samples, kernel_samples, branches, unpredictable, pid, start_time_ms, comm]}
       responses:
         "200":
           description: Success.
@@ -95,7 +95,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
-          schema: {enum: [cpu_ns, samples, kernel_samples, branches, processes, name]}
+          schema: {enum: [cpu_ns, samples, kernel_samples, branches, unpredictable, processes, name]}
       responses:
         "200":
           description: Success.
@@ -158,7 +158,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
-          schema: {enum: [samples, total_samples, branches, name]}
+          schema: {enum: [samples, total_samples, branches, unpredictable, name]}
       responses:
         "200":
           description: Success.
@@ -177,7 +177,7 @@ paths:
         - $ref: "#/components/parameters/reverse"
         - name: sort
           in: query
-          schema: {enum: [samples, total_samples, branches, name]}
+          schema: {enum: [samples, total_samples, branches, unpredictable, name]}
       responses:
         "200":
           description: Success.
@@ -794,7 +794,7 @@ components:
       description: Counts of observed branches. All but cond_not_taken are of taken ones.
       type: object
       required: [total, unknown, types, cond_fwd, cond_bwd, cross_4k, cross_2m, cond_not_taken,
-        mispredicted, cycles, speculation]
+        mispredicted, cycles, miss_cost_ns, speculation]
       properties:
         total: {$ref: "#/components/schemas/Count"}
         unknown: {$ref: "#/components/schemas/Count"}
@@ -807,6 +807,7 @@ components:
         cond_not_taken: {$ref: "#/components/schemas/Measure"}
         mispredicted: {$ref: "#/components/schemas/Measure"}
         cycles: {$ref: "#/components/schemas/Measure"}
+        miss_cost_ns: {$ref: "#/components/schemas/Measure"}
         speculation:
           type: [object, "null"]
           additionalProperties: {$ref: "#/components/schemas/Count"}
@@ -1143,7 +1144,7 @@ components:
     Edge:
       type: object
       required: [from, to, type, count, from_function, from_offset, from_module, to_function,
-        to_offset, to_module, not_taken, site_count, mispredicted, cycles]
+        to_offset, to_module, not_taken, site_count, mispredicted, cycles, miss_estimate, miss_cost_ns]
       properties:
         from: {$ref: "#/components/schemas/Address"}
         to: {$ref: "#/components/schemas/Address"}
@@ -1159,6 +1160,8 @@ components:
         site_count: {$ref: "#/components/schemas/Count"}
         mispredicted: {$ref: "#/components/schemas/Measure"}
         cycles: {$ref: "#/components/schemas/Measure"}
+        miss_estimate: {type: [number, "null"], minimum: 0, maximum: 1}
+        miss_cost_ns: {$ref: "#/components/schemas/Measure"}
     Edges:
       type: object
       required: [pid, matched, truncated, total, dropped, branches]
@@ -1254,12 +1257,23 @@ components:
           type: array
           items:
             type: object
-            required: [kind, estimate, text, next_step]
+            required: [kind, estimate, cost_share, text, next_step, command, place]
             properties:
               kind: {type: string}
               estimate: {type: boolean}
               text: {type: string}
               next_step: {type: string}
+              command: {type: string}
+              cost_share: {type: number, minimum: 0}
+              place:
+                type: [object, "null"]
+                required: [function, module, path, build_id, file_offset]
+                properties:
+                  function: {$ref: "#/components/schemas/Name"}
+                  module: {$ref: "#/components/schemas/Name"}
+                  path: {$ref: "#/components/schemas/Name"}
+                  build_id: {$ref: "#/components/schemas/Name"}
+                  file_offset: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
     Maps:
       type: object
       required: [pid, maps]

@@ -55,6 +55,8 @@ void reply_branches(struct reply *reply, const char *key, const struct counts *c
 	reply_number_if(reply, "mispredicted", measured & MEASURED_MISPREDICTIONS,
 			of[COUNT_MISPREDICTED]);
 	reply_number_if(reply, "cycles", measured & MEASURED_CYCLES, of[COUNT_CYCLES]);
+	reply_number_if(reply, "miss_cost_ns", counts_have_miss_ns(counts, measured),
+			of[COUNT_MISS_NS]);
 
 	if (measured & MEASURED_SPECULATION) {
 		reply_begin_object(reply, "speculation");
@@ -153,5 +155,8 @@ void reply_branch(struct request *request, struct labels *labels, const struct b
 	reply_number_if(reply, "mispredicted", measured & MEASURED_MISPREDICTIONS,
 			branch->mispredicted);
 	reply_number_if(reply, "cycles", measured & MEASURED_CYCLES, branch->cycles);
+	reply_real(reply, "miss_estimate", branch->miss_estimate);
+	reply_number_if(reply, "miss_cost_ns", measured & MEASURED_CPU_NS && branch->miss_time >= 0,
+			branch->miss_time > 0 ? (uint64_t)branch->miss_time : 0);
 	reply_end_object(reply);
 }

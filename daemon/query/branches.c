@@ -20,6 +20,14 @@ struct site {
 
 	uint64_t n_taken;
 	uint64_t n_not_taken;
+	uint64_t n_missed_not_taken;
+	struct misses misses;
+};
+
+/* A function's time is shared out among its misses. */
+struct function_misses {
+	uint64_t time;
+	struct misses misses;
 };
 
 struct keyed_branch {
@@ -28,6 +36,7 @@ struct keyed_branch {
 	struct end to;
 
 	struct branch_total total;
+	uint64_t n_missed;
 };
 
 #define SITE_SHAPE SHAPE(struct site, sizeof(struct end))
@@ -48,14 +57,17 @@ static int add_edge(struct branch_list *list, struct set *sites, struct set *bra
 {
 	struct site key = { end_of(&list->labels, edge->from) }, *site;
 	struct keyed_branch branch = { set_add(sites, SITE_SHAPE, &key), kind_type(edge->kind) };
-	struct branch_total *total;
+	uint64_t n_missed = edge->kind & KIND_MISSED ? row->count : 0;
+	struct keyed_branch *found;
 	uint32_t number;
 
 	if (branch.site == 0)
 		return -ENOMEM;
 	site = (struct site *)sites->items + branch.site;
+	misses_note(&site->misses, edge->kind, row->count);
 	if (edge->kind & KIND_NOT_TAKEN) {
 		site->n_not_taken += row->count;
+		site->n_missed_not_taken += n_missed;
 		return 0;
 	}
 	site->n_taken += row->count;
@@ -66,16 +78,54 @@ static int add_edge(struct branch_list *list, struct set *sites, struct set *bra
 	number = set_add(branches, BRANCH_SHAPE, &branch);
 	if (number == 0)
 		return -ENOMEM;
-	total = &((struct keyed_branch *)branches->items)[number].total;
-	total->count += row->count;
-	total->mispredicted += edge->kind & KIND_MISPREDICTED ? row->count : 0;
-	total->cycles += row->weight;
+	found = (struct keyed_branch *)branches->items + number;
+	found->total.count += row->count;
+	found->total.mispredicted += edge->kind & KIND_MISPREDICTED ? row->count : 0;
+	found->total.cycles += row->weight;
+	found->n_missed += n_missed;
 	return 0;
+}
+
+/* By label. Returns NULL without memory. */
+static struct function_misses *add_up_functions(struct labels *labels, const struct set *sites)
+{
+	const struct profile *profile = labels->profile;
+	size_t n_labels = labels->n;
+	struct function_misses *functions = calloc(n_labels + 1, sizeof(*functions));
+
+	if (!functions)
+		return NULL;
+	for (uint32_t i = 1; i < sites->n; i++) {
+		const struct site *site = (struct site *)sites->items + i;
+
+		misses_add(&functions[site->from.label].misses, &site->misses);
+	}
+	FOR_EACH_ROW (&profile->stacks, row) {
+		uint32_t label =
+			labels_find(labels, table_frame_location(profile->table, row->id)).label;
+
+		if (label < n_labels)
+			functions[label].time += stack_time(row);
+	}
+	return functions;
+}
+
+static double miss_time(const struct keyed_branch *branch, const struct site *site,
+			const struct function_misses *function, unsigned int measured)
+{
+	const struct misses *all = &function->misses;
+	uint64_t n = branch->total.mispredicted + branch->n_missed + site->n_missed_not_taken;
+
+	if (!(measured & MEASURED_MISPREDICTIONS) && isnan(misses_estimate(&site->misses)))
+		return NAN;
+	return (double)function->time * misses_time_share(all) * (double)n /
+	       (double)MAX(all->n_mispredicted + all->n_missed, 1);
 }
 
 int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel)
 {
 	CLEANUP(set_deinit) struct set sites = {}, branches = {};
+	CLEANUP(freep) struct function_misses *functions = NULL;
 	const struct table *table = profile->table;
 	int r;
 
@@ -90,7 +140,8 @@ int branch_list_init(struct branch_list *list, struct profile *profile, bool wit
 			r = add_edge(list, &sites, &branches, edge, row);
 	}
 	list->branches = calloc(branches.n + 1, sizeof(*list->branches));
-	if (r < 0 || !list->branches || list->labels.failed)
+	functions = r == 0 ? add_up_functions(&list->labels, &sites) : NULL;
+	if (!functions || !list->branches || list->labels.failed)
 		return -ENOMEM;
 
 	for (uint32_t i = 1; i < branches.n; i++) {
@@ -99,6 +150,9 @@ int branch_list_init(struct branch_list *list, struct profile *profile, bool wit
 
 		branch->total.site_count = site->n_taken;
 		branch->total.not_taken = site->n_not_taken;
+		branch->total.miss_estimate = misses_estimate(&site->misses);
+		branch->total.miss_time =
+			miss_time(branch, site, &functions[site->from.label], table->measured);
 		list->branches[list->n_branches++] = branch->total;
 	}
 	return 0;

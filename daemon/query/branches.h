@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/labels.h"
+#include "profile/misses.h"
 
 struct branch_total {
 	uint64_t from; /* Locations. */
@@ -14,6 +15,10 @@ struct branch_total {
 	uint64_t cycles;
 	uint64_t site_count; /* Of all taken branches from this instruction. */
 	uint64_t not_taken;
+
+	/* These are NAN without evidence. */
+	double miss_estimate; /* Of the instruction. */
+	double miss_time;     /* Of this branch, and of the instruction's falling through. */
 };
 
 struct branch_list {
@@ -22,17 +27,29 @@ struct branch_list {
 	size_t n_branches;
 };
 
-/* Leaves out what touches the kernel unless @with_kernel. Returns 0 or -ENOMEM. */
+/*
+ * Leaves out what touches the kernel unless @with_kernel. Without the profile's stacks, no miss has
+ * a time. Returns 0 or -ENOMEM.
+ */
 int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel);
 void branch_list_deinit(struct branch_list *list);
 
 /* Reduces the list to one entry for each caller and callee. */
 void branch_list_keep_calls(struct branch_list *list);
 
-/* How often the instruction did not go its usual way, or this one, whichever is less. */
-static inline uint64_t branch_total_surprises(const struct branch_total *branch)
+/*
+ * A key to sort by. After the branches whose misses have a cost come those that may have one: by
+ * how often the instruction did not go its usual way, or this one, whichever is less.
+ */
+static inline uint64_t branch_total_miss_rank(const struct branch_total *branch)
 {
-	return MIN(branch->count, branch->site_count + branch->not_taken - branch->count);
+	uint64_t n_others = branch->site_count + branch->not_taken - branch->count;
+
+	if (branch->miss_time > 0)
+		return miss_time_rank(branch->miss_time) | UINT64_C(1) << 63;
+	if (isnan(branch->miss_time) && kind_is_predicted(branch->type))
+		return MIN(branch->count, n_others);
+	return branch->mispredicted;
 }
 
 /* How a location is spelt: from its function's start, or without one from its file's. */

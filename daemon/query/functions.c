@@ -55,10 +55,14 @@ int function_list_init(struct function_list *list, struct profile *profile)
 		return -ENOMEM;
 
 	add_stacks(list, &tree);
-	FOR_EACH_ROW (&profile->edges, row)
-		if (kind_is_taken(table_edge(profile->table, row->id)->kind))
-			list->rows[list->edge_labels[row - profile->edges.items]].n_branches +=
-				row->count;
+	FOR_EACH_ROW (&profile->edges, row) {
+		struct function_row *function =
+			&list->rows[list->edge_labels[row - profile->edges.items]];
+		unsigned int kind = table_edge(profile->table, row->id)->kind;
+
+		function->n_branches += kind_is_taken(kind) ? row->count : 0;
+		misses_note(&function->misses, kind, row->count);
+	}
 	list->rows[list->unknown].n_branches += list->remainder.of[COUNT_TAKEN];
 	return 0;
 }
@@ -98,5 +102,6 @@ void function_list_count(struct function_list *list)
 		row->counts->of[COUNT_CPU_NS] = row->cpu_ns;
 		if (label == list->unknown)
 			counts_add(row->counts, &list->remainder);
+		row->counts->of[COUNT_MISS_NS] = (uint64_t)function_row_miss_time(row);
 	}
 }

@@ -1,6 +1,7 @@
 /* A profile's counts by function. A function owns its samples and the branches that leave it. */
 #pragma once
 
+#include "profile/misses.h"
 #include "profile/tree.h"
 
 struct function_row {
@@ -9,6 +10,7 @@ struct function_row {
 	uint64_t n_branches;
 	uint64_t cpu_ns;
 	uint64_t total_cpu_ns;
+	struct misses misses;
 
 	/* Full counts take 300 bytes, so they are added up only where the caller points this. */
 	struct counts *counts;
@@ -27,6 +29,16 @@ struct function_list {
 /* Returns 0 or -ENOMEM. */
 int function_list_init(struct function_list *list, struct profile *profile);
 void function_list_deinit(struct function_list *list);
+
+/* What its mispredictions take, in the unit of stack_time(). */
+static inline double function_row_miss_time(const struct function_row *row)
+{
+	const struct misses *misses = &row->misses;
+
+	return misses->n_mispredicted == 0 && isnan(misses_estimate(misses))
+		       ? 0
+		       : (double)(row->cpu_ns ?: row->n_samples) * misses_time_share(misses);
+}
 
 /* Whether the label is of a function that has anything to show. */
 bool function_list_has(const struct function_list *list, uint32_t label);

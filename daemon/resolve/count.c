@@ -1,5 +1,7 @@
 #include "resolve/count.h"
 
+#include "profile/misses.h"
+
 /* Edges are looked up this many at a time, so that their cache misses overlap. */
 #define STRIDE 32
 /* A smaller index stays in the cache. */
@@ -192,6 +194,20 @@ static void add_contexts(const struct sample *sample, struct locator *locator,
 	}
 }
 
+/* The share of the sample's time that misses took. Unless hardware has marked them, a model does.
+ */
+static double find_misses(const struct sample *sample, struct locator *locator,
+			  struct located *located, struct store *store)
+{
+	struct trace trace = { locator->open->table, locator->series, located->edges,
+			       located->n_edges, sample->is_window };
+
+	if (located->n_edges == 0 || located->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED))
+		return edges_miss_time_share(located->edges, located->n_edges);
+	store->predictor = store->predictor ?: predictor_new();
+	return store->predictor ? predictor_judge(store->predictor, &trace) : 0;
+}
+
 static void count_stride(const struct sample *sample, struct locator *locator, struct rows *rows,
 			 const struct edge *edges, size_t n)
 {
@@ -247,6 +263,8 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 
 	tally->counts.of[sample->kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES]++;
 	tally->counts.of[COUNT_CPU_NS] += sample->cpu_ns;
+	tally->counts.of[COUNT_MISS_NS] +=
+		(uint64_t)((double)sample->cpu_ns * find_misses(sample, locator, located, store));
 	if (!sample->recording)
 		tally->counts.of[COUNT_RUNS] += !EXCHANGE(locator->key.run->was_sampled, true);
 	rows_add(&tally->stacks, &table_frame(table, stack)->hint, (struct row){ 1, 0, stack });

@@ -74,6 +74,7 @@ void store_unref(struct store *store)
 		open_table_free(store, store->open);
 	catalog_deinit(&store->catalog);
 	disk_free(store->disk);
+	predictor_free(store->predictor);
 	free(store);
 }
 

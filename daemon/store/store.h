@@ -21,6 +21,7 @@
  */
 #pragma once
 
+#include "predict/predictor.h"
 #include "store/upkeep.h"
 
 /* Leaves time to write within the minute that a crash may lose, and divides five minutes. */
@@ -62,6 +63,7 @@ struct store {
 	struct catalog catalog;
 	struct upkeep upkeep;
 	struct disk *disk;
+	struct predictor *predictor; /* NULL until a sample needs it. */
 
 	unsigned int measured; /* Of all that it holds; enum measured. */
 	char architecture[32];

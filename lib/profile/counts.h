@@ -36,7 +36,8 @@ enum counter {
 	COUNT_MISPREDICTED,
 	COUNT_CYCLES,
 	COUNT_SCORED,
-	COUNT_MISSED,
+	COUNT_MISS_NS, /* The part of COUNT_CPU_NS that mispredictions took, as misses.h estimates.
+			*/
 	COUNT_SPECULATION,				 /* Plus an enum speculation. */
 	COUNT_TYPE = COUNT_SPECULATION + N_SPECULATIONS, /* Plus an enum branch_type. */
 	N_COUNTERS = COUNT_TYPE + N_BRANCH_TYPES,
@@ -95,6 +96,15 @@ static inline bool kind_is_taken(unsigned int kind)
 	return !(kind & KIND_NOT_TAKEN) && kind_speculation(kind) != SPECULATION_WRONG_PATH;
 }
 
+/* Whether a CPU has to guess where it goes. A branch of no known type may be conditional. */
+static inline bool kind_is_predicted(unsigned int kind)
+{
+	const unsigned int types =
+		1U << BRANCH_UNKNOWN | 1U << BRANCH_COND | 1U << BRANCH_IND | 1U << BRANCH_IND_CALL;
+
+	return types >> kind_type(kind) & 1;
+}
+
 /* Counts @n branches of one kind, which took @cycles together. */
 static inline void counts_note(struct counts *counts, unsigned int kind, uint64_t n,
 			       uint64_t cycles)
@@ -102,7 +112,6 @@ static inline void counts_note(struct counts *counts, unsigned int kind, uint64_
 	uint64_t *of = counts->of;
 
 	of[COUNT_SCORED] += kind & KIND_SCORED ? n : 0;
-	of[COUNT_MISSED] += kind & KIND_MISSED ? n : 0;
 	if (kind & KIND_NOT_TAKEN) {
 		of[COUNT_NOT_TAKEN] += n;
 		return;

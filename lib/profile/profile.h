@@ -21,6 +21,17 @@ struct profile {
 int profile_init(struct profile *profile, struct merge *merge);
 void profile_deinit(struct profile *profile);
 
+/* Time is in nanoseconds, or in samples where a source does not measure those. */
+static inline uint64_t stack_time(const struct row *row)
+{
+	return row->weight ?: row->count;
+}
+
+static inline uint64_t profile_time(const struct profile *profile)
+{
+	return profile->total.of[COUNT_CPU_NS] ?: counts_all_samples(&profile->total);
+}
+
 /* The address of @location. In a file that lay at several, its offset stands in. */
 static inline uint64_t profile_address(const struct profile *profile, uint64_t location)
 {

@@ -137,7 +137,8 @@ def test_filters_and_groups(shown):
 
 def test_branches_are_named_by_function_and_offset(shown):
     output = shown.perfctl("branches", shown.pid_shown, "-f", "call_one", "-t", "IND_CALL", "-a")
-    assert re.search(r" 100% IND_CALL +0x\w+ 0x\w+000 call_one\+0x\w+ only_target$", output.stdout)
+    row = r" 100% +0.0% +0s IND_CALL +0x\w+ 0x\w+000 call_one\+0x\w+ only_target$"
+    assert re.search(row, output.stdout)
 
 
 def test_everything_fits_80_columns(shown, build):

@@ -127,7 +127,7 @@ def test_pause_holds_the_screen_still(shown, top):
 
 def test_survives_any_size(shown, top):
     terminal = top(shown.socket)
-    terminal.expect("BRANCHES MIX")
+    terminal.expect("BRANCHES .*MIX")
     for columns, lines, expected in [(2, 2, ""), (30, 8, "PID"), (140, 40, "KERNEL .* RET")]:
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
         terminal.press("Down")

@@ -70,8 +70,8 @@ def ask(recording, *args):
 def test_every_view_takes_a_selection(server, options, n_samples):
     for verb in ("query", "top", "functions", "stacks"):
         assert ask(server, verb, *options)["samples"] == n_samples, verb
-    for verb in ("branches", "findings"):
-        assert ask(server, verb, *options)[verb] == []
+    assert ask(server, "branches", *options)["branches"] == []
+    assert {row["kind"] for row in ask(server, "findings", *options)["findings"]} <= {"allocation"}
 
 
 def test_the_call_tree_is_indented_where_it_forks(server):

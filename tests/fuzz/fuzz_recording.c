@@ -7,7 +7,7 @@
 #include "query/advice.h"
 #include "query/binaries.h"
 #include "query/code.h"
-#include "query/findings.h"
+#include "findings/findings.h"
 #include "query/functions.h"
 #include "query/query.h"
 
@@ -27,7 +27,7 @@ static void run_views(struct merge *merge)
 	if (function_list_init(&functions, &profile) == 0)
 		function_list_count(&functions);
 	code_view_init(&code, &profile, &(struct code_wanted){ .with_kernel = true });
-	findings_init(&findings, &profile, ~0U, true);
+	findings_init(&findings, &profile, &SELECTION_ALL);
 	if (binaries_init(&binaries, &profile) == 0 && binaries.set.n > 1)
 		binaries_rows(&binaries, 1, &rows);
 	free(advice_for_profile(&profile));

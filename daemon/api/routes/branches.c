@@ -14,7 +14,7 @@ enum {
 };
 
 static uint64_t sort_key(const struct profile *profile, const struct branch_total *branch,
-			 size_t sort, unsigned int measured)
+			 size_t sort)
 {
 	switch (sort) {
 	case SORT_MISPREDICTED:
@@ -24,11 +24,7 @@ static uint64_t sort_key(const struct profile *profile, const struct branch_tota
 	case SORT_FROM:
 		return ~profile_address(profile, branch->from);
 	case SORT_UNPREDICTABLE:
-		if (measured & MEASURED_MISPREDICTIONS)
-			return branch->mispredicted;
-
-		/* A return goes to many places, but the CPU keeps a stack of them. */
-		return branch->type == BRANCH_RET ? 0 : branch_total_surprises(branch);
+		return branch_total_miss_rank(branch);
 	default:
 		return branch->count;
 	}
@@ -43,9 +39,10 @@ static int request_type(struct request *request, size_t *type)
 	return request_choice(request, "type", names, N_BRANCH_TYPES, type);
 }
 
-static int list_branches(struct request *request, struct profile *profile, struct branch_list *list)
+static int list_branches(struct request *request, unsigned int parts, struct profile *profile,
+			 struct branch_list *list)
 {
-	return query_profile(&request->query, WITH_EDGES, true, profile)
+	return query_profile(&request->query, parts, true, profile)
 		       ?: branch_list_init(list, profile, request->selection.sees_all);
 }
 
@@ -61,13 +58,13 @@ static int render_branches(struct request *request)
 	uint64_t offset = 0;
 	int r = ranking_init(&ranking, request, sorts, ARRAY_SIZE(sorts))
 			?: request_address(request, "offset", &offset)
-			?: request_type(request, &type) ?: list_branches(request, &profile, &list);
+			?: request_type(request, &type) ?: list_branches(request, WITH_ALL, &profile, &list);
 
 	if (r != 0)
 		return r;
 	for (size_t i = 0; i < list.n_branches; i++) {
 		const struct branch_total *branch = &list.branches[i];
-		uint64_t key = sort_key(&profile, branch, ranking.sort, request->query.measured);
+		uint64_t key = sort_key(&profile, branch, ranking.sort);
 		const struct label *from = labels_get(&list.labels, branch->from_label);
 
 		if ((type == N_BRANCH_TYPES || type == branch->type) &&
@@ -92,7 +89,7 @@ static int render_branches(struct request *request)
 
 int handle_branches(struct request *request)
 {
-	return request_answer(request, WITH_EDGES, render_branches);
+	return request_answer(request, WITH_ALL, render_branches);
 }
 
 static void reply_call(struct reply *reply, const struct labels *labels,
@@ -114,7 +111,7 @@ static int render_calls(struct request *request)
 	CLEANUP(branch_list_deinit) struct branch_list list = {};
 	struct reply *reply = &request->reply;
 	int r = ranking_init(&ranking, request, sorts, 1)
-			?: list_branches(request, &profile, &list);
+			?: list_branches(request, WITH_EDGES, &profile, &list);
 
 	if (r != 0)
 		return r;

@@ -1,8 +1,42 @@
-#include "query/findings.h"
+#include "findings/findings.h"
 
 #include "api/answer.h"
 #include "api/fields.h"
 #include "api/routes.h"
+
+/* What a client needs to find the source line, which is read with the user's rights. */
+static void reply_place(struct reply *reply, struct profile *profile, uint64_t location)
+{
+	const struct object *object = table_object_at(profile->table, location);
+	bool is_file = object->kind == OBJECT_FILE;
+	char text[BUILD_ID_TEXT_SIZE];
+
+	reply_begin_object(reply, "place");
+	reply_string(reply, "function", profile_name(profile, profile_function(profile, location)));
+	reply_string(reply, "module", object_module(profile->table, object));
+	reply_string(reply, "path", is_file ? table_text(profile->table, object->path) : NULL);
+	reply_string(reply, "build_id",
+		     object->build_id.size > 0 ? build_id_format(&object->build_id, text) : NULL);
+	reply_address_if(reply, "file_offset", is_file, location_offset(location));
+	reply_end_object(reply);
+}
+
+static void reply_finding(struct reply *reply, struct profile *profile,
+			  const struct finding *finding)
+{
+	reply_begin_object(reply, NULL);
+	reply_string(reply, "kind", finding->kind);
+	reply_bool(reply, "estimate", finding->estimate);
+	reply_real(reply, "cost_share", finding->cost_share);
+	reply_string(reply, "text", finding->text);
+	reply_string(reply, "next_step", finding->next_step);
+	reply_string(reply, "command", finding->command);
+	if (finding->location)
+		reply_place(reply, profile, finding->location);
+	else
+		reply_null(reply, "place");
+	reply_end_object(reply);
+}
 
 static int render(struct request *request, unsigned int parts)
 {
@@ -10,21 +44,14 @@ static int render(struct request *request, unsigned int parts)
 	CLEANUP(findings_deinit) struct findings findings = {};
 	struct reply *reply = &request->reply;
 	int r = query_profile(&request->query, parts, true, &profile)
-			?: findings_init(&findings, &profile, request->query.measured,
-					 request->selection.sees_all);
+			?: findings_init(&findings, &profile, &request->selection);
 
 	if (r < 0)
 		return r;
 	reply_subject(request);
 	reply_begin_array(reply, "findings");
-	for (size_t i = 0; i < findings.n; i++) {
-		reply_begin_object(reply, NULL);
-		reply_string(reply, "kind", findings.items[i].kind);
-		reply_bool(reply, "estimate", findings.items[i].estimate);
-		reply_string(reply, "text", findings.items[i].text);
-		reply_string(reply, "next_step", findings.items[i].next_step);
-		reply_end_object(reply);
-	}
+	for (size_t i = 0; i < findings.n; i++)
+		reply_finding(reply, &profile, &findings.items[i]);
 	reply_end_array(reply);
 	return 0;
 }

@@ -5,11 +5,13 @@
 #include "api/ranking.h"
 #include "api/routes.h"
 
-static const char *const sorts[] = { "samples", "total_samples", "branches", "name" };
+static const char *const sorts[] = { "samples", "total_samples", "branches", "unpredictable",
+				     "name" };
 enum {
 	SORT_SAMPLES,
 	SORT_TOTAL_SAMPLES,
 	SORT_BRANCHES,
+	SORT_UNPREDICTABLE,
 	SORT_NAME
 };
 
@@ -28,6 +30,8 @@ static void rank(struct ranking *ranking, const struct function_list *list)
 			ranked = (struct ranked){ NULL, row->n_total_samples, i, row };
 		else if (ranking->sort == SORT_BRANCHES)
 			ranked = (struct ranked){ NULL, row->n_branches, ~row->n_samples, row };
+		else if (ranking->sort == SORT_UNPREDICTABLE)
+			ranked.key = miss_time_rank(function_row_miss_time(row));
 		if (function_list_has(list, i) &&
 		    (ranking_finds(ranking, label->name) || ranking_finds(ranking, label->module)))
 			ranking_add(ranking, ranked);

@@ -8,18 +8,16 @@
 /* After a restart of perfd, a process's start time may be worked out a little differently. */
 #define START_SLACK_MS MS_PER_S
 
-/* Processes and groups share the first four, which are counters. */
+/* Processes and groups share the first five, which are counters. */
 static const char *const process_sorts[] = {
-	"cpu_ns", "samples", "kernel_samples", "branches", "pid", "start_time_ms", "comm",
+	"cpu_ns",	 "samples", "kernel_samples", "branches",
+	"unpredictable", "pid",	    "start_time_ms",  "comm",
 };
 static const char *const group_sorts[] = {
-	"cpu_ns", "samples", "kernel_samples", "branches", "processes", "name",
+	"cpu_ns", "samples", "kernel_samples", "branches", "unpredictable", "processes", "name",
 };
 static const enum counter sort_counters[] = {
-	COUNT_CPU_NS,
-	COUNT_SAMPLES,
-	COUNT_KERNEL_SAMPLES,
-	COUNT_TAKEN,
+	COUNT_CPU_NS, COUNT_SAMPLES, COUNT_KERNEL_SAMPLES, COUNT_TAKEN, COUNT_MISS_NS,
 };
 enum {
 	SORT_PID = ARRAY_SIZE(sort_counters),

@@ -1,5 +1,5 @@
 /*
- * Runs forever with one of each thing that the findings look for, beside look-alikes that they
+ * Runs forever with a branch that no CPU can predict, beside harmless look-alikes that the findings
  * must pass over. Its argument, if any, becomes its command name.
  */
 #include <stdint.h>

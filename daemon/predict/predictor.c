@@ -1,0 +1,454 @@
+#include "predict/predictor.h"
+
+#include <sys/sysinfo.h>
+
+#include "base/hash.h"
+#include "profile/misses.h"
+
+/* How many varying branches each level's contexts reach back. */
+static const unsigned int lengths[] = { 2, 5, 11, 24, 64 };
+#define N_LEVELS ARRAY_SIZE(lengths)
+#define HISTORY_SIZE 128
+
+/* How many contexts of one branch a CPU is taken to hold. Current ones hold 5,000 to 30,000. */
+#define CPU_CAPACITY 8192
+
+/* A branch counts as varying until it has gone one way so many times in a row. */
+#define STREAK_MAX 255
+#define CONFIDENCE_MAX 7
+
+/* What is enough evidence. */
+#define EXECUTIONS_MIN 8
+#define RETURNS_MIN 8
+#define TRACES_MIN 32
+#define HARMLESS_LOSS (MISS / 20)
+
+/* Losses are in fixed point, since a guess that cannot be tried loses a part of a miss. */
+#define MISS 128
+#define SCORE_MAX (256 * MISS)
+#define PRIOR (MISS / 4) /* Keeps a score of few executions from being extreme. */
+#define RECENT_MAX 128
+
+/* For each four CPUs. */
+#define N_HABITS (1 << 16)
+#define N_GUESSES (1 << 17)
+#define N_SITES (1 << 12)
+#define SCALE_MAX 16
+
+/* The farthest into a straight run that branches which fell through are looked for. */
+#define RUN_SEARCHED_MAX 512
+
+#define SLOWDOWN_UNCORRECTED 2
+
+#define HISTORY_BASE UINT64_C(0x2545f4914f6cdd1d)
+
+/* A branch's usual outcome: whether it is taken, or a hash of an indirect branch's target. */
+struct habit {
+	uint32_t tag : 13;
+	uint32_t outcome : 8;
+	uint32_t confidence : 3;
+	uint32_t streak : 8;
+};
+
+struct guess {
+	uint16_t tag;
+	uint8_t outcome;
+	uint8_t confidence : 3;
+	uint8_t has_returned : 1; /* Its context has come a second time. */
+};
+
+/* What a level lost on some executions, and what the shorter levels lost on the same. */
+struct score {
+	uint16_t own;
+	uint16_t shorter;
+};
+
+enum pool {
+	POOL_UNKNOWN,
+	POOL_SMALL, /* The CPU can hold all of the contexts. */
+	POOL_LARGE,
+};
+
+/* The mean of some losses, in which older ones count for less. */
+struct recent {
+	uint16_t sum;
+	uint16_t n;
+};
+
+struct level {
+	struct score on_new;	/* On new contexts, if they did as well as those that returned. */
+	struct score on_return; /* On contexts that came for the second time. */
+	struct score later;
+	struct score overall;
+	struct recent returns;
+
+	/* Since the generation began. It ends at CPU_CAPACITY contexts, and its guesses with it. */
+	uint16_t n_contexts;
+	uint16_t n_returns;
+	uint16_t n_traces;
+	uint8_t generation;
+	uint8_t pool;
+};
+
+/* A branch that varies. */
+struct site {
+	uint32_t tag;
+	uint32_t last_trace;
+	uint8_t n_traces;
+	uint8_t hold; /* How many rivals for its place it will outlast. */
+	uint8_t debt; /* Losses that have not yet added up to a miss. */
+	struct recent losses;
+	struct level levels[N_LEVELS];
+};
+
+struct predictor {
+	size_t scale;
+	struct habit *habits;
+	struct guess *guesses;
+	struct site *sites;
+	uint64_t powers[N_LEVELS];
+
+	/* Of the trace at hand. A step is the path from one varying branch to the next. */
+	uint32_t trace;
+	uint64_t step;
+	size_t n_steps;
+	uint64_t history[HISTORY_SIZE]; /* A ring of rolling hashes of the first so many steps. */
+};
+
+struct predictor *predictor_new(void)
+{
+	CLEANUP(predictor_freep) struct predictor *predictor = calloc(1, sizeof(*predictor));
+
+	if (!predictor)
+		return NULL;
+	for (predictor->scale = 1; predictor->scale < MIN((size_t)get_nprocs() / 4, SCALE_MAX);)
+		predictor->scale *= 2;
+	predictor->habits = calloc(predictor->scale * N_HABITS, sizeof(struct habit));
+	predictor->guesses = calloc(predictor->scale * N_GUESSES, sizeof(struct guess));
+	predictor->sites = calloc(predictor->scale * N_SITES, sizeof(struct site));
+
+	for (size_t i = 0; i < N_LEVELS; i++) {
+		predictor->powers[i] = 1;
+		for (size_t j = 0; j < lengths[i]; j++)
+			predictor->powers[i] *= HISTORY_BASE;
+	}
+	return predictor->habits && predictor->guesses && predictor->sites ? TAKE(predictor) : NULL;
+}
+
+void predictor_free(struct predictor *predictor)
+{
+	if (!predictor)
+		return;
+	free(predictor->habits);
+	free(predictor->guesses);
+	free(predictor->sites);
+	free(predictor);
+}
+
+static uint64_t mix(uint64_t value)
+{
+	unsigned __int128 product = (unsigned __int128)value * UINT64_C(0x9e3779b97f4a7c15);
+
+	return (uint64_t)(product ^ product >> 64) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+/* Teaches @outcome to a habit or a guess, and gives what it lost. It has no branches to miss. */
+#define LEARN(entry, seen) \
+	({ \
+		bool wrong_ = (entry)->outcome != (seen); \
+		unsigned int confidence_ = (entry)->confidence; \
+\
+		(entry)->outcome = confidence_ ? (entry)->outcome : (seen); \
+		(entry)->confidence = confidence_ + (!wrong_ & (confidence_ < CONFIDENCE_MAX)) - \
+				      (wrong_ & (confidence_ > 0)); \
+		wrong_ *MISS; \
+	})
+
+static void recent_add(struct recent *recent, unsigned int loss)
+{
+	bool is_full = recent->n == RECENT_MAX;
+
+	*recent = (struct recent){ (recent->sum >> is_full) + loss, (recent->n >> is_full) + 1 };
+}
+
+static void score_add(struct score *score, unsigned int own, unsigned int shorter)
+{
+	bool is_full = score->own + score->shorter > SCORE_MAX;
+
+	*score = (struct score){ (score->own + own) >> is_full,
+				 (score->shorter + shorter) >> is_full };
+}
+
+/* What would be left of the shorter levels' @loss, going by @score. */
+static unsigned int score_reduce(struct score score, unsigned int loss)
+{
+	unsigned int shorter = score.shorter + PRIOR;
+
+	return (loss * MIN(score.own + PRIOR, shorter) + shorter / 2) / shorter;
+}
+
+/*
+ * Among n draws from a pool of p, about n²/2p pairs are equal. But traces overlap in whole
+ * stretches or not at all, so it takes many traces before a lack of returns says anything.
+ */
+static void add_context(struct level *level)
+{
+	unsigned int n = ++level->n_contexts;
+
+	if (level->n_returns >= RETURNS_MIN && n * n <= 2 * CPU_CAPACITY * level->n_returns) {
+		if (level->pool != POOL_SMALL)
+			level->overall = level->on_new = (struct score){};
+		level->pool = POOL_SMALL;
+	} else if (n * level->n_traces > 2 * CPU_CAPACITY) {
+		level->pool = POOL_LARGE;
+	}
+
+	if (n == CPU_CAPACITY) {
+		level->n_contexts = level->n_returns = level->n_traces = 0;
+		level->generation++;
+	}
+}
+
+/* These return what is lost with this level, where the shorter ones lose @shorter. */
+static unsigned int try_new_context(struct level *level, unsigned int shorter)
+{
+	add_context(level);
+	if (level->pool != POOL_SMALL)
+		return shorter;
+	score_add(&level->on_new, (level->returns.sum + shorter) / (level->returns.n + 1), shorter);
+	return score_reduce(level->on_new, shorter);
+}
+
+static unsigned int try_guess(struct level *level, struct guess *guess, uint8_t outcome,
+			      unsigned int shorter)
+{
+	struct score *score = guess->has_returned ? &level->later : &level->on_return;
+	bool is_better = score->own <= score->shorter;
+	unsigned int own = LEARN(guess, outcome);
+
+	if (!guess->has_returned) {
+		guess->has_returned = true;
+		level->n_returns++;
+		recent_add(&level->returns, own);
+	}
+	score_add(score, own, shorter);
+	return is_better ? own : shorter;
+}
+
+static unsigned int try_levels(struct predictor *predictor, struct site *site, uint64_t key,
+			       uint8_t outcome, unsigned int loss)
+{
+	const uint64_t *history = predictor->history;
+	size_t n_steps = predictor->n_steps, n_levels = 0;
+	struct guess *guesses[N_LEVELS];
+	uint16_t tags[N_LEVELS];
+
+	/* The first step began before the trace did. */
+	for (size_t i = 0; i < N_LEVELS && lengths[i] < n_steps; i++, n_levels++) {
+		uint64_t hash =
+			mix(history[n_steps % HISTORY_SIZE] -
+			    history[(n_steps - lengths[i]) % HISTORY_SIZE] * predictor->powers[i] +
+			    mix(predictor->step + key) + site->levels[i].generation);
+
+		guesses[i] = &predictor->guesses[hash >> 24 & (predictor->scale * N_GUESSES - 1)];
+		tags[i] = hash >> 48;
+		__builtin_prefetch(guesses[i]);
+	}
+
+	for (size_t i = 0; i < N_LEVELS; i++) {
+		struct level *level = &site->levels[i];
+		unsigned int shorter = loss;
+
+		if (i >= n_levels) {
+			loss = score_reduce(level->overall, shorter);
+			continue;
+		}
+		if (guesses[i]->tag == tags[i]) {
+			loss = try_guess(level, guesses[i], outcome, shorter);
+		} else {
+			*guesses[i] = (struct guess){ tags[i], outcome };
+			loss = try_new_context(level, shorter);
+		}
+		score_add(&level->overall, loss, shorter);
+	}
+	return loss;
+}
+
+/* Returns NULL if a busier branch has its place. */
+static struct site *enter_site(struct predictor *predictor, uint64_t key)
+{
+	uint64_t hash = mix(key);
+	struct site *site = &predictor->sites[hash >> 16 & (predictor->scale * N_SITES - 1)];
+
+	if (site->tag != hash >> 32) {
+		if (site->hold > 0) {
+			site->hold--;
+			return NULL;
+		}
+		*site = (struct site){ .tag = hash >> 32, .debt = MISS / 2 };
+	}
+	site->hold += site->hold < UINT8_MAX;
+
+	if (EXCHANGE(site->last_trace, predictor->trace) != predictor->trace) {
+		site->n_traces += site->n_traces < TRACES_MIN;
+		for (struct level *level = site->levels; level < site->levels + N_LEVELS; level++)
+			level->n_traces += level->n_traces < UINT16_MAX;
+	}
+	return site;
+}
+
+/* A high loss may only mean that a long pattern has not come round yet. */
+static bool has_evidence(const struct site *site)
+{
+	return site->losses.n >= EXECUTIONS_MIN &&
+	       (site->losses.sum < HARMLESS_LOSS * site->losses.n ||
+		site->levels[N_LEVELS - 2].pool != POOL_UNKNOWN || site->n_traces == TRACES_MIN);
+}
+
+/* Whether it is scored must not depend on @outcome, or the estimate would be biased. */
+static unsigned int judge_varying(struct predictor *predictor, uint64_t key, uint8_t outcome,
+				  unsigned int loss, bool is_scored)
+{
+	struct site *site = enter_site(predictor, key);
+	unsigned int debt;
+
+	if (!site)
+		return is_scored * (KIND_SCORED | KIND_MISSED);
+	is_scored |= has_evidence(site);
+	loss = try_levels(predictor, site, key, outcome, loss);
+	recent_add(&site->losses, loss);
+	debt = site->debt + loss;
+	site->debt = debt % MISS;
+	return is_scored * (KIND_SCORED | debt / MISS * KIND_MISSED);
+}
+
+/* Neighbouring addresses have neighbouring habits, so a stretch of code can be searched. */
+static struct habit *habit_at(struct predictor *predictor, uint64_t key)
+{
+	return &predictor->habits[key & (predictor->scale * N_HABITS - 1)];
+}
+
+static unsigned int habit_tag(uint64_t key)
+{
+	return mix(key / N_HABITS) >> 51 ?: 1;
+}
+
+static void extend_step(struct predictor *predictor, uint64_t key, uint8_t outcome)
+{
+	predictor->step = (predictor->step + (key << 8 | outcome)) * HISTORY_BASE;
+}
+
+static void end_step(struct predictor *predictor)
+{
+	size_t n = predictor->n_steps++;
+
+	predictor->history[(n + 1) % HISTORY_SIZE] =
+		predictor->history[n % HISTORY_SIZE] * HISTORY_BASE +
+		mix(EXCHANGE(predictor->step, 0));
+}
+
+/* Returns the flags for the branch's kind. */
+static unsigned int judge(struct predictor *predictor, uint64_t key, uint8_t outcome)
+{
+	struct habit *habit = habit_at(predictor, key);
+	unsigned int flags;
+	bool is_sure;
+
+	/* Until it has been both ways, its streak is full and its confidence counts executions. */
+	if (habit->tag != habit_tag(key))
+		*habit = (struct habit){ habit_tag(key), outcome, .streak = STREAK_MAX };
+	is_sure = habit->streak == STREAK_MAX && habit->confidence == CONFIDENCE_MAX;
+	if (habit->streak == STREAK_MAX && habit->outcome == outcome) {
+		habit->confidence += !is_sure;
+		extend_step(predictor, key, outcome);
+		return is_sure * KIND_SCORED;
+	}
+
+	habit->streak = habit->outcome == outcome ? habit->streak + 1 : 0;
+	flags = judge_varying(predictor, key, outcome, LEARN(habit, outcome), is_sure);
+	extend_step(predictor, key, outcome);
+	end_step(predictor);
+	return flags;
+}
+
+/* Hardware lists only taken branches. Any that is known to lie between two fell through. */
+static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
+{
+	for (uint64_t key = start; key < start + MIN(size, RUN_SEARCHED_MAX); key++)
+		if (habit_at(predictor, key)->tag == habit_tag(key))
+			judge(predictor, key, false);
+}
+
+/* Gives code a key that is the same in every table, and in every run of the program. */
+struct keys {
+	const struct table *table;
+	uint64_t program;
+	uint32_t object;
+	uint64_t base; /* Of that object. */
+};
+
+static uint64_t hash_text(const struct table *table, uint32_t id, uint64_t seed)
+{
+	const char *text = table_text(table, id) ?: "";
+
+	return hash_bytes(text, strlen(text), seed);
+}
+
+static uint64_t key_of(struct keys *keys, uint64_t location)
+{
+	if (location_object(location) != keys->object) {
+		const struct object *object = table_object_at(keys->table, location);
+
+		keys->object = location_object(location);
+		keys->base = hash_text(keys->table, object->path,
+				       keys->program + object->ctime_ns + object->scope +
+					       object->entry + object->address);
+	}
+	return keys->base + location_offset(location);
+}
+
+/*
+ * Samples come by time, so they overrate the stretches that misses make slow. Leaving those
+ * unscored in proportion gives rates by execution. Mild slowness is let pass: that is most code,
+ * whose edges would otherwise be stored both scored and unscored.
+ */
+static void thin_out(const struct predictor *predictor, const struct trace *trace, double share)
+{
+	/* Multiples of the golden ratio spread more evenly than random numbers do. */
+	double chance = (double)(predictor->trace * 0x9e3779b9U) / UINT32_MAX;
+
+	if (chance > SLOWDOWN_UNCORRECTED * (1 - share))
+		for (size_t i = 0; i < trace->n_edges; i++)
+			trace->edges[i].kind &= ~(KIND_SCORED | KIND_MISSED);
+}
+
+double predictor_judge(struct predictor *predictor, const struct trace *trace)
+{
+	const struct series *series = table_series(trace->table, trace->series);
+	struct keys keys = { trace->table, hash_text(trace->table, series->exe, series->owner) };
+	double share;
+
+	predictor->trace++;
+	predictor->n_steps = 0;
+	for (struct edge *edge = trace->edges; edge < trace->edges + trace->n_edges; edge++) {
+		enum branch_type type = kind_type(edge->kind);
+		uint64_t key = key_of(&keys, edge->from);
+		uint8_t outcome = !(edge->kind & KIND_NOT_TAKEN);
+
+		if (kind_speculation(edge->kind) == SPECULATION_WRONG_PATH)
+			continue;
+		if (type == BRANCH_IND || type == BRANCH_IND_CALL)
+			outcome = mix(location_offset(edge->to)) >> 56;
+		if (kind_is_predicted(edge->kind))
+			edge->kind |= judge(predictor, key, outcome);
+		else
+			extend_step(predictor, key, outcome);
+
+		if (!trace->has_not_taken && edge->run > 0)
+			judge_run(predictor, key_of(&keys, edge->to), edge->run - 1);
+	}
+
+	share = edges_miss_time_share(trace->edges, trace->n_edges);
+	thin_out(predictor, trace, share);
+	return share;
+}
