@@ -2,14 +2,16 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "jit/jitdump.h"
 #include "regions/memory_task.h"
+#include "symbols/jit/dump_timeline.h"
 #include "symbols/jit/map_pruning.h"
 
 #define TIDY_INTERVAL_NS (10 * NS_PER_S)
 
-/* A large table takes a third of a second to load, so a few are kept for programs that recur. */
+/* A large table takes 30 ms to load, so a few are kept for programs that recur. */
 #define UNUSED_SYMBOLS_NS (60 * NS_PER_S)
-#define UNUSED_SYMBOLS_KEPT_BYTES (8 << 20)
+#define UNUSED_SYMBOLS_KEPT_BYTES (12 << 20)
 
 /* A smaller change of the time of day only moves samples into a neighbouring second. */
 #define CLOCK_STEP_MIN_MS MS_PER_S
@@ -18,6 +20,9 @@ const reader_task_fn reader_tasks[N_READER_TASKS] = {
 	[READER_SCAN_PROCESS] = procfs_scan_task,
 	[READER_IDENTIFY_FILE] = file_identify_task,
 	[READER_LOAD_FILE] = file_load_task,
+	[READER_PROBE_DEBUG_FILES] = debug_probe_task,
+	[READER_LOAD_DEBUG_FILE] = debug_load_task,
+	[READER_DEMANGLE] = demangle_task,
 	[READER_LOAD_KERNEL] = kallsyms_load_task,
 	[READER_FOLLOW_MAPS] = map_follow_task,
 	[READER_LOAD_MAP] = map_load_task,
@@ -37,6 +42,7 @@ static void on_leaving_image(void *context, struct process *process)
 
 static void on_executed(void *context, struct process *process)
 {
+	newcomers_take_exec(&((struct pipeline *)context)->newcomers, process);
 	if (process->maps)
 		process_maps_begin_image(process->maps);
 	regions_take_end(process);
@@ -47,6 +53,8 @@ static void on_mapped(void *context, struct process *process, const struct mappi
 	struct pipeline *pipeline = context;
 
 	process_maps_take_mapping(process->maps, mapping);
+	if (mapping->code->kind == CODE_FILE && jitdump_is_path(mapping->code->path))
+		process_maps_take_dump(&pipeline->maps, process, mapping->code);
 	resolver_take_mapping(process);
 	if (regions_take_mapping(&pipeline->regions, process, mapping->code))
 		resolver_list(&pipeline->resolver, process);
@@ -95,6 +103,16 @@ static void on_kernel_loaded(void *resolver)
 	resolver_take_kernel_news(resolver);
 }
 
+static void on_catch_up(void *pipeline)
+{
+	pipeline_catch_up(pipeline, 0);
+}
+
+static void on_newcomer(void *pipeline, struct process *process)
+{
+	modules_foresee(&((struct pipeline *)pipeline)->modules, process);
+}
+
 static void advance_stores(struct pipeline *pipeline, uint64_t time_ns)
 {
 	const struct process_table *processes = &pipeline->processes;
@@ -126,7 +144,12 @@ static void on_sample(void *context, const struct sample *sample)
 
 static void on_mapping(void *context, const struct mapping_event *event)
 {
-	process_table_take_mapping(&((struct pipeline *)context)->processes, event);
+	struct pipeline *pipeline = context;
+
+	if (event->pid != PID_KERNEL)
+		process_table_take_mapping(&pipeline->processes, event);
+	else if (kernel_symbols_take_mapping(&pipeline->kernel, event))
+		pipeline->resolver.kernel = &pipeline->kernel;
 }
 
 static void on_task(void *context, const struct task_event *event)
@@ -151,6 +174,7 @@ static void tidy(struct pipeline *pipeline, uint64_t time_ns)
 	pipeline->tidied_ns = time_ns;
 	DL_FOREACH (pipeline->processes.all, process)
 		process_maps_prune(process->maps);
+	resolver_tidy(&pipeline->resolver);
 	modules_tidy(&pipeline->modules, time_ns - MIN(time_ns, UNUSED_SYMBOLS_NS),
 		     UNUSED_SYMBOLS_KEPT_BYTES);
 	reader_pool_tidy(pipeline->readers);
@@ -224,7 +248,8 @@ static void join_stages(struct pipeline *pipeline, const struct process_host *ho
 		.hooks = &hooks,
 		.context = pipeline,
 	};
-	modules_init(&pipeline->modules, processes, on_module_settled, resolver);
+	modules_init(&pipeline->modules, pipeline->event, processes, on_module_settled, resolver);
+	pipeline->newcomers = (struct newcomers){ processes, on_catch_up, on_newcomer, pipeline };
 	pipeline->kernel.names = &pipeline->modules.names;
 	pipeline->kernel.loaded = on_kernel_loaded;
 	pipeline->kernel.context = resolver;
@@ -250,6 +275,7 @@ static int start_stages(struct pipeline *pipeline)
 	if (r < 0)
 		return r;
 	pipeline->processes.readers = pipeline->kernel.readers = pipeline->readers;
+	resolver_init(&pipeline->resolver);
 	pipeline->recordings.always_on = pipeline->store = store_new((struct store_settings){
 		.workers = pipeline->workers,
 		.edge_cap = &caps[CAP_EDGES],
@@ -308,6 +334,11 @@ int pipeline_start(struct pipeline *pipeline, const struct settings *settings,
 	if (r < 0)
 		return r;
 	describe_source(pipeline);
+	r = newcomers_start(&pipeline->newcomers, pipeline->event);
+	if (r < 0)
+		log_info(
+			"cannot watch for new programs, so those that vanish at once stay unnamed: %s",
+			strerror(-r));
 
 	if (state_dir && store_use_disk(pipeline->store, state_dir) < 0)
 		return log_failure(-ENOMEM, "cannot start: %s", strerror(ENOMEM));
@@ -319,15 +350,20 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	newcomers_deinit(&pipeline->newcomers);
 	if (pipeline->source)
 		source_flush(pipeline->source);
 	resolver_close(&pipeline->resolver);
 	recordings_deinit(&pipeline->recordings);
 	source_free(pipeline->source);
-	if (pipeline->store && pipeline->store->disk)
+	if (pipeline->store && pipeline->store->disk) {
+		drafts_finish(&pipeline->resolver.drafts);
 		store_flush(pipeline->store);
+	}
 
+	pipeline->modules.is_closing = true;
 	reader_pool_free(pipeline->readers);
+	drafts_deinit(&pipeline->resolver.drafts);
 	store_unref(pipeline->store);
 	while (pipeline->workers && !workers_are_idle(pipeline->workers))
 		workers_collect(pipeline->workers, true);

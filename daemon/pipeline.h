@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "process/newcomers.h"
 #include "recordings.h"
 #include "regions/regions.h"
 #include "settings.h"
@@ -20,6 +21,7 @@ struct pipeline {
 	struct reader_pool *readers;
 	struct workers *workers;
 	struct process_table processes;
+	struct newcomers newcomers;
 	struct modules modules;
 	struct kernel_symbols kernel;
 	struct map_context maps;

@@ -21,6 +21,7 @@ static const struct {
 	[CAP_QUERY_BYTES] = { "query_bytes", 512 * MIB, MIB, .replay = 16384 * MIB },
 	[CAP_WAITING_BYTES] = { "waiting_bytes", 64 * MIB, MIB },
 	[CAP_SYMBOL_BYTES] = { "symbol_bytes", 128 * MIB, 4096, .replay = 1024 * MIB },
+	[CAP_STRIPPED_FILES] = { "stripped_files", 4096 },
 	[CAP_MAP_BYTES] = { "map_bytes", 256 * MIB, 4096 },
 	[CAP_MAPS_PER_PROCESS] = { "maps_per_process", 32 },
 	[CAP_REGION_FILES] = { "region_files", 1024, 1 },

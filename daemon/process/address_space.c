@@ -38,14 +38,9 @@ static size_t first_above(const struct address_space *space, uint64_t address)
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-	size_t index;
+	const struct mapping *mapping = address_space_next(space, address);
 
-	if (!space)
-		return NULL;
-	index = first_above(space, address);
-	if (index == space->n_mappings || space->mappings[index].start > address)
-		return NULL;
-	return &space->mappings[index];
+	return mapping && mapping->start <= address ? mapping : NULL;
 }
 
 void address_space_narrow_to_gap(const struct address_space *space, uint64_t address,
@@ -59,14 +54,18 @@ void address_space_narrow_to_gap(const struct address_space *space, uint64_t add
 		*end = MIN(*end, space->mappings[index].start);
 }
 
+const struct mapping *address_space_next(const struct address_space *space, uint64_t address)
+{
+	size_t index = space ? first_above(space, address) : 0;
+
+	return space && index < space->n_mappings ? &space->mappings[index] : NULL;
+}
+
 bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end)
 {
-	size_t index;
+	const struct mapping *mapping = address_space_next(space, start);
 
-	if (!space)
-		return false;
-	index = first_above(space, start);
-	return index < space->n_mappings && space->mappings[index].start < end;
+	return mapping && mapping->start < end;
 }
 
 static int unshare_space(struct address_space **space, struct cap *cap)
@@ -111,7 +110,8 @@ static int replace_range(struct address_space *space, struct mapping mapping)
 		pieces[n_pieces] = space->mappings[first];
 		pieces[n_pieces++].end = mapping.start;
 	}
-	pieces[n_pieces++] = mapping;
+	if (mapping.code)
+		pieces[n_pieces++] = mapping;
 	if (first < last && space->mappings[last - 1].end > mapping.end) {
 		pieces[n_pieces] = space->mappings[last - 1];
 		pieces[n_pieces++].start = mapping.end;
@@ -130,6 +130,8 @@ static int replace_range(struct address_space *space, struct mapping mapping)
 		code_ref(pieces[i].code);
 	for (size_t i = first; i < last; i++)
 		code_unref(space->mappings[i].code);
+	if (!space->mappings)
+		return 0;
 	memmove(&space->mappings[first + n_pieces], &space->mappings[last],
 		(space->n_mappings - last) * sizeof(mapping));
 	memcpy(&space->mappings[first], pieces, n_pieces * sizeof(mapping));
@@ -151,7 +153,8 @@ int address_space_add(struct address_space **space, struct cap *cap, struct mapp
 	r = unshare_space(space, cap);
 	if (r < 0)
 		return r;
-	if (mapping.code->kind == CODE_ANONYMOUS || mapping.code->kind == CODE_MEMFD)
+	if (!mapping.code || mapping.code->kind == CODE_ANONYMOUS ||
+	    mapping.code->kind == CODE_MEMFD)
 		(*space)->has_jit_memory = true;
 	return replace_range(*space, mapping);
 }

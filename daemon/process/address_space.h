@@ -28,11 +28,17 @@ struct address_space {
 struct address_space *address_space_ref(struct address_space *space);
 void address_space_unref(struct address_space *space);
 
-/* Maps @code over whatever is there. Returns 0, -ENOMEM, or -ENOSPC at a limit. */
+/*
+ * Maps its code over whatever is there. Without one it leaves a gap, which may be a JIT's memory.
+ * Returns 0, -ENOMEM, or -ENOSPC at a limit.
+ */
 int address_space_add(struct address_space **space, struct cap *cap, struct mapping mapping);
 
 /* The mapping is valid until @space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* The first mapping that ends above @address, or NULL. */
+const struct mapping *address_space_next(const struct address_space *space, uint64_t address);
 
 /* Narrows a range around @address, which is in no mapping, to where there is none. */
 void address_space_narrow_to_gap(const struct address_space *space, uint64_t address,

@@ -2,7 +2,7 @@
 
 #define DELETED " (deleted)"
 
-static enum code_kind classify(const char *path)
+enum code_kind code_kind_of(const char *path)
 {
 	static const char *const anonymous[] = { "//", "/dev/zero", "/SYSV", "/anon_hugepage" };
 
@@ -16,13 +16,20 @@ static enum code_kind classify(const char *path)
 	return path[0] == '/' ? CODE_FILE : CODE_ANONYMOUS;
 }
 
+bool code_is_deleted(const char *path)
+{
+	size_t length = strlen(path);
+
+	return length > strlen(DELETED) && streq(path + length - strlen(DELETED), DELETED);
+}
+
 struct code *code_new(const struct mapping_event *event)
 {
 	size_t length = strlen(event->path);
 	struct code *code;
 	char *path;
 
-	if (length > strlen(DELETED) && streq(event->path + length - strlen(DELETED), DELETED))
+	if (code_is_deleted(event->path))
 		length -= strlen(DELETED);
 
 	code = malloc(sizeof(*code) + length + 1);
@@ -33,12 +40,13 @@ struct code *code_new(const struct mapping_event *event)
 
 	*code = (struct code){
 		.n_refs = 1,
-		.kind = classify(path),
+		.kind = code_kind_of(path),
 		.start = event->start,
 		.end = event->end,
 		.offset = event->offset,
 		.device = event->device,
 		.inode = event->inode,
+		.generation = event->generation,
 		.mapped_ns = event->time_ns,
 		.build_id = event->build_id,
 		.is_foreign = event->is_foreign,

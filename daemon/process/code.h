@@ -24,6 +24,7 @@ struct code {
 	uint64_t offset; /* Of `start`, in the file. */
 	dev_t device;
 	uint64_t inode;
+	uint64_t generation; /* Tells apart files that had that inode in turn; or is 0. */
 	uint64_t mapped_ns;
 	struct build_id build_id; /* These two are as in struct mapping_event. */
 	bool is_foreign;
@@ -35,7 +36,16 @@ struct code {
 	void (*release)(struct code *code);
 	uint64_t table_serial; /* The open table in which it was last counted, */
 	uint32_t object;       /* and its number there. */
+	enum code_search {
+		SEARCH_MAPPED,	 /* The file that was mapped. */
+		SEARCH_EMBEDDED, /* An ELF file within that. */
+		SEARCH_CACHED,	 /* For a foreign mapping, the copy that perf has kept. */
+	} search;
 };
+
+/* These take a path as the kernel gives it. */
+enum code_kind code_kind_of(const char *path);
+bool code_is_deleted(const char *path);
 
 struct code *code_new(const struct mapping_event *event);
 

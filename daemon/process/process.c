@@ -1,11 +1,14 @@
 #include "process/process.h"
 
+#include <fnmatch.h>
 #include <stddef.h>
 
+#include "process/moved_text.h"
 #include "process/procfs.h"
 #include "process/table.h"
 
 #define RESCAN_INTERVAL_NS (10 * NS_PER_S)
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
 void process_unref(struct process *process)
 {
@@ -98,6 +101,7 @@ void process_begin_image(struct process *process, uint64_t time_ns)
 	process->image_ns = time_ns;
 	process->new_image = process->awaits_program = true;
 	process->exec_id = 0;
+	process->runs_loader = false;
 	process->stale = false;
 	process->leader_exited = false;
 	process->n_ancestors = 0;
@@ -127,35 +131,88 @@ static bool is_program(const struct process *process, const struct code *code)
 	return strncmp(basename(code->path), process->comm, sizeof(process->comm) - 1) == 0;
 }
 
+/* The dynamic linker can be run as a program, and then loads the real one. */
+static bool is_loader(const char *path)
+{
+	return fnmatch("ld[-.6]*so*", basename(path), 0) == 0;
+}
+
+static void take_program(struct process *process, const struct code *code)
+{
+	free(EXCHANGE(process->exe, strdup(code->path)));
+	process->knows_program = process->awaits_program;
+	process->awaits_program &= is_loader(code->path);
+	process->runs_loader |= process->awaits_program;
+}
+
+static void add_mapping(struct process *process, struct mapping mapping)
+{
+	struct process_table *table = process->table;
+	int r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], mapping);
+
+	if (r == 0 && mapping.code)
+		table->hooks->mapped(table->context, process, &mapping);
+	if (r == 0)
+		return;
+
+	/* What is left would give this range a wrong name, and much of it may be unmapped. */
+	table->n_failed_allocations += r == -ENOMEM;
+	address_space_unref(TAKE(process->space));
+	process->stale = table->host->can_scan;
+}
+
+/* The first mapping of a file that @event's overlaps, or NULL. */
+static const struct mapping *find_covered_file(const struct process *process,
+					       const struct mapping_event *event)
+{
+	const struct mapping *mapping = address_space_next(process->space, event->start);
+
+	if (mapping && mapping->code->kind == CODE_ANONYMOUS)
+		mapping = address_space_next(process->space, mapping->end);
+	return mapping && mapping->start < event->end && mapping->code->kind == CODE_FILE ? mapping
+											  : NULL;
+}
+
+/*
+ * Memory that takes the place of a file's text may hold a copy of it. For the program it must, as
+ * that is never unloaded. For a library, which may have been, /proc has to tell. Returns whether
+ * that has dealt with @event.
+ */
+static bool take_moved_text(struct process *process, const struct mapping_event *event)
+{
+	const struct mapping *covered = find_covered_file(process, event);
+	const struct code *file = covered ? covered->code : NULL;
+
+	if (!file || !moved_text_is_possible(event->path) || event->inode == file->inode)
+		return false;
+	if (process->knows_program && streq(file->path, process->exe ?: ""))
+		return event->start >= (file->start & -HUGE_PAGE_BYTES) &&
+		       event->end <= roundup(file->end, HUGE_PAGE_BYTES);
+	if (!process->table->host->can_scan || code_kind_of(event->path) != CODE_ANONYMOUS)
+		return false;
+
+	add_mapping(process, (struct mapping){ event->start, event->end });
+	process->stale = true;
+	process->next_scan_ns = 0;
+	return true;
+}
+
 void process_add_mapping(struct process *process, const struct mapping_event *event)
 {
 	struct process_table *table = process->table;
-	CLEANUP(code_unrefp) struct code *code = code_new(event);
-	struct mapping mapping = { event->start, event->end, code };
-	int r = -ENOMEM;
+	CLEANUP(code_unrefp) struct code *code = NULL;
+	struct mapping mapping = { event->start, event->end, table->anonymous_code };
 
-	if (code) {
-		/* All anonymous memory is alike, so counts in it need not be kept apart. */
-		if (code->kind == CODE_ANONYMOUS)
-			mapping.code = table->anonymous_code;
-		r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], mapping);
-	}
-	if (r < 0) {
-		/*
-		 * What is left would give this range a wrong name, and much of it may be
-		 * unmapped.
-		 */
-		table->n_failed_allocations += r == -ENOMEM;
-		address_space_unref(TAKE(process->space));
-		process->stale = table->host->can_scan;
+	if (take_moved_text(process, event))
 		return;
-	}
 
-	if (is_program(process, code)) {
-		free(EXCHANGE(process->exe, strdup(code->path)));
-		process->knows_program = EXCHANGE(process->awaits_program, false);
-	}
-	table->hooks->mapped(table->context, process, &mapping);
+	/* All anonymous memory is alike, so counts in it need not be kept apart. */
+	if (code_kind_of(event->path) != CODE_ANONYMOUS)
+		mapping.code = code = code_new(event);
+	if (code && is_program(process, code))
+		take_program(process, code);
+	table->n_failed_allocations += !mapping.code;
+	add_mapping(process, mapping);
 }
 
 static struct process *scanned_process(struct job *job)
@@ -188,6 +245,13 @@ static int take_mapping_line(char *line, void *context)
 	event.pid = process->pid;
 	event.time_ns = process->next_scan_ns - RESCAN_INTERVAL_NS;
 	process_add_mapping(process, &event);
+
+	/* Among the files that the dynamic linker has loaded, the program is the one not called so.
+	 */
+	if (process->runs_loader && event.inode && is_loader(process->exe ?: "") &&
+	    !strstr(basename(event.path), ".so") && address_space_find(process->space, event.start))
+		free(EXCHANGE(process->exe,
+			      strdup(address_space_find(process->space, event.start)->code->path)));
 	return process->stale;
 }
 
@@ -202,8 +266,10 @@ static void apply_scan(struct process *process, const struct procfs_scan *scan, 
 
 	if (exe && exe->path[0]) {
 		/* The record of an exec was lost. */
-		if (process->exe && !streq(process->exe, exe->path))
+		if (process->exe && !streq(process->exe, exe->path) &&
+		    !(process->runs_loader && is_loader(exe->path)))
 			process_begin_image(process, process->image_ns);
+		process->runs_loader = is_loader(exe->path);
 		if (!process->exe)
 			process->exe = strdup(exe->path);
 		process->awaits_program = false;

@@ -56,6 +56,7 @@ struct process {
 	bool new_image;	     /* `owner` is that of an earlier image. */
 	bool awaits_program; /* Its next file mapping is its program. */
 	bool knows_program;  /* `exe` is more than a guess from `comm`. */
+	bool runs_loader; /* It has executed the dynamic linker, and `exe` is what that loaded. */
 	bool listed;
 
 	unsigned int n_refs;

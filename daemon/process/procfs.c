@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
+#include "process/moved_text.h"
 #include "reader/target.h"
 
 #define STAT_START_TIME_FIELD 22
@@ -92,14 +93,13 @@ static bool is_executable(const char *line)
 	return permissions && strnlen(permissions, 4) == 4 && permissions[3] == 'x';
 }
 
-bool procfs_parse_mapping(char *line, struct mapping_event *ret)
+bool procfs_parse_any_mapping(char *line, struct mapping_event *ret)
 {
 	struct mapping_event event = {};
 	unsigned int major, minor;
 	int path_offset = 0;
 
-	if (!is_executable(line) ||
-	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n",
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n",
 		   &event.start, &event.end, &event.offset, &major, &minor, &event.inode,
 		   &path_offset) != 6)
 		return false;
@@ -107,6 +107,11 @@ bool procfs_parse_mapping(char *line, struct mapping_event *ret)
 	event.path = line + path_offset;
 	*ret = event;
 	return true;
+}
+
+bool procfs_parse_mapping(char *line, struct mapping_event *ret)
+{
+	return is_executable(line) && procfs_parse_any_mapping(line, ret);
 }
 
 static int read_start_time(pid_t pid, uint64_t *ret_ns)
@@ -128,9 +133,64 @@ static int read_start_time(pid_t pid, uint64_t *ret_ns)
 	return 0;
 }
 
-static int copy_executable_line(char *line, void *context)
+/* Goes through a process's maps, one line behind, so that each is seen with both its neighbours. */
+struct copying {
+	pid_t tid;
+	FILE *out;
+	char *below;
+	char *line;
+};
+
+static void copying_deinit(struct copying *copying)
 {
-	return is_executable(line) && dprintf(*(int *)context, "%s\n", line) < 0 ? -errno : 0;
+	fclosep(&copying->out);
+	free(copying->below);
+	free(copying->line);
+}
+
+/* Moved text is listed as the part of its file that it is. */
+static bool copy_if_moved(const struct copying *copying, const struct mapping_event *copy,
+			  char *other_line)
+{
+	struct mapping_event file;
+	uint64_t offset;
+
+	if (!other_line || !procfs_parse_any_mapping(other_line, &file) ||
+	    file.inode == copy->inode || !moved_text_find(copying->tid, copy, &file, &offset))
+		return false;
+	fprintf(copying->out, "%" PRIx64 "-%" PRIx64 " r-xp %" PRIx64 " %x:%x %" PRIu64 " %s\n",
+		copy->start, copy->end, offset, major(file.device), minor(file.device), file.inode,
+		file.path);
+	return true;
+}
+
+static int copy_line_before(char *above, void *context)
+{
+	struct copying *copying = context;
+	struct mapping_event mapping;
+
+	if (copying->line && procfs_parse_mapping(copying->line, &mapping) &&
+	    !(moved_text_is_possible(mapping.path) &&
+	      (copy_if_moved(copying, &mapping, copying->below) ||
+	       copy_if_moved(copying, &mapping, above))))
+		fprintf(copying->out, "%s\n", copying->line);
+	free(EXCHANGE(copying->below, copying->line));
+	copying->line = strdup(above);
+	return copying->line ? 0 : -ENOMEM;
+}
+
+static int copy_executable_lines(pid_t tid, int maps, int output)
+{
+	CLEANUP(closep) int copy = fcntl(output, F_DUPFD_CLOEXEC, 0);
+	CLEANUP(copying_deinit) struct copying copying = { tid, fdopen(copy, "w") };
+	int r;
+
+	if (!copying.out)
+		return -errno;
+	TAKE_FD(copy);
+	r = procfs_for_each_line(maps, copy_line_before, &copying)
+		    ?: copy_line_before((char[]){ "" }, &copying);
+	return r ?: fflush(copying.out) == 0 ? 0 : -errno;
 }
 
 int procfs_scan_task(struct reader_call *call)
@@ -147,7 +207,7 @@ int procfs_scan_task(struct reader_call *call)
 	if (call->reply_fd < 0)
 		return -errno;
 
-	r = maps < 0 ? 0 : procfs_for_each_line(maps, copy_executable_line, &call->reply_fd);
+	r = maps < 0 ? 0 : copy_executable_lines(scan->tid, maps, call->reply_fd);
 	lseek(call->reply_fd, 0, SEEK_SET);
 
 	/* The start time comes last, to vouch that all of this is about the process asked for. */

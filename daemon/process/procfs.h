@@ -16,10 +16,16 @@ int procfs_read_status(pid_t pid, struct procfs_status *ret);
 /* Whether every thread of @pid has exited. False if that cannot be told now. */
 bool procfs_has_exited(pid_t pid);
 
-/* Parses an executable line of /proc/PID/maps. The event's path points into @line. */
+/* Parses a line of /proc/PID/maps. The event's path points into @line. */
+bool procfs_parse_any_mapping(char *line, struct mapping_event *ret);
+
+/* The same, for an executable one only. */
 bool procfs_parse_mapping(char *line, struct mapping_event *ret);
 
-/* The payload of READER_SCAN_PROCESS. The reply's file has the executable lines of the maps. */
+/*
+ * The payload of READER_SCAN_PROCESS. The reply's file has the executable lines of the maps, with
+ * moved text (moved_text.h) listed under its file.
+ */
 struct procfs_scan {
 	pid_t pid;
 	pid_t tid; /* A thread that is alive, for when the leader is not. */

@@ -221,6 +221,7 @@ static void take_fork(struct process_table *table, const struct task_event *even
 	child->space = address_space_ref(parent->space);
 	child->stale = parent->stale;
 	child->knows_program = parent->knows_program;
+	child->runs_loader = parent->runs_loader;
 	inherit_ancestors(child, parent);
 	table->hooks->forked(table->context, child, parent);
 }
@@ -254,11 +255,8 @@ void process_table_take_task(struct process_table *table, const struct task_even
 
 void process_table_take_mapping(struct process_table *table, const struct mapping_event *event)
 {
-	struct process *process;
+	struct process *process = find_running(table, event->pid, event->time_ns);
 
-	if (event->pid == PID_KERNEL)
-		return;
-	process = find_running(table, event->pid, event->time_ns);
 	if (process)
 		process_add_mapping(process, event);
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
@@ -14,7 +15,7 @@
 #define READERS_PER_USER 4
 
 /* Once every reader has been busy for this long, a waiting job gets a new one. */
-static const uint64_t patience_ns[N_JOB_QUEUES] = { 25 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
+static const uint64_t patience_ns[N_JOB_QUEUES] = { 100 * NS_PER_MS, 200 * NS_PER_MS, NS_PER_S };
 
 #define LARGE_JOB_PATIENCE_NS (500 * NS_PER_MS)
 #define SPAWN_RETRY_NS NS_PER_S
@@ -77,9 +78,9 @@ static int on_reply(sd_event_source *source, int socket, uint32_t events, void *
 {
 	struct reader *reader = context;
 	struct reader_pool *pool = reader->pool;
-	CLEANUP(closep) int fd = -1;
+	CLEANUP(fds_close) struct fds fds = NO_FDS;
 
-	if (reader_message_receive(socket, &pool->message, &fd) < 0 || !reader->job) {
+	if (reader_message_receive(socket, &pool->message, &fds) < 0 || !reader->job) {
 		log_warning("reader process %d died; starting another", reader->pid);
 		pool->counts.n_crashes++;
 		reader_kill(reader, -EPIPE);
@@ -88,7 +89,7 @@ static int on_reply(sd_event_source *source, int socket, uint32_t events, void *
 		/* -EBADMSG is how a task says that its sandboxed parser died. */
 		pool->counts.n_crashes += pool->message.code == -EBADMSG;
 		reader->since_ns = now_ns(CLOCK_MONOTONIC);
-		job_finish(TAKE(reader->job), pool->message.code, pool->message.payload, fd);
+		job_finish(TAKE(reader->job), pool->message.code, pool->message.payload, fds.of[0]);
 	}
 	dispatch(pool);
 	return 0;
@@ -248,8 +249,8 @@ static void reader_run(struct reader *reader, struct job *job, uint64_t now)
 	reader->since_ns = now;
 	pool->counts.n_requests++;
 	pool->message.code = job->type->task;
-	if (reader_message_send(sd_event_source_get_io_fd(reader->io), &pool->message, size, fd) <
-	    0) {
+	if (reader_message_send(sd_event_source_get_io_fd(reader->io), &pool->message, size,
+				(int[]){ fd, -1 }) < 0) {
 		pool->counts.n_crashes++;
 		reader_kill(reader, -EPIPE);
 	}
@@ -399,12 +400,43 @@ void reader_pool_requeue(struct reader_pool *pool, struct job *job, enum job_que
 	sd_event_source_set_enabled(pool->wake, SD_EVENT_ONESHOT);
 }
 
-bool reader_pool_is_idle(const struct reader_pool *pool)
+static bool is_busy(const struct reader_pool *pool)
 {
 	FOR_EACH_SLOT (pool, reader)
 		if (reader->job)
-			return false;
-	return !first_job(pool);
+			return true;
+	return false;
+}
+
+bool reader_pool_is_idle(const struct reader_pool *pool)
+{
+	return !is_busy(pool) && !first_job(pool);
+}
+
+static bool has_job_of(const struct reader_pool *pool, const struct job_type *type)
+{
+	const struct job *job;
+
+	FOR_EACH_SLOT (pool, reader)
+		if (reader->job && reader->job->type == type)
+			return true;
+	for (size_t i = 0; i < ARRAY_SIZE(pool->queues); i++)
+		DL_FOREACH (pool->queues[i], job)
+			if (job->type == type)
+				return true;
+	return false;
+}
+
+void reader_pool_await(struct reader_pool *pool, const struct job_type *type, uint64_t until_ns)
+{
+	dispatch(pool);
+	while (has_job_of(pool, type) && is_busy(pool) && now_ns(CLOCK_MONOTONIC) < until_ns)
+		FOR_EACH_SLOT (pool, reader) {
+			int socket = reader->job ? sd_event_source_get_io_fd(reader->io) : -1;
+
+			if (socket >= 0 && poll(&(struct pollfd){ socket, POLLIN }, 1, 1) > 0)
+				on_reply(reader->io, socket, EPOLLIN, reader);
+		}
 }
 
 void reader_pool_tidy(struct reader_pool *pool)

@@ -51,6 +51,12 @@ struct job {
 	struct job *prev, *next;
 };
 
+/* A job that is about no one process. A user has one of a kind running at most. */
+static inline struct job job_of_user(const struct job_type *type, uid_t uid)
+{
+	return (struct job){ type, -1 - (pid_t)(uid & INT32_MAX), uid == UID_UNKNOWN ? 0 : uid };
+}
+
 struct reader_counts {
 	uint64_t n_requests;
 	uint64_t n_crashes;
@@ -70,6 +76,10 @@ void reader_pool_submit(struct reader_pool *pool, struct job *job);
 void reader_pool_requeue(struct reader_pool *pool, struct job *job, enum job_queue queue);
 
 bool reader_pool_is_idle(const struct reader_pool *pool);
+
+/* For when the event loop has ended: takes replies while jobs of @type are left, up to @until_ns.
+ */
+void reader_pool_await(struct reader_pool *pool, const struct job_type *type, uint64_t until_ns);
 
 /* Reaps the readers that have been killed. Call it every few seconds. */
 void reader_pool_tidy(struct reader_pool *pool);

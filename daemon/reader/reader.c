@@ -22,14 +22,17 @@ int reader_serve(const reader_task_fn tasks[N_READER_TASKS])
 		struct reader_call call = { .kept = &kept,
 					    .payload = message.payload,
 					    .reply_fd = -1 };
-		int r = reader_message_receive(READER_SOCKET_FD, &message, &call.request_fd);
+		CLEANUP(fds_close) struct fds given = NO_FDS;
+		int r = reader_message_receive(READER_SOCKET_FD, &message, &given);
 
 		if (r < 0)
 			return r == -EPIPE ? 0 : r;
+		call.request_fd = TAKE_FD(given.of[0]);
 		if (message.code >= 0 && message.code < N_READER_TASKS)
 			message.code = tasks[message.code](&call);
 
-		r = reader_message_send(READER_SOCKET_FD, &message, call.reply_size, call.reply_fd);
+		r = reader_message_send(READER_SOCKET_FD, &message, call.reply_size,
+					(int[]){ call.reply_fd, -1 });
 		closep(&call.request_fd);
 		closep(&call.reply_fd);
 		if (r < 0)

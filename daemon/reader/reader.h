@@ -13,8 +13,7 @@ struct sandbox {
 	pid_t pid; /* 0 if there is none. */
 	int socket;
 	int output;
-	parser_fn parse;
-	uid_t uid; /* Whose files it has seen. */
+	uint64_t origin; /* Of the files that it has seen. */
 	uint64_t used_ns;
 };
 
@@ -32,20 +31,31 @@ typedef int (*reader_task_fn)(struct reader_call *call);
 /* Serves the daemon until it goes away. */
 int reader_serve(const reader_task_fn tasks[N_READER_TASKS]);
 
+/* Who has made a file's content, as far as a reader can tell: its owner, on its file system. */
+static inline uint64_t origin_make(uid_t uid, dev_t device)
+{
+	return (uint64_t)uid << 32 | (uint32_t)(device ^ device >> 32);
+}
+
+static inline uid_t origin_owner(uint64_t origin)
+{
+	return origin >> 32;
+}
+
 /*
  * Runs @parse in a child that has no capabilities, can open nothing, and holds only @inputs (where
- * -1 is none) and @output, a new memory file that becomes the call's reply_fd. Afterwards @state is
- * as the child left it, and as untrusted as its input. Returns what @parse did, or -EBADMSG if the
- * child died.
+ * -1 is none) and @output, an empty memory file that becomes the call's reply_fd. Afterwards @state
+ * is as the child left it, and as untrusted as its input. Returns what @parse did, or -EBADMSG if
+ * the child died.
  */
 int reader_sandbox(struct reader_call *call, const int inputs[2], parser_fn parse, void *state,
 		   size_t state_size);
 
 /*
- * The same for a small input that @uid adds to all the time, where a fork would be most of the
- * cost. The child is kept for a few seconds, and only ever sees that user's files.
+ * The same, but the child is kept for a few seconds, as a fork costs more than most parses. It only
+ * ever sees inputs of one @origin, so a hostile file cannot falsify the names in another's.
  */
-int reader_sandbox_kept(struct reader_call *call, uid_t uid, int input, parser_fn parse,
-			void *state, size_t state_size);
+int reader_sandbox_kept(struct reader_call *call, uint64_t origin, const int inputs[2],
+			parser_fn parse, void *state, size_t state_size);
 
 void sandbox_stop(struct sandbox *sandbox);

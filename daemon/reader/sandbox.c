@@ -54,33 +54,34 @@ static int confine(void)
 	return r;
 }
 
-static void close_others(const int kept[3])
+static void close_others(int first, int second)
 {
-	int highest = MAX(kept[0], MAX(kept[1], kept[2]));
-
-	for (int fd = 0; fd < highest; fd++)
-		if (fd != kept[0] && fd != kept[1] && fd != kept[2])
+	for (int fd = 0; fd < MAX(first, second); fd++)
+		if (fd != first && fd != second)
 			close(fd);
-	closefrom(highest + 1);
+	closefrom(MAX(first, second) + 1);
 }
 
-static void serve_inputs(const struct sandbox *sandbox, int socket, int second_input)
+/* The child is a fork of the reader, so a request can name its parser by its address. */
+static void serve_inputs(int socket, int output)
 {
 	struct timeval patience = { .tv_sec = 2 * KEEP_S };
 	struct reader_message message;
-	int confined, input;
+	struct fds inputs;
+	int confined;
 	ssize_t size;
 
-	close_others((int[]){ socket, sandbox->output, second_input });
+	close_others(socket, output);
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	confined = confine();
 
-	while ((size = reader_message_receive(socket, &message, &input)) >= 0) {
-		message.code = confined
-				       ?: sandbox->parse((int[]){ input, second_input },
-							 sandbox->output, message.payload);
-		closep(&input);
-		reader_message_send(socket, &message, size, -1);
+	while ((size = reader_message_receive(socket, &message, &inputs)) >= 0) {
+		if (message.code > 0)
+			message.code = confined
+					       ?: ((parser_fn)(uintptr_t)message.code)(
+							  inputs.of, output, message.payload);
+		fds_close(&inputs);
+		reader_message_send(socket, &message, size, NO_FDS.of);
 	}
 }
 
@@ -94,7 +95,7 @@ void sandbox_stop(struct sandbox *sandbox)
 	closep(&sandbox->output);
 }
 
-static int sandbox_start(struct sandbox *sandbox, parser_fn parse, int second_input)
+static int sandbox_start(struct sandbox *sandbox)
 {
 	CLEANUP(closep)
 	int output = memfd_create("perfd-reply", MFD_CLOEXEC), ours = -1, theirs = -1;
@@ -109,18 +110,18 @@ static int sandbox_start(struct sandbox *sandbox, parser_fn parse, int second_in
 	pid = fork();
 	if (pid < 0)
 		return -errno;
-	*sandbox = (struct sandbox){ pid, TAKE_FD(ours), TAKE_FD(output), parse };
 	if (pid == 0) {
-		serve_inputs(sandbox, theirs, second_input);
+		serve_inputs(theirs, output);
 		_exit(0);
 	}
+	*sandbox = (struct sandbox){ pid, TAKE_FD(ours), TAKE_FD(output) };
 	return 0;
 }
 
-static int sandbox_run(struct sandbox *sandbox, struct reader_call *call, int input, void *state,
-		       size_t state_size)
+static int sandbox_run(struct sandbox *sandbox, struct reader_call *call, const int inputs[2],
+		       parser_fn parse, void *state, size_t state_size)
 {
-	CLEANUP(closep) int unasked = -1;
+	CLEANUP(fds_close) struct fds unasked = NO_FDS;
 	struct reader_message message;
 
 	closep(&call->reply_fd);
@@ -129,9 +130,9 @@ static int sandbox_run(struct sandbox *sandbox, struct reader_call *call, int in
 	    lseek(sandbox->output, 0, SEEK_SET) < 0)
 		return -errno;
 
-	message.code = 0;
+	message.code = (uintptr_t)parse;
 	memcpy(message.payload, state, state_size);
-	if (reader_message_send(sandbox->socket, &message, state_size, input) < 0 ||
+	if (reader_message_send(sandbox->socket, &message, state_size, inputs) < 0 ||
 	    reader_message_receive(sandbox->socket, &message, &unasked) != (ssize_t)state_size) {
 		sandbox_stop(sandbox);
 		return -EBADMSG;
@@ -146,22 +147,22 @@ int reader_sandbox(struct reader_call *call, const int inputs[2], parser_fn pars
 {
 	CLEANUP(sandbox_stop) struct sandbox sandbox = {};
 
-	return sandbox_start(&sandbox, parse, inputs[1])
-		       ?: sandbox_run(&sandbox, call, inputs[0], state, state_size);
+	return sandbox_start(&sandbox)
+		       ?: sandbox_run(&sandbox, call, inputs, parse, state, state_size);
 }
 
-int reader_sandbox_kept(struct reader_call *call, uid_t uid, int input, parser_fn parse,
-			void *state, size_t state_size)
+int reader_sandbox_kept(struct reader_call *call, uint64_t origin, const int inputs[2],
+			parser_fn parse, void *state, size_t state_size)
 {
 	struct sandbox *sandbox = call->kept;
-	uint64_t now = now_ns(CLOCK_MONOTONIC);
 	int r;
 
-	if (sandbox->parse != parse || sandbox->uid != uid ||
-	    now > sandbox->used_ns + KEEP_S * NS_PER_S)
+	if (sandbox->origin != origin ||
+	    now_ns(CLOCK_MONOTONIC) > sandbox->used_ns + KEEP_S * NS_PER_S)
 		sandbox_stop(sandbox);
-	r = sandbox->pid ? 0 : sandbox_start(sandbox, parse, -1);
-	sandbox->uid = uid;
-	sandbox->used_ns = now;
-	return r ?: sandbox_run(sandbox, call, input, state, state_size);
+	r = sandbox->pid ? 0 : sandbox_start(sandbox);
+	sandbox->origin = origin;
+	r = r ?: sandbox_run(sandbox, call, inputs, parse, state, state_size);
+	sandbox->used_ns = now_ns(CLOCK_MONOTONIC);
+	return r;
 }

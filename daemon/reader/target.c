@@ -38,6 +38,13 @@ int target_open_root(const struct target *target)
 	return fd;
 }
 
+bool target_is_on_host(const struct target *target)
+{
+	CLEANUP(closep) int root = open_root_in_namespace(1, target->mount_namespace);
+
+	return root >= 0;
+}
+
 int path_open_below(int root, const char *path, bool follow_symlinks, struct stat *ret)
 {
 	struct open_how how = {

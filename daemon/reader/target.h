@@ -12,11 +12,16 @@ struct target {
 	uid_t uid;		  /* Effective. */
 };
 
+#define TARGET_HOST ((struct target){ .pid = 1 })
+
 /* open(2) of /proc/@pid/@name. Like the rest, it returns a descriptor or a negative errno. */
 int proc_open(pid_t pid, const char *name, int flags);
 
 /* The target's root. After its exit, that of a process that shares its mount namespace. */
 int target_open_root(const struct target *target);
+
+/* Whether it is in the mount namespace of process 1, as far as is known. */
+bool target_is_on_host(const struct target *target);
 
 /* An O_PATH descriptor, which has no effect on a device or FIFO. Symlinks stay below @root. */
 int path_open_below(int root, const char *path, bool follow_symlinks, struct stat *ret);

@@ -38,6 +38,9 @@ struct feed {
 	bool has_unnamed;
 	bool has_unnamed_jit;
 	bool wants_names;
+	bool has_late_functions; /* A jitdump's, which will be used at `naming_due_ns`. */
+	uint64_t naming_due_ns;
+	uint64_t unnamed_ns; /* The time of the last sample in unnamed JIT code. */
 	unsigned int n_namings;
 	int64_t named_until_ms;
 

@@ -1,5 +1,9 @@
 #include "resolve/locator.h"
 
+#include <inttypes.h>
+
+#include "symbols/jit/dump_timeline.h"
+
 /* Memory that is no file's is cut into objects of this size, so that offsets fit. */
 #define REGION_BYTES (UINT64_C(1) << 32)
 
@@ -21,6 +25,23 @@ static uint64_t scope_of(const struct locator *locator)
 static const struct process_maps *maps_of(const struct locator *locator)
 {
 	return locator->key.uses_maps ? locator->key.process->maps : NULL;
+}
+
+/* A sample may have waited, and its table may have been open for a while. */
+static struct name_target target_of(const struct locator *locator)
+{
+	const struct open_table *open = locator->open;
+
+	return (struct name_target){ locator->store, open->uid, open->table, open->serial,
+				     locator->store->catalog.now_ms - SEAL_INTERVAL_MS };
+}
+
+static void add_function(const struct locator *locator, struct function function, const char *name,
+			 uint64_t origin)
+{
+	struct name_target target = target_of(locator);
+
+	drafts_add_function(locator->debug_names->drafts, &target, function, name, origin);
 }
 
 void locator_forget(struct locator *locator)
@@ -89,13 +110,14 @@ static struct stretch kernel_function_stretch(struct locator *locator,
 				 .address = found->start,
 				 .entry = found->serial };
 	struct function function = { .size = found->size, .rank = RANK_SYMBOL };
-	char name[NAME_MAX_BYTES];
+	char name[KERNEL_NAME_SIZE];
 	uint32_t number;
 
 	object.path = add_text(locator, kernel_function_name(locator->kernel, found, name));
 	number = table_add_object(table_of(locator), &object);
 	function.location = location_make(number, 0);
-	table_add_function(table_of(locator), function, name);
+	if (!table_has_function(table_of(locator), &function))
+		add_function(locator, function, name, 0);
 	return make_stretch((struct extent){ found->start, found->start + found->size }, number,
 			    found->start);
 }
@@ -140,6 +162,13 @@ static struct object memory_object(struct locator *locator, enum object_kind kin
 	};
 }
 
+static void add_dump_fact(struct table *table, uint64_t location, const struct map_function *found)
+{
+	if (found->dump_path)
+		table_add_fact(table, (struct fact){ location, found->position, FACT_JITDUMP },
+			       found->dump_path);
+}
+
 /* Returns the number of @entry's function, or 0 if the entry says that there is no code. */
 static uint32_t add_jit_function(struct locator *locator, const struct map_entry *entry)
 {
@@ -148,40 +177,48 @@ static uint32_t add_jit_function(struct locator *locator, const struct map_entry
 				     .size = entry->symbol.size,
 				     .rank = RANK_PERF_MAP };
 	struct table *table = table_of(locator);
-	const char *name = NULL;
+	struct map_function found = {};
 	uint32_t number;
 
 	object.address = entry->symbol.start;
 	object.entry = entry->serial;
 	number = set_find(&table->objects, OBJECT_SHAPE, &object);
-	if (!number && !(name = map_entry_name(maps_of(locator), entry)))
+	if (!number && !map_entry_read(maps_of(locator), entry, &found))
 		return 0;
 
 	function.location = location_make(number ?: table_add_object(table, &object), 0);
-	if (name)
-		table_add_function(table, function, name);
+	if (found.name)
+		add_function(locator, function, found.name, origin_make(locator->key.run->uid, 0));
+	add_dump_fact(table, function.location, &found);
 	return set_find(&table->functions, FUNCTION_SHAPE, &function);
+}
+
+static struct stretch jit_stretch(struct locator *locator, const struct map_entry *entry,
+				  uint32_t number, struct extent extent)
+{
+	const struct table *table = table_of(locator);
+	const struct function *function = table_function(table, number);
+	struct stretch stretch =
+		make_stretch(extent, location_object(function->location), entry->symbol.start);
+
+	if (entry->source->has_rules)
+		stretch.dumped = entry->symbol;
+	stretch.unwinding = skip_prefix(texts_get(&table->names, function->name) ?: "", "py::")
+				    ? UNWIND_TRAMPOLINE
+				    : UNWIND_BY_FRAME_POINTER;
+	return stretch;
 }
 
 static struct stretch memory_stretch(struct locator *locator, enum object_kind kind,
 				     uint64_t address, struct extent extent)
 {
-	const struct table *table = table_of(locator);
 	struct map_entry entry;
 	struct stretch stretch;
 	uint32_t number;
 
 	if (process_maps_find_entry(maps_of(locator), address, &extent, &entry) &&
-	    (number = add_jit_function(locator, &entry))) {
-		const struct function *function = table_function(table, number);
-		bool is_python =
-			skip_prefix(texts_get(&table->names, function->name) ?: "", "py::");
-
-		stretch = make_stretch(extent, location_object(function->location),
-				       entry.symbol.start);
-		stretch.unwinding = is_python ? UNWIND_TRAMPOLINE : UNWIND_BY_FRAME_POINTER;
-		return stretch;
-	}
+	    (number = add_jit_function(locator, &entry)))
+		return jit_stretch(locator, &entry, number, extent);
 
 	locator->saw_unnamed = true;
 	locator->saw_unnamed_jit |= kind == OBJECT_ANONYMOUS;
@@ -208,22 +245,40 @@ static struct stretch unmapped_stretch(struct locator *locator, uint64_t address
 	return memory_stretch(locator, OBJECT_UNKNOWN, address, extent);
 }
 
+/* The module of @code, if that has turned out to be an ELF file. */
+static const struct module *elf_of(const struct code *code)
+{
+	return code && code->module && code->module->table ? code->module : NULL;
+}
+
+/* A file within another goes by both, as in "app.zip!0x5000". */
+static uint32_t add_path(struct locator *locator, const struct code *code)
+{
+	char path[PATH_MAX + 32];
+
+	if (!elf_of(code) || code->module->facts.start == 0)
+		return add_text(locator, code->path);
+	snprintf(path, sizeof(path), "%s!0x%" PRIx64, code->path, code->module->facts.start);
+	return add_text(locator, path);
+}
+
 static uint32_t file_object(struct locator *locator, struct code *code)
 {
 	const struct module *module = code->module;
-	struct object object = { .kind = code->kind == CODE_VDSO ? OBJECT_VDSO : OBJECT_FILE };
+	struct object object = { .kind = code->kind == CODE_VDSO ? OBJECT_VDSO : OBJECT_FILE,
+				 .user = locator->open->uid };
 
 	if (code->table_serial == locator->key.table_serial)
 		return code->object;
 
-	object.path = add_text(locator, code->path);
+	object.path = add_path(locator, code);
 	object.is_program = streq(code->path, locator->key.run->exe ?: "");
 	object.build_id = code->build_id;
 	if (module && module->state == MODULE_LOADED && !code->is_foreign) {
 		object.device = module->key.device;
 		object.inode = module->key.inode;
 		object.ctime_ns = module->key.ctime_ns;
-		object.build_id = module->build_id;
+		object.build_id = module->facts.clues.build_id;
 	}
 	memset(object.build_id.bytes + object.build_id.size, 0,
 	       BUILD_ID_MAX - object.build_id.size);
@@ -234,21 +289,31 @@ static uint32_t file_object(struct locator *locator, struct code *code)
 	return code->object;
 }
 
+/* The offset at which @code starts in its ELF file. */
+static uint64_t elf_offset(const struct code *code)
+{
+	return code->offset - (elf_of(code) ? code->module->facts.start : 0);
+}
+
 static struct stretch file_stretch(struct locator *locator, const struct mapping *mapping)
 {
 	struct code *code = mapping->code;
-	uint64_t base = code->start - code->offset;
+	const struct module *module = elf_of(code);
+	uint64_t base = code->start - elf_offset(code);
 	uint32_t object = file_object(locator, code);
 	struct stretch stretch =
 		make_stretch((struct extent){ mapping->start, mapping->end }, object, base);
 
 	table_add_placement(table_of(locator), (struct placement){ locator->series, object, base });
-	stretch.symbols = code->module ? code->module->table : NULL;
-	stretch.rules = code->module ? code->module->rules : NULL;
 	stretch.unwinding = UNWIND_BY_TABLE;
 	stretch.to_symbols = -base;
-	stretch.is_stripped = !stretch.symbols || code->module->is_stripped;
-	locator->saw_unnamed |= stretch.is_stripped;
+	stretch.code = code;
+	if (module) {
+		stretch.symbols = module->table;
+		stretch.rules = module->rules;
+		stretch.origin = module_origin(module);
+	}
+	locator->saw_unnamed |= !module || module->facts.is_stripped;
 	return stretch;
 }
 
@@ -266,7 +331,8 @@ static struct stretch mapped_stretch(struct locator *locator, const struct mappi
 		locator->saw_jit_code = true;
 		return memory_stretch(locator, OBJECT_ANONYMOUS, address, extent);
 	}
-	if (code->offset > REGION_BYTES || code->end - code->start > REGION_BYTES - code->offset)
+	if (elf_offset(code) > REGION_BYTES ||
+	    code->end - code->start > REGION_BYTES - elf_offset(code))
 		return memory_stretch(locator, OBJECT_UNKNOWN, address, extent);
 	return file_stretch(locator, mapping);
 }
@@ -292,6 +358,10 @@ bool locator_find_rule(uint64_t address, struct rule *ret, void *locator)
 
 	if (!stretch && !address_is_kernel(address) && locator_mapping(locator, address))
 		stretch = locator_stretch(locator, address);
+
+	if (stretch && stretch->dumped.size > 0 &&
+	    dump_find_rule(maps_of(locator)->context, &stretch->dumped, address, ret))
+		return true;
 
 	switch (stretch ? stretch->unwinding : UNWIND_NEVER) {
 	case UNWIND_BY_TABLE:
@@ -319,7 +389,7 @@ bool table_add_map_function(struct table *table, const struct process_maps *maps
 	struct extent extent = { address - location_offset(location), UINT64_MAX };
 	struct function function = { .scope = scope, .rank = RANK_PERF_MAP };
 	struct map_entry entry;
-	const char *name;
+	struct map_function found;
 
 	if (!process_maps_find_entry(maps, address, &extent, &entry))
 		return false;
@@ -329,13 +399,15 @@ bool table_add_map_function(struct table *table, const struct process_maps *maps
 	if (table_has_function(table, &function))
 		return true;
 
-	name = map_entry_name(maps, &entry);
-	if (name)
-		table_add_function(table, function, name);
-	return name;
+	if (!map_entry_read(maps, &entry, &found))
+		return false;
+	table_add_function(table, function, found.name);
+	if (extent.start == entry.symbol.start)
+		add_dump_fact(table, function.location, &found);
+	return true;
 }
 
-static void add_symbol(struct table *table, const struct stretch *stretch,
+static void add_symbol(struct locator *locator, const struct stretch *stretch,
 		       const struct symbol *symbol)
 {
 	struct function function = {
@@ -344,14 +416,54 @@ static void add_symbol(struct table *table, const struct stretch *stretch,
 		.rank = RANK_SYMBOL,
 	};
 
-	if (!table_has_function(table, &function))
-		table_add_function(table, function,
-				   name_text(stretch->symbols->names, symbol->name));
+	if (!table_has_function(table_of(locator), &function))
+		add_function(locator, function, name_text(stretch->symbols->names, symbol->name),
+			     stretch->origin);
+}
+
+/* Leaves in the table what it takes to find the file's debug file, and has that looked for. */
+static void note_stripped(struct locator *locator, struct stretch *stretch, uint32_t object)
+{
+	const struct module *module = stretch->code->module;
+	struct table *table = table_of(locator);
+	struct stripped_file file = { table_text(table, table_object(table, object)->path) ?: "",
+				      module->owner, module->facts.clues, module->facts.layout };
+
+	stretch->need = debug_files_need(&locator->debug_names->files, locator->open->uid, &file,
+					 process_target(locator->key.process));
+	table_add_stripped_file(table, object, &file);
+}
+
+/* Adds the bounds of the code at @offset, which has no symbol, and what a debug file says of it. */
+static void add_bounds(struct locator *locator, struct stretch *stretch, uint64_t offset)
+{
+	uint64_t to_location = stretch->to_location - stretch->to_symbols;
+	bool is_stripped = stretch->code->module->facts.is_stripped;
+	struct extent bounds;
+	bool is_function =
+		rule_table_find_function(stretch->rules, offset, &bounds.start, &bounds.end);
+	struct function function = { .rank = is_function ? RANK_BOUNDS : RANK_NONE };
+
+	if (bounds.end <= offset || bounds.end > UINT32_MAX || (!is_function && !is_stripped))
+		return;
+	function.location = bounds.start + to_location;
+	function.size = bounds.end - bounds.start;
+	table_add_function(table_of(locator), function, NULL);
+
+	if (is_stripped && !EXCHANGE(stretch->has_facts, true))
+		note_stripped(locator, stretch, location_object(function.location));
+	if (stretch->need && stretch->need->debug_path) {
+		struct name_target target = target_of(locator);
+
+		debug_names_add(locator->debug_names->drafts, &target, stretch->need,
+				offset + to_location, 1);
+	}
 }
 
 void locator_name(struct locator *locator, uint64_t address)
 {
 	struct stretch *stretch = locator_stretch(locator, address);
+	const struct module *module = elf_of(stretch->code);
 	uint64_t place = address + stretch->to_symbols;
 	const struct symbol *symbol;
 
@@ -360,9 +472,12 @@ void locator_name(struct locator *locator, uint64_t address)
 	symbol = stretch->symbols ? symbol_table_find(stretch->symbols, place) : NULL;
 	if (symbol) {
 		stretch->named = (struct extent){ symbol->start, symbol_end(symbol) };
-		add_symbol(table_of(locator), stretch, symbol);
-	} else if (stretch->is_stripped && maps_of(locator)) {
+		add_symbol(locator, stretch, symbol);
+		return;
+	}
+	if (module)
+		add_bounds(locator, stretch, place);
+	if (stretch->code && (!module || module->facts.is_stripped) && maps_of(locator))
 		table_add_map_function(table_of(locator), maps_of(locator), address,
 				       address + stretch->to_location, scope_of(locator));
-	}
 }

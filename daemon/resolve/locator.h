@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/store.h"
+#include "resolve/debug_names.h"
 #include "symbols/elf/modules.h"
 #include "symbols/jit/process_maps.h"
 #include "symbols/kernel/kernel_symbols.h"
@@ -21,8 +21,11 @@ struct stretch {
 	/* Where the names are. Without a table, the object has all that it will get. */
 	const struct symbol_table *symbols;
 	uint64_t to_symbols;
-	struct extent named; /* Of the symbol that was last put into the table. */
-	bool is_stripped;
+	struct extent named;	 /* Of the symbol that was last put into the table. */
+	uint64_t origin;	 /* Of `symbols`. */
+	const struct code *code; /* If it is a file's. */
+	struct debug_need *need; /* Once unnamed code has been met, if the file is stripped. */
+	bool has_facts;
 
 	enum {
 		UNWIND_NEVER, /* It is not known to be a program's code. */
@@ -31,6 +34,7 @@ struct stretch {
 		UNWIND_TRAMPOLINE, /* Python's, which only calls the interpreter. */
 	} unwinding;
 	const struct rule_table *rules; /* By the same addresses as `symbols`. May be NULL. */
+	struct symbol dumped; /* The jitdump's entry, if that may have rules. They come first. */
 };
 
 /* What a sample's addresses mean. Comparing two tells whether a locator can be used again. */
@@ -48,7 +52,9 @@ struct locator_key {
 struct locator {
 	struct locator_key key;
 	struct modules *modules;
-	struct kernel_symbols *kernel; /* NULL if the samples are not of this kernel. */
+	struct kernel_symbols *kernel; /* NULL if the samples' kernel is unknown. */
+	struct debug_names *debug_names;
+	struct store *store;
 	struct open_table *open;
 	uint32_t series;
 

@@ -4,12 +4,66 @@
 
 #include "resolve/late_names.h"
 #include "resolve/waiting.h"
+#include "symbols/jit/dump_timeline.h"
 
 /* A sample waits this long for its process's mappings and files. */
 #define FILES_LATE_NS (10 * NS_PER_S)
 /* Code from files rarely has a perf map, so a process has to last a while to be worth a look. */
 #define AGE_WORTH_A_LOOK_NS NS_PER_S
 #define SAMPLES_WORTH_A_LOOK 4
+
+/* A sample waits this long for a busy writer to flush its jitdump. */
+#define FLUSH_WAIT_NS (250 * NS_PER_MS)
+/* Unless somebody asks, a jitdump's late functions name earlier samples no more often. */
+#define DUMP_NAMING_INTERVAL_NS (10 * NS_PER_S)
+
+/* Names that came too late for their table wait this long for others to share a block with. */
+#define SHELVED_NS (600 * NS_PER_S)
+#define UNUSED_DEBUG_SYMBOLS_NS (300 * NS_PER_S)
+
+/* Queries do not wait for a job that has taken longer, which may be another user's that hangs. */
+#define DEMANGLING_PATIENCE_NS NS_PER_S
+#define PROBING_PATIENCE_NS (500 * NS_PER_MS)
+#define LOADING_PATIENCE_NS (10 * NS_PER_S)
+
+void resolver_init(struct resolver *resolver)
+{
+	struct process_table *processes = resolver->processes;
+
+	resolver->drafts = (struct drafts){ processes->readers, resolver->modules->names.cap };
+	resolver->debug_names = (struct debug_names){
+		.files = { processes->readers, &resolver->modules->names,
+			   &processes->caps[CAP_STRIPPED_FILES], !processes->host->can_scan },
+		.drafts = &resolver->drafts,
+		.stores = (struct store *const **)&resolver->stores,
+		.n_stores = &resolver->n_stores,
+	};
+	debug_names_init(&resolver->debug_names);
+}
+
+static uint64_t ago(uint64_t age_ns)
+{
+	uint64_t now = now_ns(CLOCK_MONOTONIC);
+
+	return now - MIN(now, age_ns);
+}
+
+static void reset_locators(struct resolver *resolver)
+{
+	for (size_t i = 0; i < N_LOCATORS; i++)
+		if (resolver->locators[i].series)
+			resolver->locators[i].is_provisional = true;
+}
+
+void resolver_tidy(struct resolver *resolver)
+{
+	reset_locators(resolver);
+	debug_files_tidy(&resolver->debug_names.files, ago(UNUSED_DEBUG_SYMBOLS_NS));
+	if (resolver->processes->host->can_scan)
+		debug_names_search(&resolver->debug_names, false);
+	drafts_flush(&resolver->drafts, 0);
+	drafts_publish(&resolver->drafts, ago(SHELVED_NS));
+}
 
 static void renew(struct feed *feed)
 {
@@ -70,6 +124,8 @@ static struct locator *prepare_locator(struct resolver *resolver, struct store *
 		locator->key = key;
 		locator->modules = resolver->modules;
 		locator->kernel = resolver->kernel;
+		locator->debug_names = &resolver->debug_names;
+		locator->store = store;
 		locator->open = open;
 		locator->series = open_table_series(open, key.run,
 						    sample->thread ? key.thread : key.run->comm);
@@ -99,6 +155,8 @@ static bool try_to_count(struct resolver *resolver, struct store *store, struct 
 		feed->ran_jit_code |= locator->saw_jit_code;
 		feed->has_unnamed |= locator->saw_unnamed;
 		feed->has_unnamed_jit |= locator->saw_unnamed_jit;
+		if (locator->saw_unnamed_jit)
+			feed->unnamed_ns = MAX(feed->unnamed_ns, sample->time_ns);
 	}
 	if (key.process && !sample->recording)
 		ledger_list(resolver->ledger, key.run);
@@ -115,6 +173,26 @@ static bool maps_are_read(const struct feed *feed, uint64_t time_ns)
 
 	return time_ns <= feed->asked_until_ns &&
 	       (!process_maps_is_reading(maps) || time_ns <= maps->read_until_ns);
+}
+
+/* Brings a jitdump's functions in up to @time_ns, and sees whether any came after its samples. */
+static void follow_dump(struct feed *feed, uint64_t time_ns)
+{
+	const struct process_table *processes = feed->resolver->processes;
+	uint64_t earliest_ns = process_maps_advance(feed->process->maps, time_ns);
+
+	if (earliest_ns == UINT64_MAX)
+		return;
+	renew(feed);
+
+	/* In a replay the two clocks may differ. */
+	if (!feed->has_unnamed_jit || !feed->run ||
+	    (earliest_ns > feed->unnamed_ns && processes->host->can_scan))
+		return;
+	feed->has_late_functions = true;
+	feed->named_until_ms =
+		MIN(feed->named_until_ms,
+		    MAX(process_table_time_ms(processes, earliest_ns), feed->run->run_ms));
 }
 
 enum haste {
@@ -148,6 +226,12 @@ static bool try_first(struct feed *feed, enum haste haste)
 			  (!is_read && waited_ns > MAP_LATE_NS);
 		if (!is_read && !is_late)
 			return false;
+		follow_dump(feed, sample->time_ns);
+		if (haste == PATIENT && !process->exited && waited_ns < FLUSH_WAIT_NS &&
+		    process->table->host->can_scan &&
+		    process_maps_are_behind(process->maps, sample->time_ns))
+			return false;
+		key.version = feed->version;
 		key.uses_maps = !is_late && process_maps_in_use(process->maps);
 	}
 
@@ -260,7 +344,8 @@ static void start_naming(struct feed *feed)
 		process_table_time_ms(resolver->processes, process_table_now(resolver->processes));
 	int64_t since_ms = EXCHANGE(feed->named_until_ms, now_ms - FILES_LATE_NS / NS_PER_MS);
 
-	feed->wants_names = false;
+	feed->wants_names = feed->has_late_functions = false;
+	feed->naming_due_ns = now_ns(CLOCK_MONOTONIC) + DUMP_NAMING_INTERVAL_NS;
 	for (size_t i = 0; feed->run && i < resolver->n_stores; i++)
 		feed->n_namings += late_names_start(resolver->stores[i], feed->process, feed->run,
 						    since_ms, on_named) == 0;
@@ -273,6 +358,10 @@ static void advance(struct feed *feed)
 	bool has_retired = process->queue == &process->table->exited || !process->listed;
 
 	drain(feed, PATIENT);
+	if (!feed->queue)
+		follow_dump(feed, has_retired ? UINT64_MAX : process->table->latest_ns);
+	feed->wants_names |= feed->has_late_functions &&
+			     (has_retired || now_ns(CLOCK_MONOTONIC) >= feed->naming_due_ns);
 	if (feed->wants_names && feed->n_namings == 0 && !feed->resolver->is_closing)
 		start_naming(feed);
 	if (feed->queue || feed->was_sampled || feed->n_namings > 0 ||
@@ -299,8 +388,7 @@ void resolver_retry(struct resolver *resolver)
 
 void resolver_take_kernel_news(struct resolver *resolver)
 {
-	for (size_t i = 0; i < N_LOCATORS; i++)
-		resolver->locators[i].is_provisional = true;
+	reset_locators(resolver);
 	resolver_retry(resolver);
 }
 
@@ -360,7 +448,8 @@ void resolver_take_exec(struct process *process)
 			process_table_time_ms(process->table, process_table_now(process->table)),
 			feed->run->run_ms);
 		feed->run = NULL;
-		feed->has_unnamed = feed->has_unnamed_jit = feed->wants_names = false;
+		feed->has_unnamed = feed->has_unnamed_jit = false;
+		feed->wants_names = feed->has_late_functions = false;
 		renew(feed);
 	}
 }
@@ -465,16 +554,34 @@ void resolver_look_for_maps(struct resolver *resolver, const struct interest *in
 			process_maps_refresh(resolver->maps, feed->process, MAP_NEED_QUERY);
 }
 
-enum readiness resolver_readiness(const struct resolver *resolver, const struct interest *interest)
+/* Debug files come before demangling, since they bring more names. */
+static enum readiness finish_names(struct resolver *resolver, enum readiness readiness)
+{
+	struct debug_names *debug = &resolver->debug_names;
+
+	if (debug_files_are_loading(&debug->files, ago(LOADING_PATIENCE_NS)) ||
+	    drafts_flush(&resolver->drafts, ago(DEMANGLING_PATIENCE_NS)))
+		return AWAITS_SAMPLES;
+	drafts_publish(&resolver->drafts, UINT64_MAX);
+	if (debug->history == HISTORY_READING ||
+	    debug_files_are_probing(&debug->files, ago(PROBING_PATIENCE_NS)))
+		return AWAITS_MAPS;
+	return readiness;
+}
+
+enum readiness resolver_readiness(struct resolver *resolver, const struct interest *interest)
 {
 	enum readiness readiness = READY;
-	const struct feed *feed;
+	struct feed *feed;
 
 	DL_FOREACH (resolver->watched, feed) {
 		const struct process_maps *maps = feed->process->maps;
 
 		if (!interest->includes(feed->process, interest->context))
 			continue;
+		if (feed->has_late_functions && feed->n_namings == 0 &&
+		    feed->naming_due_ns < interest->asked_ns + DUMP_NAMING_INTERVAL_NS)
+			start_naming(feed);
 		if ((feed->queue && feed->queue->queued_ns <= interest->asked_ns) ||
 		    feed->n_namings > 0 || feed->wants_names)
 			return AWAITS_SAMPLES;
@@ -482,7 +589,12 @@ enum readiness resolver_readiness(const struct resolver *resolver, const struct 
 		    maps->round_ns <= interest->asked_ns)
 			readiness = AWAITS_MAPS;
 	}
-	return readiness;
+
+	if (interest->asked_ns >= resolver->searched_ns) {
+		debug_names_search(&resolver->debug_names, true);
+		resolver->searched_ns = now_ns(CLOCK_MONOTONIC);
+	}
+	return finish_names(resolver, readiness);
 }
 
 int resolver_add_store(struct resolver *resolver, struct store *store)
@@ -508,10 +620,12 @@ void resolver_close(struct resolver *resolver)
 	follow_up_forks(resolver);
 	DL_FOREACH (resolver->watched, feed)
 		drain(feed, AT_ONCE);
+	__atomic_store_n(&resolver->debug_names.is_closing, true, __ATOMIC_RELAXED);
 }
 
 void resolver_deinit(struct resolver *resolver)
 {
+	debug_files_deinit(&resolver->debug_names.files);
 	while (resolver->watched)
 		unwatch(resolver->watched);
 	run_unref(TAKE(resolver->overflow));

@@ -30,8 +30,11 @@ struct resolver {
 	struct process_table *processes;
 	struct modules *modules;
 	struct map_context *maps;
-	struct kernel_symbols *kernel; /* NULL unless the samples are of this kernel. */
+	struct kernel_symbols *kernel; /* NULL while the samples' kernel is unknown. */
 	struct ledger *ledger;
+
+	struct drafts drafts;
+	struct debug_names debug_names;
 
 	struct store **stores; /* All that samples are going into. */
 	size_t n_stores, stores_capacity;
@@ -45,11 +48,18 @@ struct resolver {
 	size_t n_forks, forks_capacity;
 	struct run *overflow; /* Of the samples whose processes found no room. */
 	uint64_t last_version;
+	uint64_t searched_ns; /* When a query last had debug files looked for. */
 	bool is_closing;
 
 	struct located located;
 	struct locator locators[N_LOCATORS]; /* By pid. */
 };
+
+/* The owner has set the first group of fields, and the process table has its readers. */
+void resolver_init(struct resolver *resolver);
+
+/* Has new names demangled, and debug files looked for. Call it every few seconds. */
+void resolver_tidy(struct resolver *resolver);
 
 /* Counts whatever is still waiting. From then on nothing waits. */
 void resolver_close(struct resolver *resolver);
@@ -101,8 +111,9 @@ void resolver_look_for_maps(struct resolver *resolver, const struct interest *in
 
 enum readiness {
 	READY,
-	AWAITS_MAPS,	/* Perf maps are being read. */
+	AWAITS_MAPS,	/* Perf maps are being read, or debug files looked for. */
 	AWAITS_SAMPLES, /* Samples from before it was asked are not counted or named yet. */
 };
 
-enum readiness resolver_readiness(const struct resolver *resolver, const struct interest *interest);
+/* It also starts whatever the names of those samples still need. */
+enum readiness resolver_readiness(struct resolver *resolver, const struct interest *interest);

@@ -7,7 +7,7 @@
 
 #include "base/cap.h"
 
-#define NAME_MAX_BYTES 4096 /* Longer names are cut. */
+#define NAME_MAX_BYTES 65536 /* Longer names are cut. */
 #define NAME_INDEX_BITS 8
 #define NAMES_PER_BLOCK (1U << NAME_INDEX_BITS)
 #define NAME_BLOCK_TARGET_BYTES 8192

@@ -248,6 +248,15 @@ static struct symbol_table *take_names(struct symbol_table *table)
 	return table;
 }
 
+struct symbol_table *symbol_table_of_one(struct name_store *names, struct symbol symbol)
+{
+	struct symbol_table *table = replacement_new(names, 1);
+
+	if (table)
+		table->symbols[0] = symbol;
+	return table ? take_names(table) : NULL;
+}
+
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
 		       struct symbol_table **ret)
 {

@@ -35,6 +35,9 @@ static inline uint64_t symbol_end(const struct symbol *symbol)
 /* Trusts nothing in @fd. Returns 0, -EBADMSG, -ENOMEM, or -ENOSPC at the store's cap. */
 int symbol_table_load(struct name_store *names, int fd, struct symbol_table **ret);
 
+/* @symbol's name is in @names already. Returns NULL without memory. */
+struct symbol_table *symbol_table_of_one(struct name_store *names, struct symbol symbol);
+
 /* All of @newer, and whatever of @older it leaves uncovered. */
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
 		       struct symbol_table **ret);

@@ -3,10 +3,12 @@
 #include <lz4.h>
 #include <stddef.h>
 
-#define RADIX_BITS 11
-#define RADIX (1U << RADIX_BITS)
+#include "base/radix.h"
+
 #define LZ4_ACCELERATION 4
-#define OUTPUT_BYTES (32 << 10)
+#define OUTPUT_BYTES (96 << 10)
+
+_Static_assert(OUTPUT_BYTES >= LZ4_COMPRESSBOUND(NAME_BLOCK_MAX_BYTES), "a block fits");
 
 struct table_writer {
 	int fd;
@@ -76,56 +78,35 @@ static int end_block(struct table_writer *writer)
 	return 0;
 }
 
-int table_writer_add(struct table_writer *writer, uint64_t start, uint32_t size, const char *name,
-		     size_t length)
+int64_t table_writer_add_name(struct table_writer *writer, const char *name, size_t length)
 {
 	uint32_t id = writer->trailer.n_blocks << NAME_INDEX_BITS | writer->n_names;
-
-	if (RESERVE(writer->symbols, writer->symbols_capacity, writer->n_symbols + 1) < 0)
-		return -ENOMEM;
-	writer->symbols[writer->n_symbols++] = (struct symbol){ start, size, id };
+	int r = 0;
 
 	length = MIN(length, NAME_MAX_BYTES);
 	*(char *)mempcpy(writer->text + writer->text_size, name, length) = '\0';
 	writer->text_size += length + 1;
 	if (++writer->n_names == NAMES_PER_BLOCK || writer->text_size >= NAME_BLOCK_TARGET_BYTES)
-		return end_block(writer);
+		r = end_block(writer);
+	return r < 0 ? r : (int64_t)id;
+}
+
+int table_writer_add(struct table_writer *writer, uint64_t start, uint32_t size, const char *name,
+		     size_t length)
+{
+	int64_t id = table_writer_add_name(writer, name, length);
+
+	if (id < 0)
+		return id;
+	if (RESERVE(writer->symbols, writer->symbols_capacity, writer->n_symbols + 1) < 0)
+		return -ENOMEM;
+	writer->symbols[writer->n_symbols++] = (struct symbol){ start, size, id };
 	return 0;
 }
 
-/* A radix sort over the bits that vary: qsort() would take longer than all the rest of a load. */
-static int sort_by_start(struct table_writer *writer)
+static int end_names(struct table_writer *writer)
 {
-	CLEANUP(freep) struct symbol *spare = NULL;
-	size_t n = writer->n_symbols;
-	uint64_t varying = 0;
-	bool sorted = true;
-
-	for (size_t i = 1; i < n; i++) {
-		varying |= writer->symbols[i].start ^ writer->symbols[0].start;
-		sorted &= writer->symbols[i].start >= writer->symbols[i - 1].start;
-	}
-	if (sorted)
-		return 0;
-	spare = reallocarray(NULL, n, sizeof(*spare));
-	if (!spare)
-		return -ENOMEM;
-
-	while (varying) {
-		unsigned int shift = __builtin_ctzll(varying);
-		uint32_t places[RADIX] = {}, sum = 0;
-
-		for (size_t i = 0; i < n; i++)
-			places[(writer->symbols[i].start >> shift) % RADIX]++;
-		for (size_t digit = 0; digit < RADIX; digit++)
-			sum += EXCHANGE(places[digit], sum);
-		for (size_t i = 0; i < n; i++)
-			spare[places[(writer->symbols[i].start >> shift) % RADIX]++] =
-				writer->symbols[i];
-		spare = EXCHANGE(writer->symbols, spare);
-		varying &= ~((uint64_t)(RADIX - 1) << shift);
-	}
-	return 0;
+	return writer->n_names > 0 ? end_block(writer) : 0;
 }
 
 /* The symbols that have begun, the newest on top. Those that have ended leave when they surface. */
@@ -166,9 +147,9 @@ static void heap_deinit(struct heap *heap)
 	free(heap->items);
 }
 
-static int write_symbol(struct table_writer *writer, const struct symbol *symbol)
+int table_writer_put(struct table_writer *writer, const struct symbol *symbol)
 {
-	int r = make_room(writer, sizeof(*symbol));
+	int r = end_names(writer) ?: make_room(writer, sizeof(*symbol));
 
 	if (r < 0 || symbol->size == 0)
 		return r;
@@ -199,7 +180,7 @@ static int write_visible_symbols(struct table_writer *writer)
 
 		end = MIN(symbol_end(&begun.items[0]), n_left > 0 ? next->start : UINT64_MAX);
 		if (piece.name != begun.items[0].name || symbol_end(&piece) != at) {
-			r = write_symbol(writer, &piece);
+			r = table_writer_put(writer, &piece);
 			piece = (struct symbol){ .start = at, .name = begun.items[0].name };
 		}
 		piece.size = end - piece.start;
@@ -208,15 +189,14 @@ static int write_visible_symbols(struct table_writer *writer)
 		while (begun.n > 0 && symbol_end(&begun.items[0]) <= at)
 			heap_pop(&begun);
 	}
-	return r ?: write_symbol(writer, &piece);
+	return r ?: table_writer_put(writer, &piece);
 }
 
 int table_writer_finish(struct table_writer *writer)
 {
 	const struct table_trailer *trailer = &writer->trailer;
-	int r = writer->n_names > 0 ? end_block(writer) : 0;
+	int r = RADIX_SORT(writer->symbols, writer->n_symbols, start);
 
-	r = r ?: sort_by_start(writer);
 	r = r ?: write_visible_symbols(writer);
 	r = r ?: make_room(writer, OUTPUT_BYTES);
 	r = r ?: write_all(writer->fd, writer->block_sizes, trailer->n_blocks * sizeof(uint32_t));

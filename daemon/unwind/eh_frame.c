@@ -2,20 +2,12 @@
 
 #include <dwarf.h>
 
+#include "base/radix.h"
+
 #define REMEMBERED_MAX 8
 
 /* Any real one is far smaller, and each of its functions runs it again. */
 #define COMMON_BYTES_MAX 256
-
-/* A common information entry. */
-struct common {
-	uint64_t code_factor;
-	int64_t data_factor;
-	uint8_t address_encoding;
-	bool has_augmentation;
-	bool is_signal;
-	struct bytes program;
-};
 
 /* A rule in the making. Only the stack pointer's and the return address's parts can spoil it. */
 struct state {
@@ -28,10 +20,38 @@ struct state {
 	bool moves_stack; /* The caller's stack pointer is not the CFA. */
 };
 
+/* A common information entry. */
+struct common {
+	uint64_t position; /* Plus 1. */
+	uint64_t code_factor;
+	int64_t data_factor;
+	uint8_t address_encoding;
+	bool has_augmentation;
+	bool is_signal;
+	bool has_failed; /* Its program could not be run. */
+	struct state initial;
+};
+
+struct eh_frame {
+	struct eh_section section;
+	struct eh_section header;   /* What is left of its table. */
+	struct eh_function *listed; /* Takes the place of that. */
+	size_t n_listed;
+	size_t next;
+
+	/* A file has few, and C++ takes turns between two. */
+	struct common commons[4];
+	size_t n_commons_read;
+
+	/* Of the function that was last read. */
+	struct eh_function function;
+	const struct common *common;
+	struct bytes program;
+};
+
 struct machine {
 	const struct common *common;
 	struct state now;
-	struct state initial;
 	struct state remembered[REMEMBERED_MAX];
 	size_t n_remembered;
 };
@@ -83,15 +103,16 @@ static uint64_t read_pointer(struct bytes *in, uint8_t encoding, uint64_t here)
 	}
 }
 
-uint64_t eh_frame_locate(struct bytes header, uint64_t address)
+uint64_t eh_frame_locate(struct eh_section header)
 {
-	const uint8_t *start = bytes_take(&header, 4, 1);
+	const uint8_t *start = bytes_take(&header.content, 4, 1);
 
-	return start && start[0] == 1 ? read_pointer(&header, start[1], address + 4) : 0;
+	return start && start[0] == 1 ? read_pointer(&header.content, start[1], header.address + 4)
+				      : 0;
 }
 
 /* The entry at @position, after its length. It has `overrun` set at the section's end. */
-static struct bytes entry_at(const struct eh_frame *section, uint64_t position)
+static struct bytes entry_at(const struct eh_section *section, uint64_t position)
 {
 	struct bytes in = section->content;
 	uint32_t length;
@@ -112,14 +133,17 @@ static bool read_augmentation(struct common *common, const char *letters, struct
 			read_fixed(&data, 1);
 		else if (*letters == 'S')
 			common->is_signal = true;
-		else
+		else if (*letters != 'B' && *letters != 'G')
 			return false;
 	}
 	return !data.overrun;
 }
 
+static int64_t run_to_advance(struct machine *machine, struct bytes *in);
+
 static bool read_common(struct bytes in, struct common *ret)
 {
+	struct machine machine = { ret, .now.return_address = RETURN_ELSEWHERE };
 	uint32_t id = bytes_u32(&in), version = read_fixed(&in, 1);
 	const char *letters = (const char *)in.next;
 
@@ -129,61 +153,124 @@ static bool read_common(struct bytes in, struct common *ret)
 	*ret = (struct common){ .code_factor = bytes_varint(&in),
 				.has_augmentation = *letters == 'z' };
 	ret->data_factor = read_signed(&in);
-	if (bytes_varint(&in) != REGISTER_IP || (*letters && !ret->has_augmentation))
+	ret->has_failed = bytes_varint(&in) != REGISTER_IP;
+	if (*letters && !ret->has_augmentation)
 		return false;
 	if (ret->has_augmentation &&
 	    !read_augmentation(ret, letters + 1, read_block(&in, bytes_varint(&in))))
 		return false;
-	ret->program = in;
-	return !in.overrun;
+	if (in.overrun)
+		return false;
+	ret->has_failed |= run_to_advance(&machine, &in) < 0;
+	ret->initial = machine.now;
+	return true;
 }
 
-/* Returns false unless a function's entry lies at @position. Afterwards @program is its own. */
-static bool read_function(const struct eh_frame *section, uint64_t position, struct common *common,
-			  struct eh_function *ret, struct bytes *program)
+/* Returns NULL if there is no such entry at @position. */
+static const struct common *find_common(struct eh_frame *frame, uint32_t position)
 {
-	uint64_t back, size;
+	struct common read, *slot;
 
-	*program = entry_at(section, position);
-	back = bytes_u32(program);
-	if (back == 0 || !read_common(entry_at(section, position + 4 - back), common))
+	for (size_t i = 0; i < ARRAY_SIZE(frame->commons); i++)
+		if (frame->commons[i].position == position + UINT64_C(1))
+			return &frame->commons[i];
+	if (!read_common(entry_at(&frame->section, position), &read))
+		return NULL;
+	read.position = position + UINT64_C(1);
+	slot = &frame->commons[frame->n_commons_read++ % ARRAY_SIZE(frame->commons)];
+	*slot = read;
+	return slot;
+}
+
+/* Returns false unless a function's entry lies at @position. */
+static bool read_function(struct eh_frame *frame, uint32_t position)
+{
+	struct bytes *in = &frame->program;
+	uint64_t start, size;
+	uint32_t back;
+
+	*in = entry_at(&frame->section, position);
+	back = bytes_u32(in);
+	frame->common = back ? find_common(frame, position + 4 - back) : NULL;
+	if (!frame->common)
 		return false;
 
-	ret->start =
-		read_pointer(program, common->address_encoding, section->address + position + 8);
-	size = read_pointer(program, common->address_encoding, 0);
-	ret->size = size;
-	ret->position = position;
-	if (common->has_augmentation)
-		read_block(program, bytes_varint(program));
-	return !program->overrun && size > 0 && size <= UINT32_MAX;
+	start = read_pointer(in, frame->common->address_encoding,
+			     frame->section.address + position + 8);
+	size = read_pointer(in, frame->common->address_encoding & 0x0f, 0);
+	frame->function = (struct eh_function){ start, size, position };
+	if (frame->common->has_augmentation)
+		read_block(in, bytes_varint(in));
+	return !in->overrun && size > 0 && size <= UINT32_MAX;
 }
 
-static int compare_functions(const void *a, const void *b)
+/* Every linker writes its table in this one encoding. */
+static bool open_header(struct eh_frame *frame)
 {
-	return COMPARE(((const struct eh_function *)a)->start,
-		       ((const struct eh_function *)b)->start);
+	struct bytes *in = &frame->header.content;
+	const uint8_t *start = bytes_take(in, 4, 1);
+	uint64_t n;
+
+	if (!start || start[0] != 1 || start[2] != DW_EH_PE_udata4 ||
+	    start[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return false;
+	read_pointer(in, start[1], 0);
+	n = bytes_u32(in);
+	*in = read_block(in, 8 * n);
+	return in->left > 0;
 }
 
-int eh_frame_list(const struct eh_frame *section, struct eh_function **ret, size_t *ret_n)
+static int list_functions(struct eh_frame *frame)
 {
-	CLEANUP(freep) struct eh_function *functions = NULL;
-	size_t n = 0, capacity = 0;
-	struct bytes entry, program;
-	struct common common;
+	size_t capacity = 0;
+	struct bytes entry;
 
 	for (uint64_t position = 0;
-	     position < UINT32_MAX && !(entry = entry_at(section, position)).overrun;
+	     position < UINT32_MAX && !(entry = entry_at(&frame->section, position)).overrun;
 	     position += 4 + entry.left) {
-		if (RESERVE(functions, capacity, n + 1) < 0)
+		if (RESERVE(frame->listed, capacity, frame->n_listed + 1) < 0)
 			return -ENOMEM;
-		n += read_function(section, position, &common, &functions[n], &program);
+		if (read_function(frame, position))
+			frame->listed[frame->n_listed++] = frame->function;
 	}
-	if (functions)
-		qsort(functions, n, sizeof(*functions), compare_functions);
-	*ret = TAKE(functions);
-	*ret_n = n;
-	return 0;
+	return RADIX_SORT(frame->listed, frame->n_listed, start);
+}
+
+struct eh_frame *eh_frame_new(struct eh_section section, struct eh_section header)
+{
+	CLEANUP(eh_frame_freep) struct eh_frame *frame = malloc(sizeof(*frame));
+
+	if (!frame)
+		return NULL;
+	*frame = (struct eh_frame){ section, header };
+	if (open_header(frame))
+		return TAKE(frame);
+	frame->header = (struct eh_section){};
+	return list_functions(frame) < 0 ? NULL : TAKE(frame);
+}
+
+void eh_frame_free(struct eh_frame *frame)
+{
+	if (frame)
+		free(frame->listed);
+	free(frame);
+}
+
+bool eh_frame_next(struct eh_frame *frame, struct eh_function *ret)
+{
+	uint64_t position;
+
+	do {
+		if (frame->header.content.left > 0)
+			position = frame->header.address - frame->section.address +
+				   ((int64_t)bytes_u64(&frame->header.content) >> 32);
+		else if (frame->next < frame->n_listed)
+			position = frame->listed[frame->next++].position;
+		else
+			return false;
+	} while (position > UINT32_MAX || !read_function(frame, position));
+	*ret = frame->function;
+	return true;
 }
 
 static void set_cfa(struct rule *rule, enum rule_kind kind, uint64_t base, int64_t offset)
@@ -270,7 +357,7 @@ static void set_in_register(struct state *state, uint64_t number, uint64_t holde
 
 static void restore(struct machine *machine, uint64_t number)
 {
-	const struct state *initial = &machine->initial;
+	const struct state *initial = &machine->common->initial;
 	struct state *now = &machine->now;
 
 	if (number == REGISTER_RBP) {
@@ -421,19 +508,17 @@ static struct rule rule_of(const struct machine *machine)
 	return now->rule;
 }
 
-void eh_frame_run(const struct eh_frame *section, const struct eh_function *function,
-		  rule_visitor *visit, void *context)
+void eh_frame_run(const struct eh_frame *frame, rule_visitor *visit, void *context)
 {
-	struct common common;
-	struct machine machine = { &common, .now.return_address = RETURN_ELSEWHERE };
-	struct eh_function same;
-	struct bytes program;
-	int64_t distance = -1;
+	const struct eh_function *function = &frame->function;
+	int64_t distance = frame->common->has_failed ? -1 : 0;
+	struct bytes program = frame->program;
+	struct machine machine;
 	uint64_t done = 0;
 
-	if (read_function(section, function->position, &common, &same, &program))
-		distance = run_to_advance(&machine, &common.program);
-	machine.initial = machine.now;
+	machine.common = frame->common;
+	machine.now = frame->common->initial;
+	machine.n_remembered = 0;
 
 	while (distance >= 0 && done < function->size &&
 	       (distance = run_to_advance(&machine, &program)) >= 0) {

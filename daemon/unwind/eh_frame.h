@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "unwind/rule.h"
 
-struct eh_frame {
+struct eh_section {
 	struct bytes content;
 	uint64_t address; /* Of its first byte, as linked. */
 };
@@ -21,15 +21,23 @@ struct eh_function {
 	uint32_t position; /* Of its entry in the section. */
 };
 
-/* Where .eh_frame lies, by the .eh_frame_hdr that is linked at @address; or 0. */
-uint64_t eh_frame_locate(struct bytes header, uint64_t address);
+struct eh_frame;
 
-/* Lists its functions by address, up to any damage. The caller frees @ret. Returns 0 or -ENOMEM. */
-int eh_frame_list(const struct eh_frame *section, struct eh_function **ret, size_t *ret_n);
+/* Where .eh_frame lies, by its .eh_frame_hdr; or 0. */
+uint64_t eh_frame_locate(struct eh_section header);
+
+/* @header is the section's .eh_frame_hdr, which saves sorting; or is empty. NULL without memory. */
+struct eh_frame *eh_frame_new(struct eh_section section, struct eh_section header);
+void eh_frame_free(struct eh_frame *frame);
+DEFINE_CLEANUP(struct eh_frame *, eh_frame_free)
+
+/* Gives the functions by address, and returns false after the last. It skips damaged ones. */
+bool eh_frame_next(struct eh_frame *frame, struct eh_function *ret);
 
 typedef void rule_visitor(uint64_t address, struct rule rule, void *context);
 
-/* Calls @visit for the start of @function, and for each later address at which its rule may change.
+/*
+ * For the function that eh_frame_next() has just given, which must be x86-64 code: calls @visit for
+ * its start, and for each later address at which its rule may change.
  */
-void eh_frame_run(const struct eh_frame *section, const struct eh_function *function,
-		  rule_visitor *visit, void *context);
+void eh_frame_run(const struct eh_frame *frame, rule_visitor *visit, void *context);

@@ -63,3 +63,10 @@ static inline struct rule rule_after_push(int32_t n_bytes)
 {
 	return (struct rule){ n_bytes + 8, RULE_OFFSET, REGISTER_RSP };
 }
+
+/* Whether the unwinder can be given a rule that came from the sandbox. */
+static inline bool rule_is_sound(const struct rule *rule)
+{
+	return rule->kind < N_RULE_KINDS && rule->base < N_REGISTERS &&
+	       rule->return_register <= N_REGISTERS;
+}

@@ -1,78 +1,98 @@
 #include "unwind/rule_table.h"
 
 #include "base/bytes.h"
+#include "base/hash.h"
 
-#define ROWS_PER_GROUP 16
+/* A row further than this from the one before starts a run. */
+#define RUN_DISTANCE_MAX 7
+
 #define RULE_SHAPE ((struct set_shape){ sizeof(struct rule), sizeof(struct rule) })
+#define RUN_SHAPE ((struct set_shape){ sizeof(uint64_t), sizeof(uint64_t) })
 
-/* Its rows are a rule's number, and then pairs of a distance and a number. */
-struct group {
-	uint32_t offset; /* Of its first row's code. */
-	uint32_t position;
+/* In the order of the file. Those that need aligning come first. */
+enum piece {
+	PIECE_RULES,
+	PIECE_RUN_STARTS, /* A uint32_t for each run, and one for the end. */
+	PIECE_STEP_GROUPS,
+	PIECE_FUNCTION_GROUPS,
+	PIECE_RUNS,
+	PIECE_STEPS,	 /* Their values are runs, from 1. */
+	PIECE_FUNCTIONS, /* Their values are sizes. */
+	N_PIECES,
 };
 
 struct trailer {
-	uint32_t n_rules;
-	uint32_t n_groups;
-	uint32_t n_row_bytes;
+	uint32_t sizes[N_PIECES];
 };
 
 struct rule_table {
 	struct cap *cap;
-	struct trailer sizes;
-	struct rule rules[]; /* Then the groups and the rows. */
+	size_t n_bytes;
+	size_t n_rules;
+	size_t n_run_starts;
+	const uint32_t *run_starts;
+	struct bytes runs;
+	struct steps steps;
+	struct steps functions;
+	struct rule rules[]; /* Then the other pieces. */
 };
-
-static uint64_t content_bytes(const struct trailer *sizes)
-{
-	return sizes->n_rules * sizeof(struct rule) + sizes->n_groups * sizeof(struct group) +
-	       sizes->n_row_bytes;
-}
-
-static const struct group *groups_of(const struct rule_table *table)
-{
-	return (const struct group *)&table->rules[table->sizes.n_rules];
-}
 
 void rule_table_free(struct rule_table *table)
 {
 	if (table)
-		table->cap->used -= content_bytes(&table->sizes);
+		table->cap->used -= table->n_bytes;
 	free(table);
+}
+
+static bool find_pieces(struct rule_table *table, const uint32_t *sizes)
+{
+	const uint8_t *next = (const uint8_t *)table->rules;
+	const void *starts[N_PIECES];
+
+	for (enum piece piece = 0; piece < N_PIECES; next += sizes[piece++]) {
+		starts[piece] = next;
+		if (piece < PIECE_RUNS && sizes[piece] % sizeof(uint32_t) != 0)
+			return false;
+	}
+	table->n_rules = sizes[PIECE_RULES] / sizeof(struct rule);
+	table->n_run_starts = sizes[PIECE_RUN_STARTS] / sizeof(uint32_t);
+	table->run_starts = starts[PIECE_RUN_STARTS];
+	table->runs = (struct bytes){ starts[PIECE_RUNS], sizes[PIECE_RUNS] };
+	table->steps = (struct steps){ starts[PIECE_STEP_GROUPS], starts[PIECE_STEPS],
+				       sizes[PIECE_STEP_GROUPS] / sizeof(struct step_group),
+				       sizes[PIECE_STEPS] };
+	table->functions = (struct steps){ starts[PIECE_FUNCTION_GROUPS], starts[PIECE_FUNCTIONS],
+					   sizes[PIECE_FUNCTION_GROUPS] / sizeof(struct step_group),
+					   sizes[PIECE_FUNCTIONS] };
+	return true;
 }
 
 static bool is_sound(const struct rule_table *table)
 {
-	const struct group *groups = groups_of(table);
-
-	for (const struct rule *rule = table->rules; rule < table->rules + table->sizes.n_rules;
-	     rule++)
-		if (rule->kind >= N_RULE_KINDS || rule->base >= N_REGISTERS ||
-		    rule->return_register > N_REGISTERS)
+	for (size_t i = 0; i < table->n_rules; i++)
+		if (!rule_is_sound(&table->rules[i]))
 			return false;
-
-	/* A group's size bounds the time that a look-up takes. */
-	for (uint32_t i = 0; i < table->sizes.n_groups; i++) {
-		uint64_t end = i + 1 < table->sizes.n_groups ? groups[i + 1].position
-							     : table->sizes.n_row_bytes;
-
-		if (end - groups[i].position > ROWS_PER_GROUP * 2 * VARINT_MAX_BYTES)
+	for (size_t i = 1; i < table->n_run_starts; i++)
+		if ((uint64_t)table->run_starts[i] - table->run_starts[i - 1] >
+			    RULE_RUN_MAX_BYTES ||
+		    table->run_starts[i] > table->runs.left)
 			return false;
-	}
-	return true;
+	return steps_are_sound(&table->steps) && steps_are_sound(&table->functions);
 }
 
 int rule_table_take(int fd, struct cap *cap, struct rule_table **ret)
 {
 	CLEANUP(rule_table_freep) struct rule_table *table = NULL;
 	off_t end = lseek(fd, 0, SEEK_END) - (off_t)sizeof(struct trailer);
-	struct trailer sizes;
-	ssize_t size;
+	struct trailer trailer;
+	ssize_t size = 0;
 
-	if (pread(fd, &sizes, sizeof(sizes), end) != sizeof(sizes) ||
-	    content_bytes(&sizes) > (uint64_t)end)
+	if (pread(fd, &trailer, sizeof(trailer), end) != sizeof(trailer))
 		return -EBADMSG;
-	size = content_bytes(&sizes);
+	for (enum piece piece = 0; piece < N_PIECES; piece++)
+		size += trailer.sizes[piece];
+	if (size > end)
+		return -EBADMSG;
 	if (!cap_take(cap, size))
 		return -ENOSPC;
 	table = malloc(sizeof(*table) + size);
@@ -81,9 +101,9 @@ int rule_table_take(int fd, struct cap *cap, struct rule_table **ret)
 		return -ENOMEM;
 	}
 
-	*table = (struct rule_table){ cap, sizes };
-	if (pread(fd, table->rules, size, end - size) != size || !is_sound(table) ||
-	    ftruncate(fd, end - size) < 0)
+	*table = (struct rule_table){ cap, size };
+	if (pread(fd, table->rules, size, end - size) != size ||
+	    !find_pieces(table, trailer.sizes) || !is_sound(table) || ftruncate(fd, end - size) < 0)
 		return -EBADMSG;
 	*ret = TAKE(table);
 	return 0;
@@ -91,66 +111,123 @@ int rule_table_take(int fd, struct cap *cap, struct rule_table **ret)
 
 struct rule rule_table_find(const struct rule_table *table, uint64_t offset)
 {
-	const struct group *group = table ? groups_of(table) : NULL, *end;
-	uint64_t number, at;
+	struct step step = table ? steps_find(&table->steps, offset) : (struct step){};
+	const uint32_t *start;
 	struct bytes rows;
+	uint64_t number;
 
-	if (!table || table->sizes.n_groups == 0 || offset < group->offset)
+	if (step.value == 0 || step.value >= table->n_run_starts)
 		return (struct rule){};
-	end = group + table->sizes.n_groups;
-	for (size_t n = table->sizes.n_groups; n > 1; n -= n / 2)
-		group = group[n / 2].offset <= offset ? group + n / 2 : group;
-
-	rows.next = (const uint8_t *)end + group->position;
-	rows.left =
-		(group + 1 < end ? group[1].position : table->sizes.n_row_bytes) - group->position;
-	at = group->offset;
+	start = &table->run_starts[step.value - 1];
+	rows = (struct bytes){ table->runs.next + start[0], start[1] - start[0] };
 	do
 		number = bytes_varint(&rows);
-	while (rows.left > 0 && (at += bytes_varint(&rows)) <= offset);
-	return number < table->sizes.n_rules ? table->rules[number] : (struct rule){};
+	while (rows.left > 0 && (step.start += bytes_varint(&rows)) <= offset);
+	return number < table->n_rules ? table->rules[number] : (struct rule){};
+}
+
+bool rule_table_find_function(const struct rule_table *table, uint64_t offset, uint64_t *ret_start,
+			      uint64_t *ret_end)
+{
+	struct step step = steps_find(table ? &table->functions : &(struct steps){}, offset);
+	uint64_t end = MIN(step.start + (uint32_t)step.value, step.end);
+
+	*ret_start = offset < end ? step.start : end;
+	*ret_end = offset < end ? end : step.end;
+	return offset < end;
 }
 
 void rule_writer_deinit(struct rule_writer *writer)
 {
 	set_deinit(&writer->rules);
-	buffer_deinit(&writer->groups);
-	buffer_deinit(&writer->rows);
+	set_deinit(&writer->known_runs);
+	buffer_deinit(&writer->runs);
+	buffer_deinit(&writer->run_starts);
+	step_writer_deinit(&writer->steps);
+	step_writer_deinit(&writer->functions);
+}
+
+static void mark_run_start(struct rule_writer *writer)
+{
+	buffer_append(&writer->run_starts, &(uint32_t){ writer->runs.size }, sizeof(uint32_t));
+}
+
+/* Runs are told apart by their hashes. A file that made two collide would mislead only itself. */
+static void end_run(struct rule_writer *writer)
+{
+	uint32_t n_before = MAX(writer->known_runs.n, 1), number;
+	uint64_t key = writer->run_size;
+
+	if (writer->run_size == 0)
+		return;
+	if (writer->run_size < sizeof(key)) {
+		uint64_t bytes;
+
+		memcpy(&bytes, writer->run, sizeof(bytes));
+		key |= bytes << 8 * (sizeof(key) - writer->run_size);
+	} else {
+		key = hash_bytes(writer->run, writer->run_size, 0);
+	}
+
+	number = set_add(&writer->known_runs, RUN_SHAPE, &key);
+	writer->runs.failed |= number == 0;
+	if (number == n_before) {
+		mark_run_start(writer);
+		buffer_append(&writer->runs, writer->run, writer->run_size);
+	}
+	step_writer_add(&writer->steps, writer->run_offset, number);
+	writer->run_size = 0;
 }
 
 void rule_writer_add(struct rule_writer *writer, uint64_t offset, struct rule rule)
 {
 	uint32_t number = set_add(&writer->rules, RULE_SHAPE, &rule);
+	uint64_t distance = offset - writer->last_offset;
 
-	writer->rows.failed |= number == 0;
+	writer->runs.failed |= number == 0;
 	if (number == writer->last_rule || offset < writer->last_offset || offset > UINT32_MAX)
 		return;
-	if (writer->n_rows++ % ROWS_PER_GROUP == 0)
-		buffer_append(&writer->groups, &(struct group){ offset, writer->rows.size },
-			      sizeof(struct group));
+	if (distance > RUN_DISTANCE_MAX || writer->run_size + 6 > RULE_RUN_MAX_BYTES)
+		end_run(writer);
+	if (writer->run_size > 0)
+		writer->run[writer->run_size++] = distance;
 	else
-		buffer_varint(&writer->rows, offset - writer->last_offset);
-	buffer_varint(&writer->rows, number);
+		writer->run_offset = offset;
+	writer->run_size = varint_put(writer->run + writer->run_size, number) - writer->run;
 	writer->last_offset = offset;
 	writer->last_rule = number;
 }
 
-static bool write_all(int fd, const void *bytes, size_t size)
+void rule_writer_add_function(struct rule_writer *writer, uint64_t offset, uint32_t size)
 {
-	return size == 0 || write(fd, bytes, size) == (ssize_t)size;
+	end_run(writer);
+	if (offset >= writer->functions.last_offset && offset <= UINT32_MAX)
+		step_writer_add(&writer->functions, offset, size);
 }
 
 int rule_writer_finish(struct rule_writer *writer, int fd)
 {
-	struct trailer sizes = { writer->rules.n, writer->groups.size / sizeof(struct group),
-				 writer->rows.size };
+	struct buffer rules = { writer->rules.items, writer->rules.n * sizeof(struct rule) };
+	const struct buffer *pieces[N_PIECES] = {
+		&rules,
+		&writer->run_starts,
+		&writer->steps.groups,
+		&writer->functions.groups,
+		&writer->runs,
+		&writer->steps.bytes,
+		&writer->functions.bytes,
+	};
+	struct trailer trailer;
 
-	if (writer->groups.failed || writer->rows.failed)
-		return -ENOMEM;
-	if (!write_all(fd, writer->rules.items, sizes.n_rules * sizeof(struct rule)) ||
-	    !write_all(fd, writer->groups.bytes, writer->groups.size) ||
-	    !write_all(fd, writer->rows.bytes, writer->rows.size) ||
-	    !write_all(fd, &sizes, sizeof(sizes)))
-		return -EIO;
-	return 0;
+	end_run(writer);
+	mark_run_start(writer);
+	for (enum piece piece = 0; piece < N_PIECES; piece++) {
+		ssize_t size = trailer.sizes[piece] = pieces[piece]->size;
+
+		if (pieces[piece]->failed)
+			return -ENOMEM;
+		if (size > 0 && write(fd, pieces[piece]->bytes, size) != size)
+			return -EIO;
+	}
+	return write(fd, &trailer, sizeof(trailer)) == sizeof(trailer) ? 0 : -EIO;
 }

@@ -121,23 +121,48 @@ static uint32_t find_object(const struct import *import, uint32_t number)
 	return set_find(&import->target->objects, OBJECT_SHAPE, &object);
 }
 
+static bool is_wanted(const struct import *import, uint64_t location)
+{
+	return import->objects[location_object(location)] && !is_hidden(import, location);
+}
+
 void import_functions(struct import *import)
 {
 	const struct table *source = import->source;
 
 	for (uint32_t i = 1; source->n_epochs == 0 && i < source->objects.n; i++)
-		import->objects[i] = find_object(import, i);
+		import->objects[i] = import->objects[i] ?: find_object(import, i);
 
 	for (uint32_t i = 1; i < source->functions.n; i++) {
 		struct function function = *table_function(source, i);
 
-		if (!import->objects[location_object(function.location)] ||
-		    is_hidden(import, function.location))
+		if (!is_wanted(import, function.location) ||
+		    (function.scope == SCOPE_ROOT && import->rules.hides_kernel))
 			continue;
 		function.location = import_location(import, function.location);
 		table_add_function(import->target, function,
 				   texts_get(&source->names, function.name));
 	}
+	for (uint32_t i = 1; i < source->facts.n; i++) {
+		struct fact fact = *table_fact(source, i);
+
+		if (!is_wanted(import, fact.location))
+			continue;
+		fact.location = import_location(import, fact.location);
+		table_add_fact(import->target, fact, table_text(source, fact.text));
+	}
 	for (uint32_t i = 1; i < source->revoked.n; i++)
 		table_revoke(import->target, *table_tag(source, i));
+}
+
+int import_names(struct table *target, const struct table *source)
+{
+	CLEANUP(import_deinit) struct import import = { target, source };
+
+	if (import_init(&import) < 0)
+		return -ENOMEM;
+	for (uint32_t i = 1; i < source->objects.n; i++)
+		import_object(&import, i);
+	import_functions(&import);
+	return table_has_failed(target) ? -ENOMEM : 0;
 }

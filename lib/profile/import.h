@@ -7,7 +7,8 @@
 #include "profile/table.h"
 
 struct import_rules {
-	bool hides_kernel;	   /* All of its code becomes one location without a name. */
+	/* All of its code becomes one location without a name, and root's own names stay out. */
+	bool hides_kernel;
 	bool hides_kernel_address; /* Where its text was loaded, which would defeat KASLR. */
 	bool drops_contexts;
 };
@@ -37,7 +38,10 @@ uint32_t import_edge(struct import *import, uint32_t edge);
 uint32_t import_series(struct import *import, struct series series);
 
 /*
- * Brings the functions of the objects that have been imported. A source without epochs only names
- * what other tables have counted, so it brings those of any object that the target has.
+ * Brings the functions and facts of the objects that have been imported. A source without epochs
+ * only names what other tables have counted, so it brings those of any object that the target has.
  */
 void import_functions(struct import *import);
+
+/* Brings all objects of @source, with their functions and facts. Returns 0 or -ENOMEM. */
+int import_names(struct table *target, const struct table *source);

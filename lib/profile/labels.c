@@ -28,13 +28,14 @@ static int find_shared_names(struct labels *labels)
 		const struct function *function = table_function(table, i);
 		struct first_function first = { location_object(function->location), function->name,
 						i };
-		uint32_t number =
-			function->rank == RANK_SYMBOL ? set_add(&firsts, FIRST_SHAPE, &first) : 0;
+		uint32_t number;
 
-		if (number == 0 && function->rank == RANK_SYMBOL)
+		if (function->rank < RANK_PRIVATE_SYMBOL)
+			continue;
+		number = set_add(&firsts, FIRST_SHAPE, &first);
+		if (number == 0)
 			return -ENOMEM;
-		if (number > 0)
-			first = ((struct first_function *)firsts.items)[number];
+		first = ((struct first_function *)firsts.items)[number];
 		if (table_function(table, first.function)->location != function->location)
 			labels->is_shared[i] = labels->is_shared[first.function] = true;
 	}
@@ -61,6 +62,9 @@ int labels_init(struct labels *labels, struct profile *profile)
 
 void labels_deinit(struct labels *labels)
 {
+	for (uint32_t i = 1; labels->items && i < labels->n; i++)
+		if (labels->items[i].is_nameless)
+			free((char *)labels->items[i].name);
 	free(labels->items);
 	texts_deinit(&labels->modules);
 	set_deinit(&labels->keys);
@@ -70,15 +74,29 @@ void labels_deinit(struct labels *labels)
 	*labels = (struct labels){};
 }
 
+static char *spell_place(struct labels *labels, const char *module, uint32_t offset)
+{
+	char *text;
+
+	if (asprintf(&text, "%s+0x%x", module ?: "", offset) >= 0)
+		return text;
+	labels->failed = true;
+	return NULL;
+}
+
+/* @name is an id among the table's names, or the offset of a function that has none. */
 static uint32_t intern(struct labels *labels, struct label label, uint32_t name)
 {
 	struct label_key key = { name, texts_add(&labels->modules, label.module), label.offset,
-				 label.jit | label.is_mark << 1 | label.is_kernel << 2 };
+				 label.jit | label.is_mark << 1 | label.is_kernel << 2 |
+					 label.is_nameless << 3 };
 	uint32_t number = 0;
 
 	if (RESERVE(labels->items, labels->capacity, labels->n + 1) == 0 &&
 	    !labels->modules.buffer.failed)
 		number = set_add(&labels->keys, KEY_SHAPE, &key);
+	if (number == labels->n && label.is_nameless)
+		label.name = spell_place(labels, label.module, name);
 	if (number == labels->n)
 		labels->items[labels->n++] = label;
 	labels->failed |= number == 0;
@@ -95,13 +113,15 @@ static uint32_t describe(struct labels *labels, const struct object *object, uin
 		.jit = object_is_jit(object) || (number && function->rank == RANK_PERF_MAP),
 		.is_kernel = object->kind == OBJECT_KERNEL,
 		.is_shared = labels->is_shared[number],
+		.is_nameless = number && function->rank == RANK_BOUNDS,
 	};
 
 	if (label.jit && !label.module)
 		label.module = "[jit]";
 	if (label.is_shared)
 		label.offset = location_offset(function->location);
-	return intern(labels, label, function->name);
+	return intern(labels, label,
+		      label.is_nameless ? location_offset(function->location) : function->name);
 }
 
 struct place labels_find(struct labels *labels, uint64_t location)

@@ -1,7 +1,8 @@
 /*
  * Labels: a profile's functions as users see them. Code with one name in one module has one label,
- * in whichever builds and processes it lay; so has all of a module's unnamed code. Two functions
- * of one name within a file have a label each.
+ * in whichever builds and processes it lay. Two functions of one name within a file have a label
+ * each. A function of which only the bounds are known goes by its module and file offset, and the
+ * rest of a module's unnamed code has one label without a name.
  */
 #pragma once
 
@@ -12,9 +13,10 @@ struct label {
 	const char *module; /* Or NULL. */
 	bool jit;	    /* A perf map named it, or should have. */
 	bool is_kernel;
-	bool is_mark;	 /* It stands for frames that are missing from a stack. */
-	bool is_shared;	 /* Another function of its file has the same name, */
-	uint32_t offset; /* and then this is where it starts. */
+	bool is_nameless; /* Its `name` only says where it lies, as in "gzip+0x42c0". */
+	bool is_mark;	  /* It stands for frames that are missing from a stack. */
+	bool is_shared;	  /* Another function of its file has the same name, */
+	uint32_t offset;  /* and then this is where it starts. */
 };
 
 /* What lies at a location. */

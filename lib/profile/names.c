@@ -13,7 +13,10 @@ static int compare_ranges(const void *left, const void *right)
 
 static bool holds(const struct table *table, const struct function *function, uint64_t scope)
 {
-	return (!function->scope || function->scope == scope) &&
+	uid_t user = table_object_at(table, function->location)->user;
+
+	return (!function->scope || function->scope == scope || function->scope == SCOPE_ROOT ||
+		function->scope == user_scope(user)) &&
 	       (!function->tag || !set_find(&table->revoked, WORD_SHAPE, &function->tag));
 }
 
@@ -25,7 +28,7 @@ int names_init(struct names *names, const struct table *table, uint64_t scope)
 	if (!names->ranges)
 		return -ENOMEM;
 
-	for (enum name_rank rank = 0; rank < N_RANKS; rank++) {
+	for (enum name_rank rank = RANK_BOUNDS; rank < N_RANKS; rank++) {
 		for (uint32_t i = 1; i < table->functions.n; i++) {
 			const struct function *function = table_function(table, i);
 
@@ -82,7 +85,7 @@ uint32_t names_find(struct names *names, uint64_t location)
 	if (last_holds(names, location))
 		return names->last->function;
 
-	for (int rank = N_RANKS - 1; rank >= 0; rank--) {
+	for (int rank = N_RANKS - 1; rank >= RANK_BOUNDS; rank--) {
 		const struct named_range *range = find_in_rank(names, rank, location);
 
 		if (range && rank == N_RANKS - 1)
@@ -142,6 +145,16 @@ int table_prune_functions(struct table *table)
 			table_add_function(table, *function, texts_get(&names, function->name));
 	}
 	return table_has_failed(table) ? -ENOMEM : 0;
+}
+
+const struct fact *table_find_fact(const struct table *table, uint64_t location,
+				   enum fact_kind kind)
+{
+	for (uint32_t i = table->facts.n; i-- > 1;)
+		if (table_fact(table, i)->location == location &&
+		    table_fact(table, i)->kind == kind)
+			return table_fact(table, i);
+	return NULL;
 }
 
 const char *object_module(const struct table *table, const struct object *object)

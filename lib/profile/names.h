@@ -19,7 +19,7 @@ struct names {
 
 /*
  * Functions that are revoked do not count, nor do those that hold for another process than that of
- * @scope. Returns 0 or -ENOMEM.
+ * @scope, or for another user than the one whose samples lie in their file. Returns 0 or -ENOMEM.
  */
 int names_init(struct names *names, const struct table *table, uint64_t scope);
 void names_deinit(struct names *names);
@@ -29,6 +29,10 @@ uint32_t names_find(struct names *names, uint64_t location);
 
 /* Drops the functions in which no stack or edge of @table lies. Returns 0 or -ENOMEM. */
 int table_prune_functions(struct table *table);
+
+/* The newest fact of that kind at @location, or NULL. */
+const struct fact *table_find_fact(const struct table *table, uint64_t location,
+				   enum fact_kind kind);
 
 /* A file's base name, a kernel module's name in brackets, "[jit]" and so on; NULL if unknown. */
 const char *object_module(const struct table *table, const struct object *object);

@@ -9,8 +9,10 @@ enum section {
 	SECTION_TEXTS,
 	SECTION_SERIES,
 
-	SECTION_NAMES,
 	SECTION_OBJECTS,
+	SECTION_FACTS,
+
+	SECTION_NAMES,
 	SECTION_PLACEMENTS,
 	SECTION_FUNCTIONS,
 	SECTION_REVOKED,
@@ -31,7 +33,9 @@ static inline size_t sections_needed(unsigned int parts)
 {
 	if (parts & WITH_EDGES)
 		return N_SECTIONS;
-	return parts & WITH_STACKS ? SECTION_EDGE_KINDS : SECTION_NAMES;
+	if (parts & WITH_STACKS)
+		return SECTION_EDGE_KINDS;
+	return parts & WITH_OBJECTS ? SECTION_NAMES : SECTION_OBJECTS;
 }
 
 /* Fills empty @sections. A failure shows in their `failed`. */

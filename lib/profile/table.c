@@ -1,6 +1,8 @@
 #include "profile/table.h"
 
-_Static_assert(sizeof(struct object) == 80, "a key has implicit padding");
+#include "elf/demangle.h"
+
+_Static_assert(offsetof(struct object, user) == 80, "a key has implicit padding");
 _Static_assert(offsetof(struct series, end_ms) == 48, "a key has implicit padding");
 _Static_assert(offsetof(struct edge, hint) == 24, "a key has implicit padding");
 
@@ -12,6 +14,7 @@ static const struct member {
 } members[] = {
 	{ offsetof(struct table, series), SERIES_SHAPE, 0 },
 	{ offsetof(struct table, objects), OBJECT_SHAPE, WITH_STACKS | WITH_EDGES },
+	{ offsetof(struct table, facts), FACT_SHAPE, WITH_STACKS | WITH_EDGES },
 	{ offsetof(struct table, placements), PLACEMENT_SHAPE, WITH_STACKS | WITH_EDGES },
 	{ offsetof(struct table, functions), FUNCTION_SHAPE, WITH_STACKS | WITH_EDGES },
 	{ offsetof(struct table, revoked), WORD_SHAPE, WITH_STACKS | WITH_EDGES },
@@ -124,7 +127,17 @@ uint32_t table_add_series(struct table *table, const struct series *series)
 
 uint32_t table_add_object(struct table *table, const struct object *object)
 {
-	return checked(table, set_add(&table->objects, OBJECT_SHAPE, object));
+	uint32_t number = checked(table, set_add(&table->objects, OBJECT_SHAPE, object));
+
+	if (number && table_object(table, number)->user != object->user)
+		table_object(table, number)->user = USER_MANY;
+	return number;
+}
+
+void table_add_fact(struct table *table, struct fact fact, const char *text)
+{
+	fact.text = texts_add(&table->texts, text);
+	checked(table, set_add(&table->facts, FACT_SHAPE, &fact));
 }
 
 uint32_t table_add_site(struct table *table, uint64_t location)
@@ -156,10 +169,13 @@ bool table_has_function(const struct table *table, const struct function *functi
 
 void table_add_function(struct table *table, struct function function, const char *name)
 {
-	if (table_has_function(table, &function))
-		return;
-	function.name = texts_add(&table->names, name);
-	checked(table, set_add(&table->functions, FUNCTION_SHAPE, &function));
+	uint32_t n_before = table->functions.n;
+	uint32_t number = checked(table, set_add(&table->functions, FUNCTION_SHAPE, &function));
+	uint32_t *id = &table_function(table, number)->name;
+
+	if (number == n_before || (number && name && !name_is_mangled(name) &&
+				   name_is_mangled(texts_get(&table->names, *id) ?: "")))
+		*id = texts_add(&table->names, name);
 }
 
 void table_revoke(struct table *table, uint64_t tag)

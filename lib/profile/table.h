@@ -59,7 +59,10 @@ enum object_kind {
 	N_OBJECT_KINDS,
 };
 
-/* Something that holds code. All of it is the key. */
+/* The `user` of an object that several users have run. */
+#define USER_MANY ((uid_t)-2)
+
+/* Something that holds code. */
 struct object {
 	/* A file's identity. All three are 0 if perfd could not open it, and in a replay. */
 	uint64_t device;
@@ -75,6 +78,8 @@ struct object {
 	uint8_t kind;
 	uint8_t is_program; /* It was a process's executable, not just a library. */
 	uint8_t unused;
+
+	uid_t user; /* For a file, whose samples lie in it. Not part of the key. */
 };
 
 /* The pid of a series that adds up short-lived processes of one program. */
@@ -106,20 +111,43 @@ struct placement {
 
 /* Where several functions cover a location, the one with the highest rank names it. */
 enum name_rank {
-	RANK_BOUNDS, /* Only its extent is known, so its name says where it lies. */
+	RANK_NONE,   /* No function: code between those that are known, for a debug file to name. */
+	RANK_BOUNDS, /* Only its extent is known. It has no name, and goes by where it lies. */
 	RANK_PERF_MAP,
+	RANK_PRIVATE_SYMBOL, /* From a debug file that holds for one user only. */
 	RANK_SYMBOL,
 	N_RANKS,
 };
 
+/* A function with this scope is shown only to those who see all. */
+#define SCOPE_ROOT (UINT64_C(1) << 61)
+
 struct function {
 	uint64_t location;
-	uint64_t scope; /* If not 0, it holds for that process only, whose perf map said so. */
+	uint64_t scope; /* 0 for all; else process_scope(), user_scope() or SCOPE_ROOT. */
 	uint64_t tag;	/* If not 0, it holds until the table lists this as revoked. */
 	uint32_t size;
 	uint32_t rank;
 
 	uint32_t name; /* In `names`. Not part of the key. */
+};
+
+/* A reader ignores kinds that it does not know. */
+enum fact_kind {
+	FACT_STRIPPED,	 /* Code here lacks symbols. `number` is the uid of the file's owner. */
+	FACT_SEGMENT,	 /* An executable segment starts here. `number` is its link-time address. */
+	FACT_DEBUG_LINK, /* `text` is the name in .gnu_debuglink, and `number` the checksum. */
+	FACT_REFUSED,	 /* `text` is a debug file's path, and `number` an enum debug_verdict. */
+	FACT_NAMED,	 /* A debug file has named this table's code in the file. */
+	FACT_JITDUMP,	 /* The function here is described at byte `number` of the file `text`. */
+};
+
+/* Something more that is known about an object, or about a place in it. */
+struct fact {
+	uint64_t location;
+	uint64_t number;
+	uint32_t kind;
+	uint32_t text; /* In `texts`. */
 };
 
 /* A stack is the number of its innermost frame. */
@@ -146,7 +174,8 @@ struct edge {
 };
 
 #define SHAPE(type, key_size) ((struct set_shape){ sizeof(type), key_size })
-#define OBJECT_SHAPE SHAPE(struct object, sizeof(struct object))
+#define OBJECT_SHAPE SHAPE(struct object, offsetof(struct object, user))
+#define FACT_SHAPE SHAPE(struct fact, sizeof(struct fact))
 #define SERIES_SHAPE SHAPE(struct series, offsetof(struct series, end_ms))
 #define PLACEMENT_SHAPE SHAPE(struct placement, sizeof(struct placement))
 #define FUNCTION_SHAPE SHAPE(struct function, offsetof(struct function, name))
@@ -165,6 +194,9 @@ enum part {
 #define WITH_STACKS (1U << PART_STACKS)
 #define WITH_EDGES (1U << PART_EDGES)
 
+/* Only for reading a block's dictionary: its objects and their facts, without any rows. */
+#define WITH_OBJECTS (1U << N_PARTS)
+
 enum table_flag {
 	TABLE_FOLDED = 1 << 0,	    /* Short-lived processes were folded into their programs. */
 	TABLE_NO_EDGES = 1 << 1,    /* Some edges were given up. They still count in the totals. */
@@ -176,6 +208,7 @@ struct table {
 	struct texts names;
 	struct set series;
 	struct set objects;
+	struct set facts;
 	struct set placements;
 	struct set functions;
 	struct set revoked; /* Tags. */
@@ -197,6 +230,12 @@ struct table {
 static inline uint64_t process_scope(pid_t pid, int64_t start_ms)
 {
 	return (uint64_t)start_ms << 22 ^ (uint32_t)pid ^ UINT64_C(1) << 63;
+}
+
+/* A function with this scope holds while all samples in its file are that user's. */
+static inline uint64_t user_scope(uid_t uid)
+{
+	return UINT64_C(1) << 62 | uid;
 }
 
 /* These return NULL without memory. */
@@ -222,8 +261,11 @@ uint32_t table_add_site(struct table *table, uint64_t location);
 uint32_t table_add_frame(struct table *table, uint32_t parent, uint32_t site);
 uint32_t table_add_edge(struct table *table, const struct edge *edge);
 void table_add_placement(struct table *table, struct placement placement);
-void table_add_function(struct table *table, struct function function, const char *name);
+void table_add_fact(struct table *table, struct fact fact, const char *text);
 void table_revoke(struct table *table, uint64_t tag);
+
+/* A function that is there already keeps its name, unless that is still mangled. */
+void table_add_function(struct table *table, struct function function, const char *name);
 
 /* For callers to whom a name is costly to get. */
 bool table_has_function(const struct table *table, const struct function *function);
@@ -242,6 +284,7 @@ static inline const char *table_text(const struct table *table, uint32_t id)
 /* Each is valid until its set next grows. */
 TABLE_ACCESSOR(series, struct series, series)
 TABLE_ACCESSOR(object, struct object, objects)
+TABLE_ACCESSOR(fact, struct fact, facts)
 TABLE_ACCESSOR(placement, struct placement, placements)
 TABLE_ACCESSOR(function, struct function, functions)
 TABLE_ACCESSOR(tag, uint64_t, revoked)

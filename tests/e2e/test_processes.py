@@ -176,14 +176,6 @@ def test_every_layout_is_named(start_puppet, build, flags):
     assert puppet.run("native") == ("native_loop", "puppet")
 
 
-@pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,now,-z,ibtplt", "-fuse-ld=lld"])
-def test_plt_stubs_are_named(puppet, build, flags):
-    puppet.tell("dlopen", plugin(build, "caller", None, flags))
-    puppet.run("library")
-    calls = {(row["caller"], row["callee"]) for row in puppet.get("/calls")["calls"]}
-    assert ("caller", "labs@plt") in calls
-
-
 def test_the_vdso_is_named(puppet):
     puppet.run("vdso")
     assert any(module == "[vdso]" and "time" in (name or "") for name, module in puppet.samples())

@@ -1,11 +1,14 @@
 """perfd --replay, on real recordings and on made ones."""
 
 import os
+import shutil
 import subprocess
+import time
 
 import perf_data
 import pytest
 from harness import BUILD, as_user
+from naming import hottest, need, run
 
 # Samples, entries that are not empty slots, and mispredicted ones.
 RECORDINGS = {
@@ -105,6 +108,48 @@ def test_types_and_names_come_from_a_binary_with_the_same_build_id(
         address: kind if matches and kind != "none" else None for kind, address in sites.items()
     }
     assert bool(daemon.functions(7)) == matches
+
+
+def record_with_perf(scratch, *words, options=()):
+    """perf's cache of files is kept in `scratch`, which stands in for the home folder."""
+    if os.geteuid() != 0:
+        pytest.skip("recording the kernel needs root")
+    command = need("perf"), "record", "-qg", "-e", "cpu-clock", "-F", "999", *options, *words
+    with open(scratch / "piped", "wb") as piped:
+        run(*command, cwd=scratch, env={**os.environ, "HOME": str(scratch)}, stdout=piped)
+    return scratch / ("piped" if options else "perf.data")
+
+
+@pytest.mark.parametrize("how", ["kallsyms", "perf's copy", "pipe mode"])
+def test_the_kernels_code_is_named(start_daemon, scratch, how):
+    words = "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50", "status=none"
+    path = record_with_perf(scratch, *words, options=["-o", "-"] if how == "pipe mode" else ())
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -B /dev/null /proc/kallsyms; exec "$@"', "-"]
+    home = scratch if how == "perf's copy" else "/nonexistent"
+    daemon = start_daemon(
+        "--replay", path, env={"HOME": str(home)}, prefix=hidden if home == scratch else ()
+    )
+    rows = daemon.get("/v1/functions", limit=10000)["functions"]
+    assert "vfs_read" in {row["name"] for row in rows}
+    assert not any(row["kernel"] and row["kernel_samples"] and not row["name"] for row in rows)
+
+
+def test_a_file_that_has_gone_is_named_from_perfs_cache(start_daemon, build, scratch):
+    program = build("puppet.c")
+    path = record_with_perf(scratch, program, 100)
+    program.unlink()
+    shutil.move(build("puppet.c", "-Dnative_loop=rebuilt", name="other"), program)
+    assert hottest(start_daemon("--replay", path, env={"HOME": str(scratch)})) == "native_loop"
+    assert hottest(start_daemon("--replay", path, env={"HOME": "/nonexistent"})) is None
+
+
+def test_without_build_ids_only_an_unchanged_file_is_used(start_daemon, build, scratch):
+    program = build("puppet.c")
+    time.sleep(0.02)
+    path = record_with_perf(scratch, program, 100, options=["-o", "-"])
+    assert hottest(start_daemon("--replay", path)) == "native_loop"
+    program.write_bytes(build("puppet.c", "-Dnative_loop=rebuilt", name="other").read_bytes())
+    assert hottest(start_daemon("--replay", path)) is None
 
 
 def test_a_truncated_file_yields_what_it_holds(start_daemon, scratch):

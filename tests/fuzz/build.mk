@@ -1,4 +1,4 @@
-FUZZ_PACKAGES := libclang-rt-dev
+FUZZ_PACKAGES := libclang-rt-dev xz-utils
 FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -30,6 +30,12 @@ $(BUILD)/fuzz/elf.corpus/plugin.so: tests/e2e/programs/plugin.c
 	@mkdir -p $(@D)
 	$(CC) -shared -fPIC -fno-builtin -DNAME=_ZN1a1bEl -Wl,-z,noseparate-code,-z,norelro $< -o $@
 fuzz-elf: $(BUILD)/fuzz/elf.corpus/plugin.so
+
+# The same when it is stripped, with a debug link and its symbols in .gnu_debugdata.
+$(BUILD)/fuzz/elf.corpus/stripped.so: $(BUILD)/fuzz/elf.corpus/plugin.so
+	xz --check=none -c $< >$@.xz
+	objcopy -S --add-gnu-debuglink=$< --add-section .gnu_debugdata=$@.xz $< $@
+fuzz-elf: $(BUILD)/fuzz/elf.corpus/stripped.so
 
 $(BUILD)/fuzz/unwind.corpus/eh_frame: $(BUILD)/fuzz/elf.corpus/plugin.so
 	@mkdir -p $(@D)

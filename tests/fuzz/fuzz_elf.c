@@ -30,10 +30,20 @@ static int take_rules(int fd)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(closep) int input = file_with(data, size), output = file_with("", 0);
+	CLEANUP(closep) int debug_output = file_with("", 0);
+	const int inputs[] = { input, size % 2 ? input : -1 };
+	struct elf_facts facts = {};
 
-	if (elf_symbols_parse((int[]){ input, input }, output, &(struct elf_facts){}) == 0 &&
-	    (take_rules(output) < 0 || load_and_read(output) < 0))
-		abort();
+	if (elf_inspect(inputs, -1, &facts) == 0) {
+		elf_check_debug_file(inputs, -1, &facts);
+		if (elf_write_tables(inputs, output, &facts) == 0 &&
+		    (take_rules(output) < 0 || load_and_read(output) < 0))
+			abort();
+		if (elf_write_debug_symbols(inputs, debug_output, &facts) == 0 &&
+		    load_and_read(debug_output) < 0)
+			abort();
+	}
+	elf_inspect(inputs, -1, &(struct elf_facts){ .start = size });
 	load_and_read(input);
 	take_rules(input);
 	return 0;

@@ -20,16 +20,17 @@ static bool find_rule(uint64_t address, struct rule *ret, void *table)
 static struct rule_table *make_table(struct bytes content, struct cap *cap)
 {
 	CLEANUP(rule_writer_deinit) struct rule_writer writer = {};
-	CLEANUP(freep) struct eh_function *functions = NULL;
 	CLEANUP(closep) int fd = file_with("", 0);
-	struct eh_frame section = { content };
+	struct eh_section section = { content };
+	CLEANUP(eh_frame_freep)
+	struct eh_frame *frame =
+		eh_frame_new(section, content.left % 2 ? section : (struct eh_section){});
 	struct rule_table *table = NULL;
-	size_t n = 0;
+	struct eh_function function;
 
-	eh_frame_locate(content, 0);
-	eh_frame_list(&section, &functions, &n);
-	for (size_t i = 0; i < n; i++)
-		eh_frame_run(&section, &functions[i], on_rule, &writer);
+	eh_frame_locate(section);
+	while (eh_frame_next(frame, &function))
+		eh_frame_run(frame, on_rule, &writer);
 	if (rule_writer_finish(&writer, fd) < 0 || rule_table_take(fd, cap, &table) < 0)
 		abort();
 	return table;

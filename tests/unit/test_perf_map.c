@@ -93,7 +93,7 @@ static void test_a_huge_line_is_cut_and_forges_nothing(void **state)
 		    0);
 	memset(text + 9, 'a', 200000);
 	grow(&subject, text, false);
-	assert_int_equal(strlen(name_at(&subject, 0x1000)), NAME_MAX_BYTES);
+	assert_int_equal(strlen(name_at(&subject, 0x1000)), MAP_NAME_MAX_BYTES);
 	assert_string_equal(name_at(&subject, 0x2000), "(none)");
 	assert_string_equal(name_at(&subject, 0x3000), "next");
 }

@@ -27,7 +27,7 @@ def compiled(compiler, *words):
     return make
 
 
-def postgres(folder, jit="off"):
+def postgres(folder, jit="off", *options):
     """A backend of its own, without a server or a socket. Its JIT keeps no frame pointers."""
     programs = glob.glob("/usr/lib/postgresql/*/bin")
     if not programs or os.geteuid() != 0:
@@ -45,6 +45,7 @@ def postgres(folder, jit="off"):
         "-F",
         "-c",
         f"jit={jit}",
+        *options,
         "-D",
         data,
         "postgres",
@@ -85,7 +86,7 @@ COMMANDS = {
 
 
 def command(name, folder):
-    """The words that run a program once, or None if it is not installed. Others can read `folder`."""
+    """The words that run a program once, or None if it is missing. Others can read `folder`."""
     words = COMMANDS[name](folder)
     return words and [str(word) for word in words]
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "base/hash.h"
 
@@ -18,6 +19,8 @@
 
 enum feature {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_OSRELEASE = 4,
 	FEATURE_ARCH = 6,
 	FEATURE_NRCPUS = 7,
 	FEATURE_DIR_FORMAT = 24,
@@ -140,9 +143,25 @@ static void set_architecture(struct perf_header *header, struct bytes feature)
 		 text ? (const char *)text : "");
 }
 
+static bool feature_is(struct bytes feature, const char *expected)
+{
+	size_t size = bytes_u32(&feature);
+	const char *text = bytes_take(&feature, size, 1);
+
+	return text && size > strlen(expected) && memcmp(text, expected, strlen(expected) + 1) == 0;
+}
+
 static int take_feature(struct perf_header *header, uint64_t feature, struct bytes body)
 {
+	struct utsname system;
+
 	switch (feature) {
+	case FEATURE_HOSTNAME:
+		header->has_this_host = uname(&system) == 0 && feature_is(body, system.nodename);
+		return 0;
+	case FEATURE_OSRELEASE:
+		header->has_this_release = uname(&system) == 0 && feature_is(body, system.release);
+		return 0;
 	case FEATURE_BUILD_ID:
 		return add_build_ids(header, body);
 	case FEATURE_ARCH:
@@ -270,7 +289,8 @@ static int read_events(struct perf_header *header, int fd, const struct file_hea
 /* After the data comes a table with a section for each feature that is present. */
 static int read_features(struct perf_header *header, int fd, const struct file_header *file)
 {
-	const uint64_t wanted = 1 << FEATURE_BUILD_ID | 1 << FEATURE_ARCH | 1 << FEATURE_NRCPUS;
+	const uint64_t wanted = 1 << FEATURE_BUILD_ID | 1 << FEATURE_HOSTNAME |
+				1 << FEATURE_OSRELEASE | 1 << FEATURE_ARCH | 1 << FEATURE_NRCPUS;
 	uint64_t entry = file->data.offset + file->data.size;
 	int r = 0;
 

@@ -15,6 +15,8 @@ struct perf_header {
 	struct file_build_id *build_ids;
 	char architecture[32]; /* Empty if unknown. */
 	unsigned int n_cpus;
+	bool has_this_host;    /* Its name, */
+	bool has_this_release; /* and the release of its running kernel. */
 	uint64_t data_offset;
 	uint64_t data_size; /* Or UNTIL_END_OF_FILE. */
 	bool truncated;

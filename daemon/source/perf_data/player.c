@@ -1,6 +1,8 @@
 #include "source/perf_data/player.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "source/perf_data/code_cache.h"
@@ -24,6 +26,8 @@
 #define SAMPLES_PER_BATCH 1024
 #define BYTES_PER_BATCH (8 << 20)
 
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 #define BRANCHES_MAX (UINT16_MAX / sizeof(struct branch))
 
 /* A record that has been checked, and waits for its time. */
@@ -39,6 +43,8 @@ struct player {
 	struct record_stream *stream;
 	struct code_cache *code;
 	struct time_queue queue;
+	uint64_t began_ns;   /* When the file was made, */
+	uint64_t written_ns; /* and last written, on CLOCK_REALTIME. */
 	size_t held_bytes;
 	bool has_rounds;
 	uint64_t latest_ns;	/* Of all that has been read, */
@@ -110,6 +116,38 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 		end_batch(player);
 }
 
+/* Whether the file was written on this machine, and since it was last started. */
+static bool is_of_this_boot(const struct player *player)
+{
+	return player->header.has_this_host && player->header.has_this_release &&
+	       player->written_ns > now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME);
+}
+
+/* Whether the file at its path is the very one that was mapped, and has not changed since. */
+static bool is_local_file(const struct player *player, const struct mapping_event *mapping)
+{
+	struct stat st;
+
+	return player->header.has_this_host && mapping->inode && mapping->path[0] == '/' &&
+	       stat(mapping->path, &st) == 0 && st.st_ino == mapping->inode &&
+	       st.st_dev == mapping->device && timespec_ns(st.st_ctim) < player->began_ns;
+}
+
+/* perf gives no build ids in pipe mode, and else only for the files that samples have hit. */
+static void identify_mapping(const struct player *player, struct mapping_event *mapping)
+{
+	bool is_kernel = skip_prefix(mapping->path, KERNEL_PATH);
+	const struct build_id *id =
+		perf_header_build_id(&player->header, is_kernel ? KERNEL_PATH : mapping->path);
+
+	if (id && mapping->build_id.size == 0)
+		mapping->build_id = *id;
+	if (is_kernel || (streq(mapping->path, "[vdso]") && mapping->build_id.size == 0))
+		mapping->is_foreign = !is_of_this_boot(player);
+	else
+		mapping->is_foreign = mapping->build_id.size > 0 || !is_local_file(player, mapping);
+}
+
 static void deliver_sideband(struct player *player, const struct perf_event_header *record)
 {
 	struct sideband event;
@@ -121,14 +159,7 @@ static void deliver_sideband(struct player *player, const struct perf_event_head
 		return;
 	}
 	if (event.kind == SIDEBAND_MAPPING)
-		event.mapping.is_foreign = true;
-	if (event.kind == SIDEBAND_MAPPING && event.mapping.build_id.size == 0) {
-		const struct build_id *id =
-			perf_header_build_id(&player->header, event.mapping.path);
-
-		if (id)
-			event.mapping.build_id = *id;
-	}
+		identify_mapping(player, &event.mapping);
 	if (player->code)
 		code_cache_forget(player->code, event.pid);
 	sideband_deliver(&event, player->sink);
@@ -224,7 +255,7 @@ static int take_sideband(struct player *player, const struct perf_event_header *
 		player->corruption = "a record of a mapping or a task is malformed";
 		return -EBADMSG;
 	}
-	if (event.kind == SIDEBAND_NONE || event.kind == SIDEBAND_KERNEL_CODE ||
+	if (event.kind == SIDEBAND_NONE ||
 	    (event.pid < 0 && (event.kind == SIDEBAND_TASK || event.pid != PID_KERNEL)))
 		return 0;
 	return hold(player, record, perf_events_record_time(&player->header.events, record));
@@ -327,12 +358,29 @@ static void summarize(const struct player *player, struct replay_summary *ret)
 		 header->architecture[0] ? header->architecture : "unknown");
 }
 
+/* A pipe is taken to come from a recording that is going on. */
+static void read_times(struct player *player, int fd)
+{
+	struct statx st;
+
+	player->began_ns = player->written_ns = now_ns(CLOCK_REALTIME);
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MTIME | STATX_BTIME, &st) < 0 ||
+	    !S_ISREG(st.stx_mode))
+		return;
+	player->began_ns = player->written_ns =
+		st.stx_mtime.tv_sec * NS_PER_S + st.stx_mtime.tv_nsec;
+	if (st.stx_mask & STATX_BTIME)
+		player->began_ns = MIN(player->began_ns,
+				       st.stx_btime.tv_sec * NS_PER_S + st.stx_btime.tv_nsec);
+}
+
 int perf_data_play(int fd, const char *name, const struct sink *sink, struct replay_summary *ret)
 {
 	CLEANUP(player_deinit) struct player player = { .sink = sink };
 	CLEANUP(closep) int owned = fd;
 	int r;
 
+	read_times(&player, owned);
 	r = perf_header_read(&player.header, &owned);
 	if (r < 0)
 		return log_read_failure(&player, name, r);

@@ -1,10 +1,14 @@
 #include "symbols/elf/elf_rules.h"
 
-#include "symbols/elf/go_table.h"
+#include "elf/go_table.h"
+#include "unwind/eh_frame.h"
 #include "unwind/rule_table.h"
 
 #define ALIGNMENT_MAX 16
 #define ENTRY_BYTES_MAX 256
+
+/* About so much of Go's table describes one function. */
+#define GO_FUNCTION_BYTES 256
 
 /* Code keeps frame pointers if so much of it has a prologue that sets one up for each so many
  * bytes. */
@@ -15,47 +19,42 @@ static const char *const stub_sections[] = { ".plt", ".plt.got", ".plt.sec", ".i
 
 /* Goes through the executable segments once, by address. */
 struct builder {
-	const struct elf_file *file;
+	struct elf_file *file;
 	struct rule_writer writer;
+	bool has_rules; /* Else only the functions' bounds are kept. */
 	uint64_t entry;
 	GElf_Shdr stubs[ARRAY_SIZE(stub_sections)];
 
-	const GElf_Phdr *segment;
+	const struct elf_segment *segment;
 	uint64_t done; /* All below this address has its rules. */
 	uint64_t end;  /* Of the function whose rules are coming. */
 	bool is_first; /* None of them has come yet. */
 };
 
-struct eh_frame elf_file_eh_frame(const struct elf_file *file)
+static struct eh_frame *open_eh_frame(const struct elf_file *file)
 {
-	uint64_t address = 0;
+	struct eh_section header = {}, frames = {};
 	GElf_Shdr section;
 	GElf_Phdr segment;
 
-	if (elf_file_find_section(file, ".eh_frame", &section))
-		return (struct eh_frame){ elf_file_read(file, section.sh_offset, section.sh_size),
-					  section.sh_addr };
-
-	for (int i = 0; !address && gelf_getphdr(file->elf, i, &segment); i++)
+	for (int i = 0; !header.address && gelf_getphdr(file->elf, i, &segment); i++)
 		if (segment.p_type == PT_GNU_EH_FRAME)
-			address = eh_frame_locate(elf_file_read(file, segment.p_offset,
-								MIN(segment.p_filesz, 16)),
-						  segment.p_vaddr)
-					  ?: 1;
-	for (int i = 0; address && gelf_getphdr(file->elf, i, &segment); i++) {
-		uint64_t inside = address - segment.p_vaddr;
+			header = (struct eh_section){ elf_file_read(file, segment.p_offset,
+								    segment.p_filesz),
+						      segment.p_vaddr };
 
-		if (segment.p_type == PT_LOAD && inside < segment.p_filesz)
-			return (struct eh_frame){ elf_file_read(file, segment.p_offset + inside,
-								segment.p_filesz - inside),
-						  address };
-	}
-	return (struct eh_frame){};
+	if (elf_file_find_section(file, ".eh_frame", &section))
+		frames = (struct eh_section){
+			elf_file_read(file, section.sh_offset, section.sh_size), section.sh_addr
+		};
+	else if ((frames.address = eh_frame_locate(header)))
+		frames.content = elf_file_read_loaded(file, frames.address);
+	return eh_frame_new(frames, header);
 }
 
 static uint64_t offset_of(const struct builder *builder, uint64_t address)
 {
-	return address - builder->segment->p_vaddr + builder->segment->p_offset;
+	return address - builder->segment->address + builder->segment->offset;
 }
 
 static void add(struct builder *builder, uint64_t address, struct rule rule)
@@ -78,14 +77,16 @@ static size_t count_prologues(const uint8_t *code, size_t size)
 static struct rule guess_from_code(const struct builder *builder, uint64_t start, uint64_t end,
 				   bool precedes_root)
 {
-	static uint8_t code[SEARCHED_BYTES];
-	ssize_t size = pread(builder->file->fd, code, MIN(end - start, sizeof(code)),
-			     offset_of(builder, start));
+	struct bytes gap = elf_file_read(builder->file, offset_of(builder, start),
+					 MIN(end - start, SEARCHED_BYTES));
+	const uint8_t *code = gap.next;
+	size_t size = gap.left;
 
+	elf_file_pace(builder->file, SEARCHED_BYTES);
 	if (size >= 2 && size < 2 * ALIGNMENT_MAX && precedes_root &&
 	    memcmp(code, "\x0f\x05", 2) == 0)
 		return (struct rule){ .kind = RULE_CLONE };
-	if (size > 0 && count_prologues(code, size) * BYTES_PER_PROLOGUE >= (size_t)size)
+	if (size > 0 && count_prologues(code, size) * BYTES_PER_PROLOGUE >= size)
 		return (struct rule){ .kind = RULE_FRAME_POINTER };
 	return (struct rule){};
 }
@@ -135,40 +136,54 @@ static void on_rule(uint64_t address, struct rule rule, void *context)
 	builder->done = builder->end;
 }
 
-/* Returns whether the function lies in what is left of the segment. A signal's entry starts a byte
- * early. */
+/*
+ * Returns whether the function needs rules, and lies in what is left of the segment. A signal's
+ * entry starts a byte early.
+ */
 static bool begin_function(struct builder *builder, uint64_t start, uint64_t size)
 {
-	uint64_t inside = start - builder->segment->p_vaddr;
+	uint64_t inside = start - builder->segment->address;
 
+	if (start + 1 < builder->done || inside >= builder->segment->size ||
+	    size > builder->segment->size - inside)
+		return false;
+	rule_writer_add_function(&builder->writer, offset_of(builder, start), size);
 	builder->is_first = true;
 	builder->end = start + size;
-	return start + 1 >= builder->done && inside < builder->segment->p_filesz &&
-	       size <= builder->segment->p_filesz - inside;
+	return builder->has_rules;
 }
 
-/* These keep the frame pointer of the goroutine that they have left. */
-static bool links_stacks(const char *name)
+/* Go's functions that have no caller or switch stacks. Before Go 1.17 no flag says so. */
+static enum rule_kind special_kind(const struct go_function *function)
 {
-	static const char *const names[] = { "runtime.systemstack", "runtime.asmcgocall",
-					     "runtime.nanotime1", "runtime.walltime", "time.now" };
+	/* These keep the frame pointer of the goroutine that they have left. */
+	static const char *const linking[] = { "runtime.systemstack", "runtime.asmcgocall",
+					       "runtime.nanotime1",   "runtime.walltime",
+					       "runtime.walltime1",   "time.now" };
+	static const char *const roots[] = { "runtime.goexit",	  "runtime.mstart",
+					     "runtime.rt0_go",	  "runtime.mcall",
+					     "runtime.morestack", "runtime.clone",
+					     "runtime.gogo" };
+	bool is_flagged = function->flags & (GO_TOP_FRAME | GO_WRITES_SP);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (streq(name, names[i]))
-			return true;
-	return false;
+	if (!is_flagged && function->has_flags)
+		return RULE_NONE;
+	for (size_t i = 0; i < ARRAY_SIZE(linking); i++)
+		if (streq(function->name, linking[i]))
+			return RULE_STACK_SWITCH;
+	for (size_t i = 0; !is_flagged && i < ARRAY_SIZE(roots); i++)
+		is_flagged = streq(function->name, roots[i]);
+	return is_flagged ? RULE_ROOT : RULE_NONE;
 }
 
 static void add_go_function(struct builder *builder, struct go_function *function)
 {
 	uint64_t address = function->start, change, length;
+	struct rule special = { .kind = special_kind(function) };
 	uint32_t frame_size = -1;
 
-	if (function->flags & (GO_TOP_FRAME | GO_WRITES_SP)) {
-		on_rule(address,
-			(struct rule){ .kind = links_stacks(function->name) ? RULE_STACK_SWITCH
-									    : RULE_ROOT },
-			builder);
+	if (special.kind != RULE_NONE) {
+		on_rule(address, special, builder);
 		return;
 	}
 	while (address < function->end && (change = bytes_varint(&function->frame_sizes)) &&
@@ -182,69 +197,81 @@ static void add_go_function(struct builder *builder, struct go_function *functio
 	}
 }
 
+/* Both lists ascend, and each holds its next function. */
 struct sources {
-	struct eh_frame section;
-	struct eh_function *functions;
-	size_t n_functions;
-	struct go_table go;
+	struct eh_frame *frame;
+	struct eh_function function;
+	bool has_function;
+
+	struct go_table go_table;
+	struct go_function go;
+	uint64_t n_go;
+	bool has_go;
 };
 
-static void add_segment(struct builder *builder, const struct sources *sources)
+static void add_segment(struct builder *builder, struct sources *sources)
 {
-	uint64_t end = builder->segment->p_vaddr + builder->segment->p_filesz, n_go = 0;
-	struct go_function go;
-	bool has_go = go_table_get(&sources->go, n_go, &go);
+	uint64_t end = builder->segment->address + builder->segment->size;
 
-	builder->done = builder->segment->p_vaddr;
-	for (size_t i = 0; i < sources->n_functions || has_go;) {
-		if (has_go &&
-		    (i == sources->n_functions || go.start < sources->functions[i].start)) {
-			if (begin_function(builder, go.start, go.end - go.start))
-				add_go_function(builder, &go);
-			has_go = go_table_get(&sources->go, ++n_go, &go);
+	builder->done = builder->segment->address;
+	for (;;) {
+		uint64_t c_start = sources->has_function ? sources->function.start : UINT64_MAX;
+		uint64_t go_start = sources->has_go ? sources->go.start : UINT64_MAX;
+		uint32_t position = sources->function.position;
+
+		if (MIN(c_start, go_start) >= end)
+			break;
+		if (go_start < c_start) {
+			if (begin_function(builder, go_start, sources->go.end - go_start))
+				add_go_function(builder, &sources->go);
+			sources->has_go =
+				go_table_get(&sources->go_table, ++sources->n_go, &sources->go);
+			elf_file_pace(builder->file, GO_FUNCTION_BYTES);
 			continue;
 		}
-		if (begin_function(builder, sources->functions[i].start,
-				   sources->functions[i].size))
-			eh_frame_run(&sources->section, &sources->functions[i], on_rule, builder);
-		i++;
+		if (begin_function(builder, c_start, sources->function.size))
+			eh_frame_run(sources->frame, on_rule, builder);
+		sources->has_function = eh_frame_next(sources->frame, &sources->function);
+		elf_file_pace(builder->file, MIN(sources->function.position - position, 256));
 	}
-	add_gap(builder, end, false);
-	add(builder, end, (struct rule){});
+	if (builder->has_rules) {
+		add_gap(builder, end, false);
+		add(builder, end, (struct rule){});
+	}
 }
 
 static int add_file(struct builder *builder)
 {
-	const struct elf_file *file = builder->file;
-	struct sources sources = { elf_file_eh_frame(file) };
+	struct elf_file *file = builder->file;
+	CLEANUP(eh_frame_freep) struct eh_frame *frame = open_eh_frame(file);
+	struct sources sources = { frame };
 
-	if (eh_frame_list(&sources.section, &sources.functions, &sources.n_functions) < 0)
+	if (!frame)
 		return -ENOMEM;
-	if (!go_table_init(&sources.go, file))
-		sources.go = (struct go_table){};
+	sources.has_function = eh_frame_next(frame, &sources.function);
+	go_table_init(&sources.go_table, file);
+	sources.has_go = go_table_get(&sources.go_table, 0, &sources.go);
 	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
 		if (!elf_file_find_section(file, stub_sections[i], &builder->stubs[i]))
 			builder->stubs[i] = (GElf_Shdr){};
 
-	for (builder->segment = file->segments;
-	     builder->segment < file->segments + file->n_segments; builder->segment++)
+	for (size_t i = 0; i < file->layout.n_segments; i++) {
+		builder->segment = &file->layout.segments[i];
 		add_segment(builder, &sources);
-	free(sources.functions);
+	}
 	return 0;
 }
 
-int elf_rules_write(const struct elf_file *file, int output)
+int elf_rules_write(struct elf_file *file, int output)
 {
-	struct builder builder = { file };
-	GElf_Ehdr header;
-	int r = 0;
+	struct builder builder = {
+		file,
+		.has_rules = file->header.e_machine == EM_X86_64 &&
+			     file->header.e_ident[EI_CLASS] == ELFCLASS64,
+		.entry = file->header.e_entry ?: UINT64_MAX,
+	};
+	int r = add_file(&builder) ?: rule_writer_finish(&builder.writer, output);
 
-	if (gelf_getehdr(file->elf, &header) && header.e_machine == EM_X86_64 &&
-	    header.e_ident[EI_CLASS] == ELFCLASS64) {
-		builder.entry = header.e_entry ?: UINT64_MAX;
-		r = add_file(&builder);
-	}
-	r = r ?: rule_writer_finish(&builder.writer, output);
 	rule_writer_deinit(&builder.writer);
 	return r;
 }

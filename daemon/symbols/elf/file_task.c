@@ -5,10 +5,15 @@
 #include <linux/magic.h>
 #include <stddef.h>
 #include <sys/auxv.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
 #include "process/procfs.h"
+#include "symbols/elf/debug_search.h"
+
+/* A file of root's that has been there for so long is taken to be installed. */
+#define SETTLED_NS (3600 * NS_PER_S)
 
 struct mapping_search {
 	const struct file_call *call;
@@ -47,7 +52,7 @@ static int match_mapping(char *line, void *context)
 {
 	struct mapping_search *search = context;
 
-	return procfs_parse_mapping(line, &search->found) &&
+	return procfs_parse_any_mapping(line, &search->found) &&
 	       search->found.inode == search->call->inode &&
 	       search->found.device == search->call->device;
 }
@@ -86,9 +91,9 @@ static int open_through_path(const struct file_call *call, const struct target *
 	return TAKE_FD(fd);
 }
 
-int mapped_file_open(const struct file_call *call, struct stat *ret)
+int mapped_file_find(const struct file_call *call, struct stat *ret)
 {
-	CLEANUP(closep) int fd = -ESTALE;
+	int fd = -ESTALE;
 
 	if (call->still_mapped && call->target.pid)
 		fd = open_through_mapping(call, ret);
@@ -97,7 +102,14 @@ int mapped_file_open(const struct file_call *call, struct stat *ret)
 
 	/* The target's mount namespace is gone, but it may have had the file from the host's. */
 	if (fd < 0 && !call->is_foreign)
-		fd = open_through_path(call, &(struct target){ .pid = 1 }, ret);
+		fd = open_through_path(call, &TARGET_HOST, ret);
+	return fd;
+}
+
+int mapped_file_open(const struct file_call *call, struct stat *ret)
+{
+	CLEANUP(closep) int fd = mapped_file_find(call, ret);
+
 	return fd < 0 ? fd : path_reopen(fd);
 }
 
@@ -113,67 +125,136 @@ static int copy_vdso(void)
 	return TAKE_FD(fd);
 }
 
-static int open_and_identify(const struct file_call *call, struct stat *st, struct file_key *ret)
+static struct file_key key_of(const struct stat *st)
 {
-	int fd;
+	return (struct file_key){ st->st_dev, st->st_ino, timespec_ns(st->st_ctim) };
+}
 
-	*st = (struct stat){};
-	fd = call->kind == CODE_VDSO ? copy_vdso() : mapped_file_open(call, st);
-	*ret = (struct file_key){ st->st_dev, st->st_ino, timespec_ns(st->st_ctim) };
-	return fd;
+/*
+ * Whether every change to a file passes through this kernel's inode for it, and the numbers in a
+ * mapping belong to that inode alone. On btrfs, each snapshot repeats them.
+ */
+static bool reports_changes(int fd)
+{
+	static const unsigned long types[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,
+					       TMPFS_MAGIC,	 OVERLAYFS_SUPER_MAGIC,
+					       SQUASHFS_MAGIC,	 EROFS_SUPER_MAGIC_V1,
+					       F2FS_SUPER_MAGIC, RAMFS_MAGIC };
+	struct statfs fs;
+
+	if (fstatfs(fd, &fs) < 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if ((unsigned long)fs.f_type == types[i])
+			return true;
+	return false;
+}
+
+/* Returns 0 unless it has set one, and the file has stayed as @st has it until then. */
+static int set_watch(int inotify, int fd, const struct stat *st)
+{
+	struct stat after;
+	char path[32];
+	int watch;
+
+	if (inotify < 0 || !reports_changes(fd))
+		return 0;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	watch = inotify_add_watch(inotify, path,
+				  IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE_SELF);
+	if (watch <= 0)
+		return 0;
+	if (fstat(fd, &after) == 0 && timespec_ns(after.st_ctim) == timespec_ns(st->st_ctim))
+		return watch;
+
+	/* The daemon may hold this watch already, and then takes its end for a change. */
+	inotify_rm_watch(inotify, watch);
+	return 0;
+}
+
+static bool is_fleeting(const struct file_call *call, const struct stat *st)
+{
+	CLEANUP(closep) int on_host = -1;
+	struct stat same;
+
+	if (st->st_uid != 0 || timespec_ns(st->st_ctim) + SETTLED_NS > now_ns(CLOCK_REALTIME))
+		return true;
+	on_host = open_through_path(call, &TARGET_HOST, &same);
+	return on_host < 0;
 }
 
 int file_identify_task(struct reader_call *call)
 {
 	struct file_call *file = call->payload;
-	struct stat st;
-	CLEANUP(closep) int fd = open_and_identify(file, &st, &file->key);
-
-	call->reply_size = offsetof(struct file_call, target);
-	return MIN(fd, 0);
-}
-
-/*
- * The table will name this file for every user, so the debug file must be as trustworthy as the
- * file itself, and no secret.
- */
-static int open_debug_file(const struct target *target, const struct build_id *id, uid_t owner)
-{
-	CLEANUP(closep) int root = target_open_root(target), fd = -1;
-	char hex[BUILD_ID_TEXT_SIZE], path[96];
+	CLEANUP(closep) int fd = -1;
 	struct stat st;
 
-	build_id_format(id, hex);
-	snprintf(path, sizeof(path), "/usr/lib/debug/.build-id/%.2s/%s.debug", hex, hex + 2);
-	fd = root < 0 ? root : path_open_below(root, path, true, &st);
-	if (fd < 0 || !S_ISREG(st.st_mode) || !(st.st_mode & S_IROTH) ||
-	    (st.st_uid != 0 && st.st_uid != owner))
-		return -1;
-	return MAX(path_reopen(fd), -1);
+	call->reply_size = offsetof(struct file_call, facts);
+	if (file->kind == CODE_VDSO)
+		return 0;
+	fd = mapped_file_find(file, &st);
+	if (fd < 0)
+		return fd;
+	file->key = key_of(&st);
+	file->owner = st.st_uid;
+	file->is_fleeting = !file->is_foreign && is_fleeting(file, &st);
+
+	/* A JIT's memory file is written through its mappings, which inotify does not see. */
+	file->watch = file->kind == CODE_FILE ? set_watch(call->request_fd, fd, &st) : 0;
+	return 0;
 }
 
-/* Once its last process has exited, a program can be overwritten, even while it is being parsed. */
-static int parse_unchanged(struct reader_call *call, const int inputs[2], const struct stat *before,
-			   struct elf_facts *facts)
+/* The table will name this file for every user, so only a debug file that may do so is used. */
+static int open_debug_file(struct reader_call *call, const struct stat *st)
 {
 	const struct file_call *file = call->payload;
-	int r = reader_sandbox(call, inputs, elf_symbols_parse, facts, sizeof(*facts));
-	struct stat st;
+	size_t path_size = strlen(file->path) + 1;
+	CLEANUP(freep) struct debug_subject *subject = malloc(debug_subject_size(path_size));
+	struct debug_searcher searcher = { file->is_foreign ? UID_UNKNOWN : 0 };
+	struct debug_finding finding;
 
-	if (file->kind == CODE_VDSO)
+	if (!subject || !file->facts.is_stripped || debug_clues_are_empty(&file->facts.clues))
+		return -1;
+	*subject = (struct debug_subject){ file->target, st->st_uid, file->facts.clues, path_size };
+	memcpy(subject->path, file->path, path_size);
+	return MAX(debug_search(call, &searcher, subject, &finding), -1);
+}
+
+static int parse(struct reader_call *call, int fd, const struct stat *st)
+{
+	struct file_call *file = call->payload;
+	uint64_t origin = origin_make(st->st_uid, st->st_dev);
+	CLEANUP(closep) int debug = -1;
+	struct elf_facts facts;
+	int r;
+
+	file->facts.start = file->key.embedded;
+	r = reader_sandbox_kept(call, origin, (int[]){ fd, -1 }, elf_inspect, &file->facts,
+				sizeof(file->facts));
+	if (r < 0)
 		return r;
-	if (fstat(inputs[0], &st) < 0 || st.st_size != before->st_size ||
-	    timespec_ns(st.st_mtim) != timespec_ns(before->st_mtim))
-		return -ESTALE;
-	return r;
+	elf_facts_clean(&file->facts);
+	debug = open_debug_file(call, st);
+
+	facts = file->facts;
+	r = reader_sandbox_kept(call, origin, (int[]){ fd, debug }, elf_write_tables, &facts,
+				sizeof(facts));
+	if (r < 0 && debug >= 0) {
+		closep(&debug);
+		r = reader_sandbox_kept(call, origin, (int[]){ fd, -1 }, elf_write_tables, &facts,
+					sizeof(facts));
+	}
+	file->facts.is_stripped &= debug < 0;
+	return MIN(r, 0);
 }
 
 int file_load_task(struct reader_call *call)
 {
 	struct file_call *file = call->payload;
-	struct file_key key;
-	struct stat st;
-	CLEANUP(closep) int fd = open_and_identify(file, &st, &key), debug = -1;
+	struct stat st = {}, after;
+	CLEANUP(closep)
+	int fd = file->kind == CODE_VDSO ? copy_vdso() : mapped_file_open(file, &st);
+	struct file_key key = key_of(&st);
 	int r;
 
 	if (fd < 0)
@@ -181,19 +262,12 @@ int file_load_task(struct reader_call *call)
 	if (key.device != file->key.device || key.inode != file->key.inode ||
 	    (key.ctime_ns != file->key.ctime_ns && !file->still_mapped))
 		return -ESTALE;
-
-	/* A load outlasts the use of a kept child: meanwhile, another reader follows the maps. */
-	sandbox_stop(call->kept);
 	call->reply_size = offsetof(struct file_call, target);
-	r = parse_unchanged(call, (int[]){ fd, -1 }, &st, &file->facts);
-	file->facts.build_id.size = MIN(file->facts.build_id.size, BUILD_ID_MAX);
-	if (r < 0 || !file->facts.stripped || file->facts.build_id.size < 2)
-		return r;
+	r = parse(call, fd, &st);
 
-	debug = open_debug_file(&file->target, &file->facts.build_id, st.st_uid);
-	if (debug < 0 && !file->is_foreign)
-		debug = open_debug_file(&(struct target){ .pid = 1 }, &file->facts.build_id, 0);
-	if (debug < 0)
-		return 0;
-	return parse_unchanged(call, (int[]){ fd, debug }, &st, &(struct elf_facts){});
+	/* Once its last process has exited, a program can be overwritten, even during the parse. */
+	if (file->kind != CODE_VDSO && (fstat(fd, &after) < 0 || after.st_size != st.st_size ||
+					timespec_ns(after.st_mtim) != timespec_ns(st.st_mtim)))
+		return file->kind == CODE_MEMFD && r == -ENOEXEC ? r : -ESTALE;
+	return r;
 }

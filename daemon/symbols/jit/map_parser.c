@@ -62,7 +62,7 @@ static int parse_line(struct table_writer *writer, const char *at, const char *e
 		return LINE_BAD;
 
 	/* A generator that emitted nothing writes size 0, which names no address. */
-	r = size ? table_writer_add(writer, start, size, at, end - at) : 0;
+	r = size ? table_writer_add(writer, start, size, at, MIN(end - at, MAP_NAME_MAX_BYTES)) : 0;
 	return r < 0 ? r : LINE_GOOD;
 }
 

@@ -7,6 +7,7 @@
 #include "util.h"
 
 #define MAP_CHUNK_BYTES (8 << 20)
+#define MAP_NAME_MAX_BYTES 4096 /* Longer names are cut. */
 
 /* What became of a last line that has no newline. */
 enum map_tail {

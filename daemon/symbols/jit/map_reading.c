@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "process/procfs.h"
+#include "symbols/elf/modules.h"
 
 #define QUERY_INTERVAL_NS (50 * NS_PER_MS)
 #define LISTING_INTERVAL_NS NS_PER_S
@@ -89,8 +90,13 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 	DL_FOREACH (maps->sources, source) {
 		if (maps->cursor == 0 && EXCHANGE(source->read_again, false))
 			rewind_source(source);
-		if (!source->frozen)
-			follow->files[follow->n_files++] = source->file;
+		if (source->frozen)
+			continue;
+		follow->files[follow->n_files++] = source->file;
+		if (source->dump) {
+			file_call_fill(&follow->dump, process, source->dump);
+			follow->dump.mapped_ns = UINT64_MAX;
+		}
 	}
 
 	if (maps->cursor == 0) {
@@ -102,6 +108,32 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 	}
 	maps->obsolete = false;
 	return map_follow_size(follow);
+}
+
+static void give_up(struct process_maps *maps, struct map_source *source)
+{
+	struct map_file file = source->file;
+
+	map_source_clear(source);
+	source->file = (struct map_file){ .is_dump = file.is_dump,
+					  .state = MAP_NO_ROOM,
+					  .not_before_ns = file.not_before_ns };
+	memcpy(source->file.name, file.name, sizeof(file.name));
+	maps->pause_until_ns = now_ns(CLOCK_MONOTONIC) + PAUSE_AFTER_TIMEOUT_NS;
+}
+
+static void take_dump_table(struct process_maps *maps, struct map_source *source,
+			    const struct map_file *file, bool restarted, int fd)
+{
+	maps->news.changed |= restarted && source->map.n_layers > 0;
+	if (restarted)
+		map_source_clear(source);
+	source->file = *file;
+	source->read_ns = now_ns(CLOCK_MONOTONIC);
+	if (process_maps_load(maps, &source->coming, fd, true) < 0) {
+		give_up(maps, source);
+		maps->news.changed = true;
+	}
 }
 
 static void take_table(struct process_maps *maps, struct map_source *source,
@@ -129,14 +161,10 @@ static void take_table(struct process_maps *maps, struct map_source *source,
 	}
 
 	source->file = *file;
-	if (process_maps_load(maps, &source->map, fd, newest) < 0) {
-		/* Without the newest entries, the older ones may be wrong. */
-		map_source_clear(source);
-		source->file = (struct map_file){ .state = MAP_NO_ROOM,
-						  .not_before_ns = file->not_before_ns };
-		memcpy(source->file.name, file->name, sizeof(file->name));
-		maps->pause_until_ns = now_ns(CLOCK_MONOTONIC) + PAUSE_AFTER_TIMEOUT_NS;
-	}
+
+	/* Without the newest entries, the older ones may be wrong. */
+	if (process_maps_load(maps, &source->map, fd, newest) < 0)
+		give_up(maps, source);
 }
 
 /* Returns whether the round goes on. */
@@ -153,7 +181,8 @@ static bool take_reply(struct process_maps *maps, const struct map_follow *follo
 							   &(struct map_file){});
 
 		if (source && follow->parsed && i == follow->cursor) {
-			take_table(maps, source, file, follow->restarted, fd);
+			(source->dump ? take_dump_table : take_table)(maps, source, file,
+								      follow->restarted, fd);
 			unfinished = source->file.unfinished;
 		} else if (source) {
 			source->file = *file;
@@ -180,7 +209,7 @@ static void end_round(struct process_maps *maps, int result)
 		if (result == -ETIMEDOUT)
 			source->file.state = MAP_HANGING;
 		source->frozen = source->origin == MAP_INHERITED && !maps->stuck;
-		if (source->map.n_layers == 0 &&
+		if (source->map.n_layers == 0 && source->coming.n_layers == 0 &&
 		    (source->file.state == MAP_ABSENT || source->frozen))
 			process_maps_remove_source(maps, source);
 	}

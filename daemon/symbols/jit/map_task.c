@@ -6,9 +6,9 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "symbols/jit/dump_parser.h"
 
 #define FILE_MAX_BYTES (UINT64_C(4) << 30)
-#define SMALL_CHUNK_BYTES (64 << 10)
 
 /* A rewrite is noticed by hashing this much at each end of what was read. */
 #define HASHED_BYTES (16 << 10)
@@ -190,18 +190,38 @@ static int parse_news(struct reader_call *call, struct map_file *file, int fd,
 	end = chunk.end;
 	note_as_seen(file, fd, st, end);
 
-	if (end - chunk.progress.offset <= SMALL_CHUNK_BYTES)
-		r = reader_sandbox_kept(call, follow->target.uid, fd, map_chunk_parse, &chunk,
-					sizeof(chunk));
-	else
-		r = reader_sandbox(call, (int[]){ fd, -1 }, map_chunk_parse, &chunk, sizeof(chunk));
-	if (r < 0 || chunk.progress.offset > end) {
+	r = reader_sandbox_kept(
+		call, origin_make(follow->target.uid, st->st_dev), (int[]){ fd, -1 },
+		file->is_dump ? dump_chunk_parse : map_chunk_parse, &chunk, sizeof(chunk));
+
+	/* A jitdump's last record is read to its end, wherever the chunk's is. */
+	if (file->is_dump)
+		file->unfinished = chunk.progress.offset < file->size && !chunk.is_last &&
+				   chunk.progress.offset >= end;
+	if (r < 0 || chunk.progress.offset > (file->is_dump ? FILE_MAX_BYTES * 2 : end)) {
 		file->inode = 0;
 		return r < 0 ? r : -EBADMSG;
 	}
 	file->progress = chunk.progress;
 	follow->parsed = true;
 	return 0;
+}
+
+/* The process has mapped this very file, which vouches for it as an owner would. */
+static enum map_state follow_dump(struct reader_call *call, struct map_file *file)
+{
+	struct stat st;
+	CLEANUP(closep)
+	int path = mapped_file_find(&((struct map_follow *)call->payload)->dump, &st), fd = -1;
+
+	if (path < 0)
+		return file->inode ? MAP_ABSENT : MAP_UNREADABLE;
+	if ((uint64_t)st.st_size > FILE_MAX_BYTES)
+		return MAP_TOO_LARGE;
+	if (is_unchanged(file, &st) && !file->unfinished)
+		return MAP_IN_USE;
+	fd = path_reopen(path);
+	return fd < 0 || parse_news(call, file, fd, &st, false) < 0 ? MAP_UNREADABLE : MAP_IN_USE;
 }
 
 static enum map_state follow_file(struct reader_call *call, int folder, struct map_file *file)
@@ -242,16 +262,17 @@ int map_follow_task(struct reader_call *call)
 	struct stat st;
 	CLEANUP(closep) int root = target_open_root(&follow->target);
 	CLEANUP(closep) int folder = root < 0 ? root : path_open_below(root, "tmp", false, &st);
+	bool has_folder = folder >= 0 && S_ISDIR(st.st_mode);
 
-	if (folder < 0 || !S_ISDIR(st.st_mode))
-		return folder < 0 ? folder : -ENOTDIR;
-
-	if (follow->cursor == 0)
+	if (has_folder && follow->cursor == 0)
 		discover(follow, folder, &st);
 	for (; follow->cursor < follow->n_files; follow->cursor++) {
 		struct map_file *file = &follow->files[follow->cursor];
 
-		file->state = follow_file(call, folder, file);
+		if (file->is_dump)
+			file->state = follow_dump(call, file);
+		else if (has_folder)
+			file->state = follow_file(call, folder, file);
 		if (follow->parsed)
 			break;
 	}

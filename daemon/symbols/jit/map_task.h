@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "reader/reader.h"
-#include "reader/target.h"
+#include "symbols/elf/file_task.h"
 #include "symbols/jit/map_parser.h"
 
 #define MAP_FILES_MAX 32
@@ -25,7 +24,8 @@ enum map_state {
 };
 
 struct map_file {
-	char name[MAP_NAME_SIZE]; /* In the target's /tmp. */
+	char name[MAP_NAME_SIZE]; /* In the target's /tmp, unless it is a jitdump. */
+	bool is_dump;
 	enum map_state state;
 	uint64_t not_before_ns; /* If it is older, an earlier holder of the pid left it. */
 
@@ -53,6 +53,7 @@ struct map_follow {
 	bool parsed;	/* The reply's file is the table of what was new in files[cursor], */
 	bool restarted; /* and that file's earlier entries are void. */
 	uint32_t n_files;
+	struct file_call dump; /* How to open the one of the files that is a jitdump. */
 	struct map_file files[MAP_FILES_MAX];
 };
 

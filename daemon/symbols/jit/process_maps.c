@@ -1,6 +1,6 @@
 #include "symbols/jit/process_maps.h"
 
-#include "symbols/elf/modules.h"
+#include "symbols/jit/dump_entry.h"
 
 /* So that one process leaves room for the others' maps. */
 #define ENTRIES_MAX (4 << 20)
@@ -31,7 +31,8 @@ struct map_source *process_maps_find(const struct process_maps *maps, const char
 	struct map_source *source;
 
 	DL_FOREACH (maps->sources, source)
-		if ((source->origin == MAP_ADDED) == added && streq(source->file.name, name))
+		if ((source->origin == MAP_ADDED) == added && streq(source->file.name, name) &&
+		    !(source->dump && source->frozen))
 			break;
 	return source;
 }
@@ -67,6 +68,7 @@ void process_maps_remove_source(struct process_maps *maps, struct map_source *so
 {
 	DL_DELETE(maps->sources, source);
 	map_source_clear(source);
+	code_unref(source->dump);
 	free(source);
 }
 
@@ -103,6 +105,11 @@ void process_maps_inherit(struct map_context *context, struct process *child,
 		copy->map = perf_map_copy(&source->map);
 		copy->pruned = perf_map_copy(&source->pruned);
 		copy->read_again = source->read_again;
+		copy->dump = code_ref(source->dump);
+		copy->coming = perf_map_copy(&source->coming);
+		copy->next_position = source->next_position;
+		copy->read_ns = source->read_ns;
+		copy->has_rules = source->has_rules;
 	}
 }
 
@@ -117,7 +124,8 @@ void process_maps_begin_image(struct process_maps *maps)
 		 * What was read before the exec is skipped if the new program appends to the
 		 * file.
 		 */
-		if (source->origin == MAP_FROM_FILE && source->file.mtime_ns < exec_ns) {
+		if (source->origin == MAP_FROM_FILE && !source->dump &&
+		    source->file.mtime_ns < exec_ns) {
 			map_source_clear(source);
 			source->file.not_before_ns = exec_ns;
 			source->file.progress =
@@ -155,9 +163,15 @@ bool process_maps_in_use(const struct process_maps *maps)
 
 	if (maps)
 		DL_FOREACH (maps->sources, source)
-			if (source->map.n_layers > 0 || source->file.state == MAP_IN_USE)
+			if (source->map.n_layers > 0 || source->coming.n_layers > 0 ||
+			    source->file.state == MAP_IN_USE)
 				break;
 	return source;
+}
+
+static int precedence(const struct map_source *source)
+{
+	return 2 * (source->origin != MAP_INHERITED) + (source->dump != NULL);
 }
 
 static const struct symbol *look_up(const struct process_maps *maps, uint64_t address,
@@ -168,9 +182,7 @@ static const struct symbol *look_up(const struct process_maps *maps, uint64_t ad
 
 	DL_FOREACH (maps->sources, source) {
 		const struct symbol *symbol = perf_map_lookup(&source->map, address, extent);
-		int rank = !best ? 1
-				 : COMPARE(source->origin != MAP_INHERITED,
-					   best_source->origin != MAP_INHERITED);
+		int rank = best ? COMPARE(precedence(source), precedence(best_source)) : 1;
 
 		if (symbol &&
 		    (rank > 0 || (rank == 0 && name_is_newer(&maps->context->names, symbol->name,
@@ -192,13 +204,31 @@ bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
 	if (symbol)
 		*ret = (struct map_entry){ *symbol,
 					   name_serial(&maps->context->names, symbol->name),
-					   source->origin == MAP_ADDED ? source->id : 0 };
+					   source->origin == MAP_ADDED ? source->id : 0, source };
 	return symbol;
 }
 
-const char *map_entry_name(const struct process_maps *maps, const struct map_entry *entry)
+bool map_entry_read(const struct process_maps *maps, const struct map_entry *entry,
+		    struct map_function *ret)
 {
-	const char *name = name_text(&maps->context->names, entry->symbol.name);
+	const char *text = name_text(&maps->context->names, entry->symbol.name);
+	struct dump_entry dumped;
 
-	return streq(name, RETIRED_NAME) ? NULL : name;
+	*ret = (struct map_function){ text };
+	if (!entry->source->dump)
+		return !streq(text, RETIRED_NAME);
+	if (!dump_entry_decode(text, &dumped))
+		return false;
+	ret->name = dumped.name;
+	if (dumped.size == entry->symbol.size) {
+		ret->dump_path = entry->source->dump->path;
+		ret->position = dumped.position;
+	}
+	return true;
+}
+
+void map_source_spell(const struct map_source *source, char ret[PATH_MAX])
+{
+	snprintf(ret, PATH_MAX, "%s%s", source->dump || source->origin == MAP_ADDED ? "" : "/tmp/",
+		 source->dump ? source->dump->path : source->file.name);
 }

@@ -1,12 +1,16 @@
 /*
- * All the perf maps of one process: its own files, what it inherited, and what users added. Among
- * its own and the added ones the newest entry wins; inherited ones come last.
+ * All the perf maps of one process: its own files, its jitdump, what it inherited, and what users
+ * added. The jitdump comes first, since it knows times. Among the process's other files and the
+ * added ones the newest entry wins; inherited ones come last.
  */
 #pragma once
 
 #include "process/table.h"
 #include "symbols/jit/map_task.h"
 #include "symbols/jit/perf_map.h"
+#include "unwind/rule.h"
+
+#define RECENT_DUMP_RULES 251
 
 enum map_origin {
 	MAP_FROM_FILE,
@@ -27,6 +31,14 @@ struct map_source {
 	bool keeps_all;
 	bool read_again;
 
+	/* See dump_timeline.h. */
+	struct code *dump;	/* The mapping that announced it; NULL in a perf map. */
+	struct perf_map coming; /* By position in the file. */
+	uint64_t next_position;
+	uint64_t next_ns; /* The time of the function there, or 0 if it has not been looked at. */
+	uint64_t read_ns; /* When the file was last found to have grown. */
+	bool has_rules;
+
 	struct map_source *prev, *next;
 };
 
@@ -34,7 +46,8 @@ static inline void map_source_clear(struct map_source *source)
 {
 	perf_map_deinit(&source->map);
 	perf_map_deinit(&source->pruned);
-	source->n_kept = 0;
+	perf_map_deinit(&source->coming);
+	source->n_kept = source->next_position = source->next_ns = 0;
 }
 
 /* What a read of a process's maps came to. */
@@ -52,6 +65,13 @@ struct map_context {
 	uint64_t last_source_id;
 	void (*updated)(void *context, struct process *process, struct map_news news);
 	void *context;
+
+	/* Saves decompressing a jitdump's entry for each frame. */
+	struct recent_rule {
+		uint64_t serial;
+		uint64_t offset;
+		struct rule rule;
+	} recent_rules[RECENT_DUMP_RULES];
 };
 
 struct process_maps {
@@ -105,6 +125,7 @@ struct map_entry {
 	struct symbol symbol;
 	uint64_t serial; /* No other entry has had it. */
 	uint64_t tag;	 /* The id of its source, if a user added that and may remove it; else 0. */
+	const struct map_source *source;
 };
 
 /*
@@ -114,5 +135,17 @@ struct map_entry {
 bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
 			     struct extent *extent, struct map_entry *ret);
 
-/* Valid until the next call. NULL if the entry says that its range holds no code any more. */
-const char *map_entry_name(const struct process_maps *maps, const struct map_entry *entry);
+struct map_function {
+	const char *name; /* Valid until the next call. */
+
+	/* Where a jitdump describes it, unless a newer function has covered part of it; or NULL. */
+	const char *dump_path;
+	uint64_t position;
+};
+
+/* Returns false if the entry says that its range holds no code any more. */
+bool map_entry_read(const struct process_maps *maps, const struct map_entry *entry,
+		    struct map_function *ret);
+
+/* As `perfctl map list` shows it. */
+void map_source_spell(const struct map_source *source, char ret[PATH_MAX]);

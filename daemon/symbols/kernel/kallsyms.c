@@ -8,6 +8,8 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/radix.h"
+#include "symbols/elf/debug_search.h"
 #include "symbols/table_writer.h"
 
 /* The file gives no sizes, and past this a gap between symbols is more likely no function's. */
@@ -15,71 +17,96 @@
 
 struct entry {
 	uint64_t address;
-	uint32_t name; /* An offset in the text. */
+	uint32_t name;
 	bool is_code;
 };
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
+struct listing {
+	struct table_writer *writer;
+	struct entry *entries;
+	size_t n, capacity;
+	uint64_t landmark; /* Where the recorded kernel's lies in this list. */
+};
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->is_code, b->is_code)
-					       ?: COMPARE(a->name, b->name);
+static void listing_deinit(struct listing *listing)
+{
+	table_writer_free(listing->writer);
+	free(listing->entries);
 }
 
-static int write_entries(struct entry *entries, size_t n, const char *text, int output)
+/* Of several names for one address, the last is used. */
+static int write_entries(struct listing *listing, const struct kernel_layout *layout,
+			 bool only_text, uint64_t shift)
 {
-	CLEANUP(table_writer_freep) struct table_writer *writer = table_writer_new(output);
-	int r = writer ? 0 : -ENOMEM;
+	const struct entry *entries = listing->entries, *code = NULL;
+	int r = RADIX_SORT(listing->entries, listing->n, address);
 
-	qsort(entries, n, sizeof(*entries), compare_entries);
-	for (size_t i = 0; r == 0 && i < n; i++) {
-		uint64_t gap =
-			(i + 1 < n ? entries[i + 1].address : UINT64_MAX) - entries[i].address;
-		const char *name = text + entries[i].name;
+	for (size_t i = 0; r == 0 && i < listing->n; i++) {
+		uint64_t start = entries[i].address;
+		uint64_t gap = (i + 1 < listing->n ? entries[i + 1].address : UINT64_MAX) - start;
 
-		if (entries[i].is_code && gap > 0)
-			r = table_writer_add(writer, entries[i].address,
-					     MIN(gap, FUNCTION_MAX_BYTES), name, strlen(name));
-	}
-	return r ?: table_writer_finish(writer);
-}
-
-static void note_landmark(struct kernel_layout *layout, uint64_t address, const char *name)
-{
-	if (streq(name, "_text\n") || streq(name, "_stext\n"))
-		layout->text_start = MIN(layout->text_start ?: address, address);
-	else if (streq(name, "_etext\n"))
-		layout->text_end = address;
-}
-
-int kallsyms_parse(FILE *file, int output, struct kernel_layout *layout)
-{
-	CLEANUP(freep) struct entry *entries = NULL;
-	CLEANUP(freep) char *line = NULL, *text = NULL;
-	size_t n = 0, capacity = 0, line_capacity = 0, text_size = 0, text_capacity = 0;
-
-	while (getline(&line, &line_capacity, file) > 0) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-		size_t length;
-		bool is_code;
-
-		if (address == 0 || strnlen(rest, 4) < 4)
+		code = entries[i].is_code ? &entries[i] : code;
+		if (gap == 0)
 			continue;
-		is_code = (tolower(rest[1]) == 't' || tolower(rest[1]) == 'w') &&
-			  !skip_prefix(rest + 3, "__pfx_"); /* The padding before a function. */
-		length = is_code ? strcspn(rest + 3, "\n") : 0;
-		note_landmark(layout, address, rest + 3);
-		if (RESERVE(entries, capacity, n + 1) < 0 ||
-		    RESERVE(text, text_capacity, text_size + length + 1) < 0 || !text)
-			return -ENOMEM;
-
-		entries[n++] = (struct entry){ address, text_size, is_code };
-		*(char *)mempcpy(text + text_size, rest + 3, length) = '\0';
-		text_size += length + 1;
+		if (code &&
+		    (!only_text || (start >= layout->text_start && start < layout->text_end)))
+			r = table_writer_put(listing->writer,
+					     &(struct symbol){ start + shift,
+							       MIN(gap, FUNCTION_MAX_BYTES),
+							       code->name });
+		code = NULL;
 	}
-	return n ? write_entries(entries, n, text, output) : -EACCES;
+	return r ?: table_writer_finish(listing->writer);
+}
+
+static int take_line(struct listing *listing, struct kernel_call *call, char *line)
+{
+	struct kernel_layout *layout = &call->layout;
+	struct entry entry = { strtoull(line, &line, 16) };
+	char *name = line + 3;
+	int64_t id = 0;
+
+	if (entry.address == 0 || strnlen(line, 4) < 4)
+		return 0;
+	name[strcspn(name, "\n")] = '\0';
+	if (streq(name, "_text") || streq(name, "_stext"))
+		layout->text_start = MIN(layout->text_start ?: entry.address, entry.address);
+	else if (streq(name, "_etext"))
+		layout->text_end = entry.address;
+	if (streq(name, call->recorded.landmark))
+		listing->landmark = entry.address;
+
+	/* __pfx_ is the padding before a function. */
+	entry.is_code = (tolower(line[1]) == 't' || tolower(line[1]) == 'w') &&
+			!skip_prefix(name, "__pfx_");
+	if (entry.is_code)
+		id = table_writer_add_name(listing->writer, name, strlen(name));
+	if (id < 0 || RESERVE(listing->entries, listing->capacity, listing->n + 1) < 0)
+		return -ENOMEM;
+	entry.name = id;
+	listing->entries[listing->n++] = entry;
+	return 0;
+}
+
+int kallsyms_parse(FILE *file, int output, struct kernel_call *call)
+{
+	CLEANUP(listing_deinit) struct listing listing = { table_writer_new(output) };
+	bool only_text = call->recorded.address && !call->recorded.is_this_boot;
+	CLEANUP(freep) char *line = NULL;
+	int r = listing.writer ? 0 : -ENOMEM;
+	size_t capacity = 0;
+	uint64_t shift;
+
+	while (r == 0 && getline(&line, &capacity, file) > 0)
+		r = take_line(&listing, call, line);
+	if (r < 0 || listing.n == 0 || (call->recorded.address && !listing.landmark))
+		return r ?: -EACCES;
+
+	shift = call->recorded.address - listing.landmark;
+	r = write_entries(&listing, &call->layout, only_text || shift, shift);
+	call->layout.text_start += shift;
+	call->layout.text_end += shift;
+	return r;
 }
 
 /* A line's first field is the name, and the one that starts with 0x the address. */
@@ -122,23 +149,57 @@ static struct build_id read_build_id(void)
 	return id;
 }
 
-/* The kernel wrote these files, so they need no sandbox. */
-int kallsyms_load_task(struct reader_call *call)
+static int parse_copy(const int inputs[2], int output, void *call)
 {
-	struct kernel_layout *layout = call->payload;
-	CLEANUP(fclosep) FILE *file = NULL;
-	uint64_t modules_hash = hash_modules();
+	off_t size = lseek(inputs[0], 0, SEEK_END);
+	void *text = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, inputs[0], 0) : MAP_FAILED;
+	CLEANUP(fclosep) FILE *file = text == MAP_FAILED ? NULL : fmemopen(text, size, "r");
+
+	return file ? kallsyms_parse(file, output, call) : -ENODATA;
+}
+
+/* perf copies the list once for each build, so its modules may be those of another boot. */
+static int load_copy(struct reader_call *call, struct kernel_call *kernel)
+{
+	CLEANUP(closep) int fd = -1;
+	char path[PATH_MAX];
+
+	kernel->layout = (struct kernel_layout){ 1, .build_id = kernel->recorded.build_id };
+	kernel->recorded.is_this_boot = false;
+	if (perf_cache_path(&kernel->recorded.build_id, "kallsyms", path))
+		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? -ENOENT
+		      : reader_sandbox(call, (int[]){ fd, -1 }, parse_copy, kernel,
+				       sizeof(*kernel));
+}
+
+/* The kernel wrote this file, so it needs no sandbox. */
+static int load_running(struct reader_call *call, struct kernel_call *kernel)
+{
+	CLEANUP(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
 	int r;
 
-	if (modules_hash == layout->modules_hash)
-		return -EALREADY;
-	*layout = (struct kernel_layout){ modules_hash, .build_id = read_build_id() };
-	call->reply_size = sizeof(*layout);
-
-	file = fopen("/proc/kallsyms", "re");
 	if (file)
 		call->reply_fd = memfd_create("perfd-reply", MFD_CLOEXEC);
-	r = call->reply_fd < 0 ? -errno : kallsyms_parse(file, call->reply_fd, layout);
+	r = call->reply_fd < 0 ? -errno : kallsyms_parse(file, call->reply_fd, kernel);
 	memory_trim();
 	return r;
+}
+
+int kallsyms_load_task(struct reader_call *call)
+{
+	struct kernel_call *kernel = call->payload;
+	const struct recorded_kernel *recorded = &kernel->recorded;
+	uint64_t modules_hash = hash_modules();
+	int r = -ESTALE;
+
+	if (modules_hash == kernel->layout.modules_hash)
+		return -EALREADY;
+	kernel->layout = (struct kernel_layout){ modules_hash, .build_id = read_build_id() };
+	call->reply_size = sizeof(*kernel);
+
+	if (!recorded->address || build_id_equal(&recorded->build_id, &kernel->layout.build_id) ||
+	    (recorded->build_id.size == 0 && recorded->is_this_boot))
+		r = load_running(call, kernel);
+	return r < 0 && recorded->address ? load_copy(call, kernel) : r;
 }

@@ -29,8 +29,8 @@ static size_t prepare_load(struct job *job, void *request, int *ret_fd)
 	struct kernel_symbols *symbols = (struct kernel_symbols *)job;
 
 	symbols->checked_ns = now_ns(CLOCK_MONOTONIC);
-	memcpy(request, &symbols->layout, sizeof(symbols->layout));
-	return sizeof(symbols->layout);
+	*(struct kernel_call *)request = (struct kernel_call){ symbols->layout, symbols->recorded };
+	return sizeof(struct kernel_call);
 }
 
 static void finish_load(struct job *job, int result, const void *reply, int fd)
@@ -44,7 +44,8 @@ static void finish_load(struct job *job, int result, const void *reply, int fd)
 		result = symbol_table_load(symbols->names, fd, &table);
 	if (result == 0) {
 		symbol_table_unref(EXCHANGE(symbols->table, table));
-		memcpy(&symbols->layout, reply, sizeof(symbols->layout));
+		symbols->layout = ((const struct kernel_call *)reply)->layout;
+		symbols->layout.build_id.size = MIN(symbols->layout.build_id.size, BUILD_ID_MAX);
 	} else if (result != -EALREADY) {
 		log_debug("no symbols for the kernel: %s", strerror(-result));
 	}
@@ -74,11 +75,35 @@ bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address)
 
 	if (!symbols->job.active &&
 	    (!symbols->checked_ns ||
-	     now_ns(CLOCK_MONOTONIC) > symbols->checked_ns + CHECK_INTERVAL_NS)) {
+	     (!symbols->recorded.address &&
+	      now_ns(CLOCK_MONOTONIC) > symbols->checked_ns + CHECK_INTERVAL_NS))) {
 		symbols->job = (struct job){ .type = &load_job };
 		reader_pool_submit(symbols->readers, &symbols->job);
 	}
 	return !symbols->job.active;
+}
+
+bool kernel_symbols_take_mapping(struct kernel_symbols *symbols, const struct mapping_event *event)
+{
+	const char *landmark = skip_prefix(event->path, "[kernel.kallsyms]");
+	struct recorded_kernel *recorded = &symbols->recorded;
+
+	if (!landmark)
+		return false;
+	if (recorded->address == event->offset &&
+	    build_id_equal(&recorded->build_id, &event->build_id))
+		return true;
+
+	/* Without an address, as when it was hidden from whoever recorded, nothing is named. */
+	*recorded = (struct recorded_kernel){ event->build_id, !event->is_foreign,
+					      .address = event->offset ?: 1 };
+	snprintf(recorded->landmark, sizeof(recorded->landmark), "%s", landmark);
+	symbol_table_unref(TAKE(symbols->table));
+	drop_programs(symbols, symbols->n_programs);
+	symbols->layout = (struct kernel_layout){};
+	symbols->checked_ns = event->offset == 0;
+	symbols->loaded(symbols->context);
+	return true;
 }
 
 void kernel_symbols_add_program(struct kernel_symbols *symbols,
@@ -88,7 +113,8 @@ void kernel_symbols_add_program(struct kernel_symbols *symbols,
 
 	if (symbols->n_programs == PROGRAMS_MAX) {
 		drop_programs(symbols, PROGRAMS_MAX / 2);
-		symbols->layout.modules_hash = symbols->checked_ns = 0;
+		if (!symbols->recorded.address)
+			symbols->layout.modules_hash = symbols->checked_ns = 0;
 	}
 	if (RESERVE(symbols->programs, symbols->programs_capacity, symbols->n_programs + 1) == 0 &&
 	    (program.name = strdup(event->name)))
@@ -124,11 +150,12 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 }
 
 const char *kernel_function_name(const struct kernel_symbols *symbols,
-				 const struct kernel_function *function, char name[NAME_MAX_BYTES])
+				 const struct kernel_function *function,
+				 char name[KERNEL_NAME_SIZE])
 {
 	char *module = name;
 
-	snprintf(name, NAME_MAX_BYTES, "%s",
+	snprintf(name, KERNEL_NAME_SIZE, "%s",
 		 function->program ? function->program->name
 				   : name_text(symbols->names, function->name));
 	strsep(&module, "\t");

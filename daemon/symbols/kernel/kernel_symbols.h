@@ -3,7 +3,7 @@
  *
  * /proc/kallsyms is read when kernel code is first sampled, and again when the modules have
  * changed. BPF programs come and go too often for that, so the kernel's notices of new ones are
- * kept on top.
+ * kept on top. In a replay, the names are those of the kernel that the file was recorded on.
  */
 #pragma once
 
@@ -11,6 +11,9 @@
 #include "source/sink.h"
 #include "symbols/kernel/kallsyms.h"
 #include "symbols/symbol_table.h"
+
+/* Room for the kernel's longest name, with its module's. */
+#define KERNEL_NAME_SIZE 1024
 
 struct kernel_program {
 	uint64_t start;
@@ -28,6 +31,7 @@ struct kernel_symbols {
 	void (*loaded)(void *context);
 	void *context;
 
+	struct recorded_kernel recorded;
 	struct kernel_layout layout;
 	struct symbol_table *table; /* By address. NULL if there is none to be had. */
 	uint64_t checked_ns;	    /* When the last reading began, or 0. */
@@ -51,6 +55,9 @@ void kernel_symbols_deinit(struct kernel_symbols *symbols);
 /* Has what is needed to name @address read. Returns false while that is under way. */
 bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address);
 
+/* Takes a replayed file's mapping of the kernel. Returns whether it was that of its text. */
+bool kernel_symbols_take_mapping(struct kernel_symbols *symbols, const struct mapping_event *event);
+
 void kernel_symbols_add_program(struct kernel_symbols *symbols,
 				const struct kernel_code_event *event);
 
@@ -64,4 +71,5 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 
 /* Spells its name into @name, and returns its module, such as "[xfs]", which points there too. */
 const char *kernel_function_name(const struct kernel_symbols *symbols,
-				 const struct kernel_function *function, char name[NAME_MAX_BYTES]);
+				 const struct kernel_function *function,
+				 char name[KERNEL_NAME_SIZE]);

@@ -1,0 +1,94 @@
+/*
+ * The stripped files that each user's samples lie in, and the search for their debug files.
+ *
+ * A module gets the debug file that is there when it is loaded, if that may name it for everyone.
+ * This finds the rest: one that is installed later, and one in a user's own debuginfod cache. A
+ * round asks a reader which candidates there are, and has only new ones opened. Rounds run when
+ * somebody asks for names, and else seldom.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "profile/stripped.h"
+#include "reader/pool.h"
+#include "symbols/elf/debug_search.h"
+#include "symbols/symbol_table.h"
+
+struct debug_need {
+	uint64_t hash; /* stripped_file_hash(). */
+	struct debug_subject *subject;
+	struct elf_segment *segments;
+	size_t n_segments;
+	uint64_t used_ns;
+
+	uint64_t candidates; /* Their hash, when they were last tried. */
+	bool must_load;
+	bool has_news; /* What follows has changed, and history has not been told. */
+
+	enum audience audience;	    /* Of the debug file that was found. */
+	enum debug_verdict verdict; /* On the one that was refused instead. */
+	char *debug_path;	    /* Of either; or NULL. */
+	uint64_t origin;
+	struct symbol_table *symbols; /* They go when they have long been unused. */
+	UT_hash_handle hh;
+};
+
+struct debug_user {
+	struct job job;
+	struct debug_files *files;
+	uid_t uid;
+	struct debug_need *needs;
+	char cache[HANDED_CACHE_SIZE];
+
+	/* A round probes all needs in batches, and then loads those that have new candidates. */
+	bool is_in_round;
+	bool is_naming; /* The owner sets it while it acts on the news. */
+	bool wants_round;
+	bool has_new_needs;
+	struct debug_need *cursor;
+	size_t n_in_batch;
+	uint64_t began_ns;
+	uint64_t probing_ns; /* How long the last round's probes took. */
+	UT_hash_handle hh;
+};
+
+struct debug_files {
+	/* The owner sets these. */
+	struct reader_pool *readers;
+	struct name_store *names;
+	struct cap *cap;
+	bool is_replay;
+	void (*found)(void *context, struct debug_user *user); /* Some of its needs have news. */
+	void *context;
+
+	struct debug_user *users;
+};
+
+/* Call it once the readers have gone. */
+void debug_files_deinit(struct debug_files *files);
+
+/*
+ * Notes that @uid has samples in unnamed code of @file, in @target. The result is valid until the
+ * next tidying. It is NULL at the cap, and if no debug file could be told to be @file's.
+ */
+struct debug_need *debug_files_need(struct debug_files *files, uid_t uid,
+				    const struct stripped_file *file, struct target target);
+
+/* The same for a file that only history has. */
+void debug_files_recall(struct debug_files *files, uid_t uid, const struct stripped_file *file);
+
+struct debug_need *debug_user_find(const struct debug_user *user, uint64_t hash);
+
+/* Starts the rounds that are due. With @is_asked, somebody waits for names. */
+void debug_files_search(struct debug_files *files, bool is_asked);
+
+/* From now on @cache is searched too for @uid, and for all if that is root. Returns 0 or -ENOMEM.
+ */
+int debug_files_add_cache(struct debug_files *files, uid_t uid, const char *cache);
+
+/* Whether a round that began after @since_ns is still looking, or has found something to load. */
+bool debug_files_are_probing(const struct debug_files *files, uint64_t since_ns);
+bool debug_files_are_loading(const struct debug_files *files, uint64_t since_ns);
+
+/* Frees the symbols that have been unused since @before_ns, and makes room under the cap. */
+void debug_files_tidy(struct debug_files *files, uint64_t before_ns);

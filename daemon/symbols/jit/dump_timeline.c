@@ -1,0 +1,137 @@
+#include "symbols/jit/dump_timeline.h"
+
+#include "symbols/jit/dump_entry.h"
+
+/* A writer that has been quiet for longer may keep its buffer for hours. */
+#define BUSY_NS (300 * NS_PER_MS)
+
+void process_maps_take_dump(struct map_context *context, struct process *process, struct code *code)
+{
+	struct process_maps *maps = process_maps_get(context, process);
+	struct map_file file = { .state = MAP_IN_USE, .is_dump = true };
+	struct map_source *source;
+
+	if (!maps)
+		return;
+	DL_FOREACH (maps->sources, source)
+		if (source->dump && !source->frozen && source->dump->inode == code->inode)
+			return;
+
+	/* A request has room for one path. */
+	DL_FOREACH (maps->sources, source)
+		source->frozen |= source->dump != NULL;
+	snprintf(file.name, sizeof(file.name), "%s", basename(code->path));
+	source = process_maps_add_source(maps, MAP_FROM_FILE, &file);
+	if (!source)
+		return;
+	source->dump = code_ref(code);
+	source->keeps_all = true;
+	maps->obsolete = maps->job.active;
+}
+
+static const struct symbol *next_function(const struct map_source *source)
+{
+	struct extent gap = { 0, UINT64_MAX };
+
+	return perf_map_lookup(&source->coming, source->next_position, &gap)
+		       ?: perf_map_lookup(&source->coming, gap.end, NULL);
+}
+
+static void enter(struct map_source *source, struct name_store *names,
+		  const struct dump_entry *entry, uint32_t name)
+{
+	const struct symbol *old =
+		entry->old_address ? perf_map_lookup(&source->map, entry->old_address, NULL) : NULL;
+	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
+
+	if (entry->old_address && (!old || old->start != entry->old_address))
+		return;
+	source->has_rules |= entry->rules.left > 0;
+	table = symbol_table_of_one(
+		names, (struct symbol){ entry->address, entry->size, old ? old->name : name });
+	if (table)
+		perf_map_add(&source->map, table, true);
+}
+
+/*
+ * A time from after the file was read is not of the samples' clock, as in a time namespace. Such a
+ * function enters at once, as a perf map's does.
+ */
+static uint64_t time_of(const struct process_maps *maps, const struct map_source *source,
+			const struct dump_entry *entry)
+{
+	return maps->process->table->host->can_scan && entry->time_ns > source->read_ns
+		       ? 0
+		       : entry->time_ns;
+}
+
+static uint64_t advance_source(struct process_maps *maps, struct map_source *source,
+			       uint64_t time_ns)
+{
+	struct name_store *names = &maps->context->names;
+	uint64_t earliest_ns = UINT64_MAX;
+	const struct symbol *next;
+
+	while ((next = next_function(source))) {
+		struct dump_entry entry;
+
+		if (dump_entry_decode(name_text(names, next->name), &entry)) {
+			source->next_ns = time_of(maps, source, &entry);
+			if (source->next_ns > time_ns)
+				return earliest_ns;
+			earliest_ns = MIN(earliest_ns, source->next_ns);
+			enter(source, names, &entry, next->name);
+		}
+		source->next_position = symbol_end(next);
+	}
+	perf_map_deinit(&source->coming);
+	source->next_ns = 0;
+	return earliest_ns;
+}
+
+uint64_t process_maps_advance(struct process_maps *maps, uint64_t time_ns)
+{
+	uint64_t earliest_ns = UINT64_MAX;
+	struct map_source *source;
+
+	DL_FOREACH (maps ? maps->sources : NULL, source) {
+		uint64_t first_ns = source->coming.n_layers > 0 && source->next_ns <= time_ns
+					    ? advance_source(maps, source, time_ns)
+					    : UINT64_MAX;
+
+		earliest_ns = MIN(earliest_ns, first_ns);
+	}
+	return earliest_ns;
+}
+
+bool process_maps_are_behind(const struct process_maps *maps, uint64_t time_ns)
+{
+	const struct map_source *source;
+
+	DL_FOREACH (maps ? maps->sources : NULL, source)
+		if (source->dump && !source->frozen && source->coming.n_layers == 0 &&
+		    source->file.progress.tail != MAP_TAIL_NONE &&
+		    time_ns < source->read_ns + BUSY_NS)
+			return true;
+	return false;
+}
+
+/* What is left of a function that a newer one has cut into may not start where its rules do. */
+bool dump_find_rule(struct map_context *context, const struct symbol *symbol, uint64_t address,
+		    struct rule *ret)
+{
+	uint64_t serial = name_serial(&context->names, symbol->name);
+	uint64_t offset = address - symbol->start;
+	struct recent_rule *recent = &context->recent_rules[(serial + offset) % RECENT_DUMP_RULES];
+	struct dump_entry entry;
+
+	if (recent->serial != serial || recent->offset != offset) {
+		*recent = (struct recent_rule){ serial, offset };
+		if (!dump_entry_decode(name_text(&context->names, symbol->name), &entry) ||
+		    entry.size != symbol->size ||
+		    !dump_entry_find_rule(&entry, offset, &recent->rule))
+			recent->rule = (struct rule){};
+	}
+	*ret = recent->rule;
+	return ret->kind != RULE_NONE;
+}

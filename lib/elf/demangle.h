@@ -1,0 +1,16 @@
+/* Spells C++ and Rust names as people write them. It is no safer to run than a parser is. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* A few bytes of a mangled name can stand for gigabytes. A longer result is cut, and ends in "...".
+ */
+#define DEMANGLED_MAX_BYTES 16384
+
+static inline bool name_is_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* Appends @name to @out with a NUL: demangled if it can be, and else as it is. */
+void demangle(const char *name, struct buffer *out);
