@@ -214,6 +214,12 @@ def test_a_runtimes_stacks_are_whole(daemon, command, name, pattern):
     assert share(stacks, r"^\[incomplete") < 0.05 and share(stacks, pattern) > 0.01, stacks
 
 
-def test_a_jvm_without_frame_pointers_is_told_its_flag(daemon, command):
+def test_a_jvm_without_frame_pointers_is_told_its_flag(daemon, command, spawn):
     words = [word for word in command("java") if "PreserveFramePointer" not in word]
-    assert "-XX:+PreserveFramePointer" in sample(daemon, *words, count=2000)["hint"]
+    pid = spawn(*words, stdout=subprocess.DEVNULL, cwd="/tmp").pid
+
+    # Stacks break only once it runs compiled code, which takes a while on a busy machine.
+    def hint():
+        return daemon.get("/v1/stacks", pid=pid, limit=1)["hint"] or ""
+
+    wait_for(lambda: "-XX:+PreserveFramePointer" in hint(), "the hint", timeout=90)
