@@ -8,11 +8,10 @@ import tempfile
 import time
 
 import loads
-from measure import MB, PeakMemory, bpf_map_bytes, cpu_seconds, table
+from measure import DEFAULT_HZ, MB, PeakMemory, bpf_map_bytes, cpu_seconds, table
 from pauses import interrupt_ns, mean_bpf_ns, probe_pause_ns
 from harness import Daemon
 
-HZ = 99
 SECONDS = 20
 
 
@@ -23,7 +22,7 @@ def share_of_machine(pid):
 
 
 def row(label, pause_ns, share, peak, *more):
-    sampling = pause_ns * HZ / 1e9
+    sampling = pause_ns * DEFAULT_HZ / 1e9
     shares = [f"{value:.3%}" for value in (sampling, share, sampling + share)]
     return [label, f"{pause_ns / 1e3:.1f}", *shares, f"{peak / MB:.1f}", *more]
 
@@ -52,15 +51,15 @@ def measure_perfd(label, load, folder):
 def measure_other(label, command, folder):
     with loads.running(folder, command) as (tool,), PeakMemory(tool.pid, 0.5) as memory:
         time.sleep(3)
-        pause_ns = probe_pause_ns(HZ)
+        pause_ns = probe_pause_ns(DEFAULT_HZ)
         with loads.steady_load(folder):
             share = share_of_machine(tool.pid)
     return row(label, pause_ns, share, memory.peak, "", "")
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    perf = ["perf", "record", "-a", "-F", HZ, "-e", "cpu-clock", "-o", "perf.data"]
-    bpftrace = ["bpftrace", "-e", f"profile:hz:{HZ} {{ @[pid, ustack(1)] = count(); }}"]
+    perf = ["perf", "record", "-a", "-F", DEFAULT_HZ, "-e", "cpu-clock", "-o", "perf.data"]
+    bpftrace = ["bpftrace", "-e", f"profile:hz:{DEFAULT_HZ} {{ @[pid, ustack(1)] = count(); }}"]
     table(
         ["", "pause µs", "sampling", "processes", "together", "peak MB"]
         + [f"CPU s in the first {SECONDS}", "BPF maps MB"],

@@ -1,12 +1,13 @@
 """Work that keeps every CPU busy for as long as a benchmark needs."""
 
 import contextlib
+import glob
 import os
 import subprocess
 from pathlib import Path
 
 import measure  # noqa: F401
-from harness import PROGRAMS, ROOT, stop
+from harness import PROGRAMS, ROOT, as_user, stop, wait_for
 
 N_CPUS = len(os.sched_getaffinity(0))
 
@@ -39,6 +40,31 @@ def steady_load(folder):
     )
     python = ["/usr/bin/python3", "-c", script]
     return running(folder, *([gzip, python][cpu % 2] for cpu in range(N_CPUS)))
+
+
+def light_load(folder):
+    """New processes all the time, on a small part of a CPU."""
+    return running(folder, ["sh", "-c", "while :; do seq 1e5 | gzip -9; sleep 0.2; done"])
+
+
+@contextlib.contextmanager
+def server_load(folder):
+    """PostgreSQL under pgbench, on a Unix socket. It yields the server alone."""
+    programs, data = glob.glob("/usr/lib/postgresql/*/bin")[0], f"{folder}/data"
+    os.chown(folder, 65534, 65534)
+
+    def command(name, *words):
+        return [*as_user(65534), f"{programs}/{name}", *words]
+
+    def succeeds(*words):
+        return subprocess.run(command(*words), cwd=folder, capture_output=True).returncode == 0
+
+    assert succeeds("initdb", "-N", data)
+    with running(folder, command("postgres", "-F", "-D", data, "-h", "", "-k", folder)) as server:
+        wait_for(lambda: succeeds("pgbench", "-h", folder, "-i", "-s", "5", "postgres"))
+        clients = command("pgbench", "-h", folder, "-c", 2 * N_CPUS, "-T", 10**6, "postgres")
+        with running(folder, clients):
+            yield server
 
 
 def build_load(folder):

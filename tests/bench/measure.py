@@ -17,6 +17,7 @@ from harness import children  # noqa: E402
 
 BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 MB = 1e6
+DEFAULT_HZ = 29
 
 
 def family(pid):

@@ -13,7 +13,7 @@ test_installing_the_package_starts_the_service() {
 	property StatusText | grep -i software
 	[ "$(stat -c '%a %U %G' "$PERFD_SOCKET")" = '660 root perfd' ]
 	[ "$(stat -c %U "/proc/$(property MainPID)/task")" = perfd ]
-	holds /v1/status '.source == "software" and .cpus == 2 and .frequency_hz == 99'
+	holds /v1/status '.source == "software" and .cpus == 2 and .frequency_hz == 29'
 	wait_for logged software --priority info..info
 	refused '^$' warnings
 }
@@ -137,13 +137,13 @@ test_a_lowered_sample_rate_is_reported() {
 	start_load
 	defer "echo $(<$limit) >$limit"
 	cp $limit original
-	echo 50 >$limit
-	wait_for holds /v1/status '.throttled and .frequency_hz == 99 and .effective_frequency_hz <= 50'
+	echo 15 >$limit
+	wait_for holds /v1/status '.throttled and .frequency_hz == 29 and .effective_frequency_hz <= 15'
 	wait_for logged perf_event_max_sample_rate --priority warning
 	is_sampled "$load"
 
 	cat original >$limit
-	wait_for holds /v1/status '(.throttled | not) and .effective_frequency_hz == 99'
+	wait_for holds /v1/status '(.throttled | not) and .effective_frequency_hz == 29'
 }
 
 test_a_second_perfd_leaves_the_socket_alone() {
