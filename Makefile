@@ -1,7 +1,7 @@
 # Each folder describes itself in a build.mk. This file holds what they share. `make help` lists
 # the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 BUILD ?= build
 PREFIX ?= /usr/local

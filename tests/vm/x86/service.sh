@@ -71,12 +71,12 @@ as_outsider() {
 	setpriv --reuid $OUTSIDER --regid $OUTSIDER --clear-groups "$@"
 }
 
-# start_load [SYSTEMD-RUN OPTION...]: service_load as a service of nobody's. Sets $load.
+# start_load [SYSTEMD-RUN OPTION...]: $LOAD or service_load as a service of nobody's. Sets $load.
 start_load() {
 	local unit=load-$RANDOM.service
 
 	systemd-run --quiet --collect --unit $unit --service-type exec --uid nobody "$@" \
-		/tests/bin/service_load
+		"/tests/bin/${LOAD:-service_load}"
 	defer "systemctl stop $unit"
 	# shellcheck disable=SC2034 # The tests read it.
 	load=$(property MainPID $unit)

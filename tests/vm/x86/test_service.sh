@@ -192,14 +192,6 @@ test_history_outlives_a_restart_and_is_closed_to_users() {
 	refused '^$' warnings
 }
 
-test_an_upgrade_keeps_the_settings_and_restarts() {
-	use_service
-	keep_configuration
-	echo 'frequency = 49' >>$CONFIG
-	install_package
-	holds /v1/status '.frequency_hz == 49'
-}
-
 test_removal_leaves_nothing_running() {
 	use_service
 	systemctl start perfd-proxy
@@ -214,6 +206,24 @@ test_removal_leaves_nothing_running() {
 	[ ! -e /var/lib/perfd ]
 	find /etc /usr /var/lib/systemd -name '*perfd*' -o -name 'perfctl*' >left
 	[ ! -s left ] || fail "left behind: $(<left)"
+}
+
+test_an_upgrade_keeps_the_settings_and_the_last_releases_programs() {
+	[ -f /tests/bin/released.deb ] || skip "the last release is not in this checkout's history"
+	watch_journal
+	dpkg --purge perfd
+	dpkg --install /tests/bin/released.deb
+	printf '%s\n' "$LIGHT" 'frequency = 49' 'max_history_buckets = 100000' >>$CONFIG
+	systemctl reload perfd
+	holds /v1/status '.version == "0.1.0" and .frequency_hz == 49'
+	LOAD=released_load start_load --setenv PERFD_MAP=1
+
+	install_package
+	holds /v1/status '.version != "0.1.0" and .frequency_hz == 49 and .history.problem == null'
+	wait_for has_function "$load" generated_loop
+	wait_for holds "/v1/processes/$load/regions" 'any(.regions[]; .name == "round" and .count > 0)'
+	released_perfctl query | grep released_load
+	released_perfctl functions "$load" | grep generated_loop
 }
 
 test_after_make_install_the_service_starts() {
