@@ -1,36 +1,74 @@
-"""Samples a parallel build, node and Java at 4,999 Hz, and watches memory and losses.
+"""Samples a parallel build, node and Java at 4,999 Hz while it is being asked and records.
 
-It runs for PERFD_SOAK_MINUTES, or 2.
+It runs for PERFD_SOAK_MINUTES, or 2. Beside it, a perfd with the defaults shows what it keeps.
 """
 
 import os
 import tempfile
 import time
 
-from measure import MB, cpu_seconds, resident, table
+from measure import MB, PeakMemory, cpu_seconds, resident, table
 from loads import mixed_load
 from harness import Daemon
 
 SECONDS = 60 * float(os.environ.get("PERFD_SOAK_MINUTES", 2))
 N_ROWS = 10
+VIEWS = "processes", "functions", "stacks", "branches", "findings", "history"
 
-with tempfile.TemporaryDirectory() as folder, Daemon("--frequency", "4999") as daemon:
-    rows = []
-    with mixed_load(folder):
-        for row in range(1, N_ROWS + 1):
-            cpu = cpu_seconds(daemon.pid)
-            time.sleep(SECONDS / N_ROWS)
-            share = (cpu_seconds(daemon.pid) - cpu) / (SECONDS / N_ROWS)
-            status = daemon.get("/v1/status")
-            used = {name: cap["used"] for name, cap in status["caps"].items()}
-            rows.append(
-                [f"{row * SECONDS / N_ROWS / 60:.1f}", f"{resident(daemon.pid) / MB:.1f}"]
-                + [f"{used[name] / MB:.1f}" for name in ("symbol_bytes", "map_bytes")]
-                + [status["samples"], status["lost_samples"], status["effective_frequency_hz"]]
-                + [used["exited_processes"], f"{share:.1%}"]
-            )
+
+def keep_asking(daemon, pid, folder, seconds):
+    """Each round asks for every view of the last minute, and records one process for 5 s."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for view in VIEWS:
+            daemon.get(f"/v1/{view}", window=60)
+        daemon.perfctl("record", "--pid", pid, "--duration", 5, "-o", f"{folder}/run.perfd")
+        time.sleep(max(min(10, end - time.monotonic()), 0))
+
+
+def soak_row(daemon, pid, folder):
+    cpu, start = cpu_seconds(daemon.pid), time.monotonic()
+    with PeakMemory(daemon.pid, 0.1) as memory:
+        keep_asking(daemon, pid, folder, SECONDS / N_ROWS)
+    share = (cpu_seconds(daemon.pid) - cpu) / (time.monotonic() - start)
+    status = daemon.get("/v1/status")
+    used = {name: cap["used"] for name, cap in status["caps"].items()}
+    sizes = resident(daemon.pid), memory.peak, used["symbol_bytes"], used["map_bytes"]
+    return (
+        [f"{size / MB:.1f}" for size in sizes]
+        + [status["samples"], status["lost_samples"], status["effective_frequency_hz"]]
+        + [used["exited_processes"], f"{share:.1%}"]
+    )
+
+
+def kept(daemon):
+    """What is left of the compilers' samples and branches."""
+    functions = daemon.get("/v1/functions", comm="cc1", limit=10000)
+    branches = daemon.get("/v1/branches", comm="cc1", limit=1)
+    stacks = daemon.get("/v1/stacks", comm="cc1", limit=1)
     table(
-        ["minute", "resident MB", "symbols MB", "maps MB"]
+        ["cc1: CPU minutes", "samples", "with their stack", "branches", "without an edge", "gaps"],
+        [
+            [
+                f"{functions['cpu_ns'] / 60e9:.1f}",
+                functions["samples"] + functions["kernel_samples"],
+            ]
+            + [stacks["nodes"][0]["total_samples"], branches["total"]["total"], branches["dropped"]]
+            + [len(functions["partial"] or [])]
+        ],
+    )
+
+
+with tempfile.TemporaryDirectory() as scratch, Daemon("--state-dir", f"{scratch}/quiet") as quiet:
+    with Daemon("--frequency", 4999, "--state-dir", f"{scratch}/busy") as busy:
+        with mixed_load(scratch) as (_, java, _):
+            rows = [
+                [f"{row * SECONDS / N_ROWS / 60:.1f}", *soak_row(busy, java.pid, scratch)]
+                for row in range(1, N_ROWS + 1)
+            ]
+    table(
+        ["minute", "resident MB", "peak MB", "symbols MB", "maps MB"]
         + ["samples", "lost", "Hz", "exited kept", "of a CPU"],
         rows,
     )
+    kept(quiet)
