@@ -158,7 +158,7 @@ def complete(prefix, line):
     "line, expected",
     [
         ("perfd --fr", ["--frequency"]),
-        ("perfd --source ", ["auto", "hardware", "software"]),
+        ("perfd --source ", ["auto", "hardware", "software", "samples"]),
         ("perfd --replay bi", ["bin"]),
         ("perfctl --socket x fu", ["functions"]),
         ("perfctl query --gr", ["--group-by"]),
