@@ -9,7 +9,7 @@ UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 .PHONY: run test test-extras test-programs test-unit test-e2e
 
 run: ## Install what is missing, build, and show perfd at work (needs root)
-	@tests/install-packages $(BUILD_PACKAGES) gzip
+	@tests/install-packages $(BUILD_PACKAGES)
 	@$(MAKE) -s -j$(JOBS) all
 	@tests/demo $(BUILD)
 

@@ -161,6 +161,46 @@ static void add_to(struct subject *subject, struct set *sums, uint32_t caller,
 	}
 }
 
+/* Which system call a library function makes, by a majority vote of its samples. */
+struct vote {
+	uint32_t cause;
+	uint64_t lead;
+	uint64_t total;
+};
+
+static void vote_add(struct vote *vote, uint32_t cause, uint64_t time)
+{
+	vote->total += time;
+	if (vote->cause == cause)
+		vote->lead += time;
+	else if (vote->lead >= time)
+		vote->lead -= time;
+	else
+		*vote = (struct vote){ cause, time - vote->lead, vote->total };
+}
+
+/* Entering and leaving the kernel shows no call's name, but is part of what that call costs. */
+static void join_entries(struct subject *subject, struct state *states)
+{
+	CLEANUP(freep) struct vote *votes = calloc(subject->list.labels.n + 1, sizeof(*votes));
+
+	subject->failed |= !votes;
+	if (!votes)
+		return;
+	FOR_EACH_ROW (&subject->profile->stacks, row)
+		if (states[row->id].overhead == SYSTEM_CALL)
+			vote_add(&votes[states[row->id].entry], states[row->id].cause,
+				 stack_time(row));
+	FOR_EACH_ROW (&subject->profile->stacks, row) {
+		struct state *state = &states[row->id];
+		const struct vote *vote = &votes[state->entry];
+
+		if (state->overhead == KERNEL && vote->lead > vote->total / 2)
+			*state = (struct state){ state->caller, state->entry, vote->cause,
+						 SYSTEM_CALL };
+	}
+}
+
 /* Adds up the stacks by overhead and caller. A kernel thread has no caller, and is left out. */
 static void add_up_stacks(struct subject *subject, struct set *by_caller)
 {
@@ -182,6 +222,7 @@ static void add_up_stacks(struct subject *subject, struct set *by_caller)
 	for (uint32_t i = 1; i < table->frames.n; i++)
 		states[i] = enter_frame(subject, states[table_frame(table, i)->parent], i,
 					frame_labels[i], signs[frame_labels[i]]);
+	join_entries(subject, states);
 	FOR_EACH_ROW (&subject->profile->stacks, row) {
 		struct state state = states[row->id];
 

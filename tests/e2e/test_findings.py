@@ -100,7 +100,8 @@ def test_patterns(shown, name, rate):
     ],
 )
 def test_overheads_name_their_cause_and_caller(shown, mode, kind, words, caller):
-    first = findings(shown, sampled(shown, shown.overheads, mode))[0]
+    first, *others = findings(shown, sampled(shown, shown.overheads, mode))
+    assert mode != "read" or not others
     assert (first["kind"], first["estimate"], first["place"]["function"]) == (kind, False, caller)
     assert words in first["text"] and caller in first["text"] and first["cost_share"] > 0.4
     assert caller in run_as_printed(shown, first["command"])
