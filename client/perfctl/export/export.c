@@ -45,7 +45,8 @@ static bool narrows_binaries(const struct invocation *invocation, const struct s
 	char *const *values = selection->values;
 
 	return invocation_option(invocation, "from") || values[SELECT_PID] || values[SELECT_COMM] ||
-	       values[SELECT_CGROUP] || values[SELECT_UNIT];
+	       values[SELECT_CGROUP] || values[SELECT_UNIT] || values[SELECT_CONTAINER] ||
+	       values[SELECT_POD];
 }
 
 static void print_range(const struct selection *selection, const struct recording_header *header)
