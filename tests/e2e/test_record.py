@@ -321,3 +321,10 @@ def test_what_a_binary_lacks_is_said_before_the_command_runs(bench, scratch):
     refusal = bench.run("record", "--binary", bare, "touch", scratch / "ran", name="gcc")
     assert refusal.returncode == 1 and "with -g" in refusal.stderr
     assert not (scratch / "ran").exists()
+
+
+def test_hot_code_without_debug_information_is_reported(bench, scratch):
+    work = compile_program("hot_work.c", scratch / "work.o", "-c", "-g0")
+    mixed = compile_program("hot_main.c", scratch / "mixed", work)
+    assert "without debug information" in bench.run("record", mixed, 30, name="llvm").stderr
+    assert "debug information" not in bench.run("record", bench.hot, 30, name="llvm").stderr

@@ -1,10 +1,14 @@
 #include "perfctl/export/exporter.h"
 
+#include "perfctl/profile/inlines.h"
 #include "protocol.h"
 
 /* So many branches are compared with the binary's code, and this share of them may disagree. */
 #define CHECKED_BRANCHES 1000
 #define MISMATCH_SHARE 0.25
+
+/* More of the branches than this in code without debug information are worth a word. */
+#define UNDESCRIBED_SHARE 0.25
 
 void exporter_deinit(struct exporter *exporter)
 {
@@ -109,6 +113,32 @@ static int check_match(struct exporter *exporter)
 	return 0;
 }
 
+/* A binary has debug information as soon as one of its files was compiled with -g. */
+static int check_lines(struct exporter *exporter)
+{
+	const struct profile_data *data = &exporter->data;
+	CLEANUP(inlines_deinit) struct inlines inlines = {};
+	double n_all = 0, n_undescribed = 0;
+
+	if (!exporter->format->needs_lines || exporter->caveat.text[0])
+		return 0;
+	if (inlines_init(&inlines, &data->image) < 0)
+		return -ENOMEM;
+	FOR_EACH_ARC (&data->branches, arc) {
+		if (arc->to == NOWHERE || !binary_function_at(data->image.binary, arc->to))
+			continue;
+		n_all += (double)arc->count;
+		if (!inlines_producer(&inlines, image_address(&data->image, arc->to)))
+			n_undescribed += (double)arc->count;
+	}
+	if (n_undescribed > UNDESCRIBED_SHARE * n_all)
+		problem_set(&exporter->caveat,
+			    "%.0f%% of the branches in %s are in code without debug information, "
+			    "which gets no profile: build all of it with -g",
+			    100 * n_undescribed / n_all, data->image.path);
+	return 0;
+}
+
 static int fail_empty(struct exporter *exporter)
 {
 	struct profile_data *data = &exporter->data;
@@ -137,7 +167,9 @@ int exporter_focus(struct exporter *exporter)
 
 	if (format->content != CONTENT_BRANCHES)
 		return profile_data_samples(data) > 0 ? 0 : fail_empty(exporter);
-	return data->branches.n > 0 ? check_match(exporter) : fail_empty(exporter);
+	if (data->branches.n == 0)
+		return fail_empty(exporter);
+	return check_match(exporter) ?: check_lines(exporter);
 }
 
 int exporter_write(struct exporter *exporter, FILE *file)

@@ -28,6 +28,7 @@ struct format {
 	const char *media_type;
 	enum format_content content;
 	bool needs_binary;
+	bool needs_lines;  /* It ends up as counts by source line, so code without DWARF is lost. */
 	bool has_labels;   /* It tells programs and threads apart. */
 	bool has_contexts; /* It uses the call stacks of branches. */
 

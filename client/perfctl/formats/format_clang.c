@@ -135,6 +135,7 @@ const struct format format_clang = {
 	.media_type = MEDIA_BINARY,
 	.content = CONTENT_BRANCHES,
 	.needs_binary = true,
+	.needs_lines = true,
 	.has_contexts = true,
 	.check = check_for_clang,
 	.find_tool = find_profgen,

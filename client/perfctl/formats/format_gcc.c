@@ -262,6 +262,7 @@ const struct format format_gcc = {
 	.media_type = MEDIA_BINARY,
 	.content = CONTENT_BRANCHES,
 	.needs_binary = true,
+	.needs_lines = true,
 	.check = check_for_gcc,
 	.write = write_gcc,
 	.next = next_for_gcc,

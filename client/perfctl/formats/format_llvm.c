@@ -37,6 +37,7 @@ const struct format format_llvm = {
 	.media_type = MEDIA_TEXT,
 	.content = CONTENT_BRANCHES,
 	.needs_binary = true,
+	.needs_lines = true,
 	.check = profgen_check,
 	.write = write_llvm,
 	.next = next_for_llvm,

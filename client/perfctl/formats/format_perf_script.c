@@ -153,6 +153,7 @@ const struct format format_perf_script = {
 	.media_type = MEDIA_TEXT,
 	.content = CONTENT_BRANCHES,
 	.needs_binary = true,
+	.needs_lines = true,
 	.check = profgen_check,
 	.write = write_perf_script,
 	.next = next_for_script,
