@@ -4,6 +4,7 @@ import collections
 import json
 import os
 import re
+import struct
 import subprocess
 import types
 
@@ -265,6 +266,21 @@ def test_a_profile_that_does_not_fit_a_file_of_its_name_is_refused(start_daemon,
     assert fitting.returncode == 0 and "no build id" in fitting.stderr
     other = export_branches(lambda name: name == "mov")
     assert other.returncode == 1 and "does not match" in other.stderr
+
+
+def test_it_says_when_there_is_too_little_to_estimate_misses(start_daemon, scratch):
+    build_id = "ab" * 20
+    program = build_hot(scratch / "hot", f"-Wl,--build-id=0x{build_id}")
+    at = 0x10000 + next(at for at, (name, _) in Listing(program).code.items() if name == "jne")
+    neither_predicted_nor_missed = struct.pack("<QQQQ", 1, at, at, perf_data.COND << 20)
+    records = [perf_data.mmap(1, 7, 0x10000, 1 << 24, program)]
+    records += [perf_data.sample(2, 7, at, neither_predicted_nor_missed)]
+    data = perf_data.write(scratch / "data", records, build_ids={program: build_id})
+    daemon = start_daemon("--replay", data)
+
+    words = [daemon, program, scratch / "profile", "--estimate-misses"]
+    assert "all are 0" in export(*words).stderr
+    assert "is for --format bolt" in export(*words, name="llvm", check=False).stderr
 
 
 def test_an_export_takes_a_selection(sampler, scratch):

@@ -122,3 +122,44 @@ def test_the_recording_is_kept_when_bolt_fails(optimize, scratch):
     message = optimize("--bolt-option=-no-such-pass", program, "--", program, 100, status=1)
     assert "no-such-pass" in message and not (scratch / "hot.bolt").exists()
     assert is_bolted(optimize(program, "--from", next(scratch.glob("*.perfd")))["output"])
+
+
+def test_estimates_let_bolt_replace_only_the_unpredictable_branch(optimize, daemon, scratch):
+    program = compile_program("coin.c", scratch / "coin", "-Wl,--emit-relocs")
+    daemon.perfctl("record", "-o", scratch / "run.perfd", program, 50)
+    export = [
+        "export",
+        "--from",
+        scratch / "run.perfd",
+        "-f",
+        "bolt",
+        "-o",
+        scratch / "p",
+        "--json",
+    ]
+
+    def converted():
+        copy = scratch / "coin.bolt"
+        assert output_of(copy, 1) == output_of(program, 1)
+        listings = {
+            name: output_of("objdump", "-j.text", f"--disassemble={name}", copy)
+            for name in ("at_random", "in_turns")
+        }
+        copy.unlink()
+        return [name for name, listing in listings.items() if "\tcmov" in listing]
+
+    command = json.loads(daemon.perfctl(*export, "--estimate-misses").stdout)["next"]
+    run_as_printed(command)
+    assert converted() == ["at_random"]
+
+    # Half of its executions are taken, and half are missed.
+    rows = [line.split() for line in (scratch / "p").read_text().splitlines() if line[0] == "B"]
+    taken, missed = max(((int(row[3]), int(row[4])) for row in rows), key=lambda pair: pair[1])
+    assert missed == pytest.approx(taken, rel=0.25)
+
+    daemon.perfctl(*export)
+    run_as_printed(command)
+    assert converted() == []
+
+    optimize("--estimate-misses", "--from", "run.perfd", program)
+    assert converted() == ["at_random"]

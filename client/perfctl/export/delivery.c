@@ -28,6 +28,7 @@ static int read_format(struct invocation *invocation, struct exporter *exporter)
 
 	exporter->format = format;
 	options->tool = invocation_option(invocation, "tool");
+	options->estimates_misses = invocation_option(invocation, "estimate-misses");
 	if (!format)
 		return cli_usage(invocation, "--format must be " FORMAT_NAMES);
 	if (format == &format_recording && invocation_option(invocation, "binary"))
@@ -35,6 +36,8 @@ static int read_format(struct invocation *invocation, struct exporter *exporter)
 				 "a recording file holds every binary; --binary needs a --format");
 	if (options->tool && !format->find_tool)
 		return cli_usage(invocation, "--tool is for --format clang");
+	if (options->estimates_misses && format != &format_bolt)
+		return cli_usage(invocation, "--estimate-misses is for --format bolt");
 	if (gcc_version && format != &format_gcc)
 		return cli_usage(invocation, "--gcc-version is for --format gcc");
 	if (gcc_version && parse_number(gcc_version, 1, GCC_VERSION_MAX, &number) < 0)

@@ -1,5 +1,6 @@
 #include "perfctl/export/exporter.h"
 
+#include "perfctl/formats/miss_estimates.h"
 #include "perfctl/profile/inlines.h"
 #include "protocol.h"
 
@@ -139,6 +140,19 @@ static int check_lines(struct exporter *exporter)
 	return 0;
 }
 
+static int estimate_misses(struct exporter *exporter)
+{
+	struct profile_data *data = &exporter->data;
+	int r = data->options.estimates_misses ? miss_estimates_fill_in(data) : 1;
+
+	if (r == 0 && !exporter->caveat.text[0])
+		problem_set(&exporter->caveat,
+			    "no branch in %s was seen often enough to estimate its mispredictions, "
+			    "so all are 0: record for longer, with windows of 1,024 instructions",
+			    data->image.path);
+	return MIN(r, 0);
+}
+
 static int fail_empty(struct exporter *exporter)
 {
 	struct profile_data *data = &exporter->data;
@@ -167,9 +181,9 @@ int exporter_focus(struct exporter *exporter)
 
 	if (format->content != CONTENT_BRANCHES)
 		return profile_data_samples(data) > 0 ? 0 : fail_empty(exporter);
-	if (data->branches.n == 0)
+	if (!data->image.binary || data->branches.n == 0)
 		return fail_empty(exporter);
-	return check_match(exporter) ?: check_lines(exporter);
+	return check_match(exporter) ?: check_lines(exporter) ?: estimate_misses(exporter);
 }
 
 int exporter_write(struct exporter *exporter, FILE *file)

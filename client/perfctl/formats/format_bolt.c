@@ -84,6 +84,7 @@ static enum fitness check_for_bolt(const struct image *image, struct problem *pr
 static struct next_step next_for_bolt(const struct profile_data *data, const char *path)
 {
 	const struct image *image = &data->image;
+	const char *cmov_or_end = data->options.estimates_misses ? BOLT_CMOV_PASS : NULL;
 
 	if (bolt_has_rewritten(image) && !bolt_can_translate(image))
 		return (struct next_step){};
@@ -91,9 +92,9 @@ static struct next_step next_for_bolt(const struct profile_data *data, const cha
 		return format_next_command((const char *[]){ "llvm-bolt", image->path, "-pa", "-p",
 							     path, "--aggregate-only", "-o",
 							     WORD("%s.fdata", image->path), NULL });
-	return format_next_command((const char *[]){ "llvm-bolt", image->path, "-pa", "-p", path,
-						     "-o", WORD("%s.bolt", image->path),
-						     BOLT_PASSES, NULL });
+	return format_next_command((const char *[]){
+		"llvm-bolt", image->path, "-pa", "-p", path, "-o", WORD("%s.bolt", image->path),
+		BOLT_PASSES, cmov_or_end, BOLT_CMOV_ANY_BIAS, NULL });
 }
 
 const struct format format_bolt = {

@@ -97,6 +97,8 @@ static int read_options(struct optimizer *optimizer)
 	}
 	optimizer->rewrite.original_path = invocation_option(invocation, "original");
 	optimizer->exporter.data.options.tool = invocation_option(invocation, "tool");
+	optimizer->exporter.data.options.estimates_misses =
+		invocation_option(invocation, "estimate-misses");
 	return 0;
 }
 
@@ -278,6 +280,7 @@ const struct verb verb_optimize = {
 		{ "original", "PATH", "If BOLT wrote the binary: what it started from", 0 },
 		{ "tool", "PATH", "The llvm-bolt to run (default: the newest)", 0 },
 		{ "bolt-option", "TEXT", "Pass this on to llvm-bolt; repeat it for several", 0, true },
+		ESTIMATE_MISSES_OPTION,
 		RECORDER_OPTIONS,
 		ALL_USERS_OPTION,
 		SELECTION_OPTIONS,

@@ -200,7 +200,7 @@ static int translate(const struct rewrite *rewrite, struct exporter *exporter,
 
 static int run_bolt(const struct rewrite *rewrite, const struct image *input,
 		    const char *const *profile, const struct scratch *output, bool keeps_debug_info,
-		    struct problem *problem)
+		    struct profile_data *data)
 {
 	const char *arguments[ARGUMENTS_MAX] = { rewrite->bolt, input->path,   "-o",
 						 output->path,	"-enable-bat", BOLT_PASSES };
@@ -210,11 +210,15 @@ static int run_bolt(const struct rewrite *rewrite, const struct image *input,
 		n++;
 	if (keeps_debug_info)
 		arguments[n++] = "-update-debug-sections";
+	if (data->options.estimates_misses) {
+		arguments[n++] = BOLT_CMOV_PASS;
+		arguments[n++] = BOLT_CMOV_ANY_BIAS;
+	}
 	while (*profile)
 		arguments[n++] = *profile++;
 	for (const char *const *option = rewrite->options; *option; option++)
 		arguments[n++] = *option;
-	return helper_run(arguments, NULL, problem);
+	return helper_run(arguments, NULL, &data->problem);
 }
 
 int rewrite_run(struct rewrite *rewrite, struct exporter *exporter, const char *path)
@@ -236,10 +240,10 @@ int rewrite_run(struct rewrite *rewrite, struct exporter *exporter, const char *
 	if (r < 0)
 		return r;
 
-	r = run_bolt(rewrite, input, source, &output, has_debug_info, problem);
+	r = run_bolt(rewrite, input, source, &output, has_debug_info, &exporter->data);
 	if (r < 0 && r != -EINTR && has_debug_info) {
 		rewrite->lost_debug_info = true;
-		r = run_bolt(rewrite, input, source, &output, false, problem);
+		r = run_bolt(rewrite, input, source, &output, false, &exporter->data);
 	}
 	if (r < 0)
 		return r;
