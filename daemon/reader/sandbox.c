@@ -19,10 +19,11 @@
 
 /* Anything else fails with EPERM. fstat() is missing on purpose: newfstatat takes paths too. */
 static const int allowed_calls[] = {
-	SCMP_SYS(read),	   SCMP_SYS(pread64), SCMP_SYS(write),	     SCMP_SYS(pwrite64),
-	SCMP_SYS(lseek),   SCMP_SYS(brk),     SCMP_SYS(mmap),	     SCMP_SYS(munmap),
-	SCMP_SYS(mremap),  SCMP_SYS(madvise), SCMP_SYS(exit_group),  SCMP_SYS(close),
-	SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(sigaltstack),
+	SCMP_SYS(read),		SCMP_SYS(pread64),	SCMP_SYS(write),       SCMP_SYS(pwrite64),
+	SCMP_SYS(lseek),	SCMP_SYS(brk),		SCMP_SYS(mmap),	       SCMP_SYS(munmap),
+	SCMP_SYS(mremap),	SCMP_SYS(madvise),	SCMP_SYS(exit_group),  SCMP_SYS(close),
+	SCMP_SYS(recvmsg),	SCMP_SYS(sendmsg),	SCMP_SYS(sigaltstack), SCMP_SYS(setitimer),
+	SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigreturn),
 };
 
 static int confine(void)

@@ -122,7 +122,7 @@ bool prologue_run(struct bytes code, rule_visitor *visit, void *context)
 	struct prologue prologue;
 	size_t at, offset = 0;
 
-	if (!read_prologue(code, &prologue))
+	if (code.left == 0 || !read_prologue(code, &prologue))
 		return false;
 	at = find_epilogue(&prologue, code, prologue.size);
 	if (at == code.left)

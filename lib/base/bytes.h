@@ -19,7 +19,8 @@ static inline const void *bytes_take(struct bytes *bytes, uint64_t n, size_t siz
 		bytes->overrun = true;
 		return NULL;
 	}
-	bytes->next += total;
+	if (total > 0)
+		bytes->next += total;
 	bytes->left -= total;
 	return start;
 }

@@ -2,6 +2,8 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
 
 #include "elf/functions.h"
 
@@ -11,27 +13,51 @@
  */
 #define OPTIONS (DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
 
+/* libiberty can spend years on a short name without printing anything. A real one takes under 1 ms.
+ */
+#define PATIENCE_US 100000
+
+enum escape {
+	ESCAPE_FULL = 1,
+	ESCAPE_TOO_SLOW,
+};
+
 struct spelling {
 	struct buffer *out;
 	size_t start;
-	jmp_buf full;
+	jmp_buf escape;
 };
 
+/* For the signal's handler. */
+static __thread struct spelling *volatile running;
+
+static void on_too_slow(int number)
+{
+	if (running)
+		longjmp(running->escape, ESCAPE_TOO_SLOW);
+}
+
+/* The room is there already, so that the signal never interrupts an allocation of ours. */
 static void take_piece(const char *piece, size_t length, void *context)
 {
 	struct spelling *spelling = context;
 	size_t room = DEMANGLED_MAX_BYTES - (spelling->out->size - spelling->start);
 
 	buffer_append(spelling->out, piece, MIN(length, room));
-	if (length > room || spelling->out->failed)
-		longjmp(spelling->full, 1);
+	if (length > room)
+		longjmp(spelling->escape, ESCAPE_FULL);
 }
 
 static bool spell(const char *name, struct spelling *spelling)
 {
-	if (setjmp(spelling->full)) {
+	switch (setjmp(spelling->escape)) {
+	case ESCAPE_FULL:
 		buffer_append(spelling->out, "...", 3);
 		return true;
+	case ESCAPE_TOO_SLOW:
+		return false;
+	default:
+		running = spelling;
 	}
 
 	/* Rust's older names are well-formed C++ too, so they are tried first. */
@@ -39,6 +65,23 @@ static bool spell(const char *name, struct spelling *spelling)
 		return true;
 	spelling->out->size = spelling->start;
 	return cplus_demangle_v3_callback(name, OPTIONS, take_piece, spelling);
+}
+
+static bool spell_in_time(const char *name, struct spelling *spelling)
+{
+	struct sigaction action = { .sa_handler = on_too_slow,
+				    .sa_flags = SA_NODEFER | SA_RESTART };
+	struct itimerval patience = { { .tv_usec = PATIENCE_US }, { .tv_usec = PATIENCE_US } };
+	bool is_spelt;
+
+	if (!buffer_room(spelling->out, DEMANGLED_MAX_BYTES + sizeof("...")))
+		return false;
+	sigaction(SIGVTALRM, &action, NULL);
+	setitimer(ITIMER_VIRTUAL, &patience, NULL);
+	is_spelt = spell(name, spelling);
+	running = NULL;
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){}, NULL);
+	return is_spelt;
 }
 
 void demangle(const char *name, struct buffer *out)
@@ -49,7 +92,7 @@ void demangle(const char *name, struct buffer *out)
 
 	if (name_is_mangled(name) && suffix - name <= ELF_NAME_MAX_BYTES)
 		bare = strndup(name, suffix - name);
-	if (!bare || !spell(bare, &spelling)) {
+	if (!bare || !spell_in_time(bare, &spelling)) {
 		out->size = spelling.start;
 		suffix = name;
 	}

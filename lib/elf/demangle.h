@@ -12,5 +12,8 @@ static inline bool name_is_mangled(const char *name)
 	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-/* Appends @name to @out with a NUL: demangled if it can be, and else as it is. */
+/*
+ * Appends @name to @out with a NUL: demangled if that can be done quickly, and else as it is. It
+ * takes over SIGVTALRM and its timer.
+ */
 void demangle(const char *name, struct buffer *out);

@@ -47,7 +47,16 @@ def own_rows(reply):
     return [row for row in reply["functions"] if not row["kernel"] and row["samples"]]
 
 
+def settled(daemon, **selection):
+    """The list of functions, once no sample or name is still being waited for."""
+
+    def ask_once():
+        reply = daemon.get("/v1/functions", **selection)
+        return "waiting" not in str(reply["partial"]) and reply
+
+    return wait_for(ask_once, "names")
+
+
 def hottest(daemon, **selection):
     """The name of the function with most samples, outside the kernel."""
-    rows = wait_for(lambda: own_rows(daemon.get("/v1/functions", **selection)), "samples")
-    return rows[0]["name"]
+    return wait_for(lambda: own_rows(settled(daemon, **selection)), "samples")[0]["name"]

@@ -9,7 +9,17 @@ import time
 
 import pytest
 from harness import Daemon, as_user, wait_for
-from naming import ask, hottest, need, new_build_id, own_rows, run, run_to_end, split_off_symbols
+from naming import (
+    ask,
+    hottest,
+    need,
+    new_build_id,
+    own_rows,
+    run,
+    run_to_end,
+    settled,
+    split_off_symbols,
+)
 
 ALICE, BOB = 61001, 61002
 OFFSET = r"puppet\+0x[0-9a-f]+"
@@ -45,7 +55,7 @@ def test_each_function_of_a_stripped_file_has_a_row(daemon, build):
     pid = run_to_end(program, 100)
 
     assert hottest(daemon, pid=pid) == f"puppet+{offset:#x}"
-    reply = daemon.get("/v1/functions", pid=pid)
+    reply = settled(daemon, pid=pid)
     assert len({row["name"] for row in reply["functions"] if row["module"] == "puppet"}) >= 3
     assert f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug" in reply["hint"]
     assert "dec" in daemon.perfctl("annotate", pid, f"puppet+{offset:#x}").stdout.replace(
@@ -67,7 +77,7 @@ def test_a_debug_link_is_followed(daemon, linked, scratch, folder, flags):
     shutil.move(debug, scratch / folder)
     pid = run_to_end(program, 100)
     assert hottest(daemon, pid=pid) == "native_loop"
-    assert daemon.get("/v1/functions", pid=pid)["hint"] is None
+    assert settled(daemon, pid=pid)["hint"] is None
 
 
 @pytest.mark.parametrize("option, reason", [("sha1", "build id"), ("none", "checksum")])
@@ -79,7 +89,7 @@ def test_another_builds_debug_file_is_refused_with_the_reason(
     split_off_symbols(other, scratch / "puppet.debug")
     pid = run_to_end(program, 100)
     assert re.fullmatch(OFFSET, hottest(daemon, pid=pid))
-    hint = daemon.get("/v1/functions", pid=pid)["hint"]
+    hint = settled(daemon, pid=pid)["hint"]
     assert f"{scratch}/puppet.debug was refused" in hint and reason in hint
 
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from harness import ROOT, wait_for
-from naming import hottest, need, own_rows, run, run_to_end
+from naming import hottest, need, own_rows, run, run_to_end, settled
 from puppet import JIT_START, SLOT_BYTES, entry
 from test_stacks import fold, share
 
@@ -102,7 +102,7 @@ def test_node_is_named_though_it_uses_addresses_again(daemon, scratch):
         gc()
     }"""
     pid = run_to_end(need("node"), "--perf-prof", "--expose-gc", "-e", script, cwd=scratch)
-    rows = own_rows(daemon.get("/v1/functions", pid=pid, limit=10000))
+    rows = own_rows(settled(daemon, pid=pid, limit=10000))
     jit = [row for row in rows if row["module"] == "[jit]"]
     assert sum(row["samples"] for row in jit if not row["name"]) < 0.02 * len(jit) * 40
     for i in range(20):

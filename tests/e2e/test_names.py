@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 from harness import PROGRAMS, ROOT, Daemon, wait_for
-from naming import hottest, need, own_rows, run, run_to_end
+from naming import hottest, need, own_rows, run, run_to_end, settled
 from test_stacks import fold, share
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is x86-64")
@@ -48,7 +48,7 @@ def test_text_that_was_moved_keeps_its_names_and_stacks(
     daemon = daemon or start_daemon("-F", "999")
     child.communicate()
 
-    rows = own_rows(daemon.get("/v1/functions", pid=child.pid))
+    rows = own_rows(settled(daemon, pid=child.pid))
     names = [row["name"] for row in rows if row["module"] != "libc.so.6"]
     assert name in names[:2] and (name or rows[0]["module"] == "[jit]")
     assert not name or share(roots_of(daemon, child.pid), "^_start;.*;main;") > 0.9
@@ -66,7 +66,7 @@ def test_a_library_inside_an_archive_is_named(daemon, build, scratch):
 
     words = build("moved_text.c"), "inside", scratch / "app.zip", start, offset
     pid = run_to_end(*words, stdin=subprocess.DEVNULL)
-    row = own_rows(daemon.get("/v1/functions", pid=pid))[0]
+    row = own_rows(settled(daemon, pid=pid))[0]
     assert (row["name"], row["module"]) == ("native_loop", "app.zip!0x2000")
     assert share(roots_of(daemon, pid), "^_start;.*;main;native_loop") > 0.9
 
@@ -155,9 +155,16 @@ def test_two_static_functions_of_one_name_are_two_rows(daemon, scratch):
     (scratch / "a.c").write_text(f"{loop} void a(long n) {{ helper(n); }}")
     (scratch / "b.c").write_text(f"{loop} void a(long); int main() {{ a(1e8); helper(3e8); }}")
     run("gcc", "-O1", "-o", "both", "a.c", "b.c", cwd=scratch)
-    reply = daemon.get("/v1/functions", pid=run_to_end(scratch / "both"), search="helper")
+    reply = settled(daemon, pid=run_to_end(scratch / "both"), search="helper")
     assert [row["name"] for row in reply["functions"]] == ["helper", "helper"]
     assert len({row["offset"] for row in reply["functions"]}) == 2
+
+
+def test_a_name_that_hangs_the_demangler_stays_mangled(daemon, build):
+    name = "_RMNvNlIC0FGFFFFFFFFFFF_"
+    pid = run_to_end(build("puppet.c", f"-Dnative_loop={name}"), 100)
+    assert hottest(daemon, pid=pid) == name
+    assert daemon.get("/v1/status")["reader"]["crashes"] == 0
 
 
 def test_a_name_of_many_kilobytes_is_demangled_also_in_history(build, scratch):
@@ -173,7 +180,7 @@ def test_a_name_of_many_kilobytes_is_demangled_also_in_history(build, scratch):
             run("/usr/bin/python3", "-c", "import json, re")
             daemon.wait_for_samples(pid, 50)
     with Daemon(*options) as daemon:
-        reply = daemon.get("/v1/functions", since=since, comm="puppet", search="type_0")
+        reply = settled(daemon, since=since, comm="puppet", search="type_0")
     assert [row["name"] for row in reply["functions"]] == [f"f({', '.join(types)})"]
 
 

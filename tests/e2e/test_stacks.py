@@ -216,10 +216,14 @@ def test_a_runtimes_stacks_are_whole(daemon, command, name, pattern):
 
 def test_a_jvm_without_frame_pointers_is_told_its_flag(daemon, command, spawn):
     words = [word for word in command("java") if "PreserveFramePointer" not in word]
-    pid = spawn(*words, stdout=subprocess.DEVNULL, cwd="/tmp").pid
+    jvm = spawn(*words, stdout=subprocess.DEVNULL, cwd="/tmp")
 
     # Stacks break only once it runs compiled code, which takes a while on a busy machine.
-    def hint():
-        return daemon.get("/v1/stacks", pid=pid, limit=1)["hint"] or ""
+    def is_told():
+        time.sleep(0.2)
+        reply = daemon.get("/v1/stacks", pid=jvm.pid, limit=10**6)
+        is_given = "-XX:+PreserveFramePointer" in (reply["hint"] or "")
+        assert is_given or jvm.poll() is None, (reply["hint"], share(fold(reply), "no frame"))
+        return is_given
 
-    wait_for(lambda: "-XX:+PreserveFramePointer" in hint(), "the hint", timeout=90)
+    wait_for(is_told, "the hint", timeout=90)

@@ -96,6 +96,13 @@ static void test_a_name_that_explodes_is_cut(void **state)
 	assert_non_null(skip_prefix((char *)out.bytes, "f(P<int, int>, P<P<int, int>"));
 }
 
+/* It declares 62^11 lifetimes in a part of the name that is not printed. */
+static void test_a_name_that_would_take_years_stays_mangled(void **state)
+{
+	assert_demangles("_RMNvNlIC0FGFFFFFFFFFFF_", "_RMNvNlIC0FGFFFFFFFFFFF_");
+	assert_demangles("_ZN1a1bEl", "a::b(long)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -104,6 +111,7 @@ int main(void)
 		cmocka_unit_test(test_what_follows_a_mangled_name_stays),
 		cmocka_unit_test(test_a_long_name_is_demangled),
 		cmocka_unit_test(test_a_name_that_explodes_is_cut),
+		cmocka_unit_test(test_a_name_that_would_take_years_stays_mangled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
