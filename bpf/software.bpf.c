@@ -27,9 +27,9 @@ INLINE __u64 host_page(struct machine *m, __u64 address)
 	return check_user_page(m->host, address);
 }
 
-INLINE bool host_read(struct machine *m, void *line, __u64 address)
+INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry)
 {
-	return bpf_probe_read_user(line, LINE_SIZE, (void *)address) == 0;
+	return bpf_probe_read_user(cell(m, at), LINE_SIZE, (void *)address) == 0;
 }
 
 #define LOAD_REGISTER(number, name) \

@@ -9,18 +9,19 @@
 #include "window/portable.h"
 #include "window/window_end.h"
 
-/* Whoever includes the interpreter defines these. host_read() copies a line, or returns false. */
+/*
+ * Whoever includes the interpreter defines these. host_page() gives a page's entry. host_read()
+ * copies the line at @address, in the page with that @entry, to offset @at of the arena; or it
+ * returns false.
+ */
 INLINE __u64 host_page(struct machine *m, __u64 address);
-INLINE bool host_read(struct machine *m, void *line, __u64 address);
+INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry);
 
 INLINE void memory_reset(struct machine *m)
 {
-	for (__u64 i = 0; i < sizeof(m->line_hints); i += 8)
-		WORD(&m->line_hints[i]) = 0;
+	zero(&m->hints, sizeof(m->hints));
 	m->n_lines = FIRST_LINE;
 	m->n_pages = 0;
-	m->page_filter = 0;
-	m->frame_filter = 0;
 	m->pending_store.size = 0;
 }
 
@@ -31,13 +32,14 @@ INLINE __u64 refuse(struct machine *m, enum window_end end)
 	return 0;
 }
 
-/* Sets @number's bit in @filter, and tells whether it was set already. */
-INLINE bool filter_add(__u64 *filter, __u64 number)
+/* Sets the bit of @entry's frame in the filter, and tells whether it was set already. */
+INLINE bool note_frame(struct machine *m, __u64 entry)
 {
-	__u64 before = *filter;
+	__u64 frame = entry / PAGE_BYTES, *word = &ELEMENT(m->hints.frames, frame / 64);
+	__u64 before = *word;
 
-	*filter |= 1ULL << (number & 63);
-	return *filter == before;
+	*word |= 1ULL << (frame & 63);
+	return *word == before;
 }
 
 /* A store through one address of a frame would be missed by a load through another. */
@@ -53,14 +55,28 @@ OUTLINE int is_alias(struct machine *m, __u64 entry)
 	return false;
 }
 
+/* Returns the entry of the page with that @number, or 0 if it has not been checked. */
+OUTLINE __u64 search_pages(struct machine *m, __u64 number)
+{
+	REQUIRE(m);
+	for (__u64 i = 0; i < MAX_PAGES && i < m->n_pages; i++)
+		if (m->pages[i].number == number)
+			return m->pages[i].entry;
+	return 0;
+}
+
 INLINE __u64 page_entry(struct machine *m, __u64 address)
 {
 	__u64 number = address / PAGE_BYTES, entry;
+	__u8 *hint = &ELEMENT(m->hints.pages, number);
 
-	if (filter_add(&m->page_filter, number))
-		for (__u64 i = 0; i < MAX_PAGES && i < m->n_pages; i++)
-			if (m->pages[i].number == number)
-				return m->pages[i].entry;
+	if (*hint) {
+		const struct page *page = &ELEMENT(m->pages, *hint - 1);
+
+		entry = page->number == number ? page->entry : search_pages(m, number);
+		if (entry)
+			return entry;
+	}
 	FORGET();
 	if (m->n_pages >= MAX_PAGES)
 		return END_MEMORY_LIMIT;
@@ -68,16 +84,17 @@ INLINE __u64 page_entry(struct machine *m, __u64 address)
 	entry = host_page(m, address);
 	if (!(entry & PAGE_READABLE))
 		return entry;
-	if (filter_add(&m->frame_filter, entry / PAGE_BYTES) && is_alias(m, entry))
+	if (note_frame(m, entry) && is_alias(m, entry))
 		return END_ALIASED_PAGE;
 	ELEMENT(m->pages, m->n_pages++) = (struct page){ number, entry };
+	*hint = m->n_pages;
 	return entry;
 }
 
 /* Neighbouring lines never share a hint, so a hit on an access's last byte covers its first. */
 INLINE __u8 *line_hint(struct machine *m, __u64 address)
 {
-	return &ELEMENT(m->line_hints, address / LINE_SIZE);
+	return &ELEMENT(m->hints.lines, address / LINE_SIZE);
 }
 
 /* Returns the slot of the line that ends at @last_byte, or 0. */
@@ -90,23 +107,19 @@ OUTLINE __u64 search_lines(struct machine *m, __u64 last_byte)
 	return 0;
 }
 
-INLINE __u64 read_line(struct machine *m, __u64 last_byte)
+INLINE __u64 read_line(struct machine *m, __u64 last_byte, __u64 entry)
 {
 	__u64 slot = m->n_lines;
-	struct line *line = &ELEMENT(m->lines, slot);
 	__u8 *bytes = cell(m, slot * SLOT_SIZE);
 
 	if (slot >= N_SLOTS)
 		return refuse(m, END_MEMORY_LIMIT);
-	touch(bytes + SHADOW, 2 * LINE_SIZE, CACHE_LINE);
-	if (!host_read(m, bytes, last_byte - (LINE_SIZE - 1)))
+	zero(bytes + SHADOW, LINE_SIZE);
+	if (!host_read(m, slot * SLOT_SIZE, last_byte - (LINE_SIZE - 1), entry))
 		return refuse(m, END_ABSENT_PAGE);
 
-	/* Only a store, in an earlier window, can have left something in the shadow. */
-	if (line->allowed[ACCESS_WRITE])
-		for (__u64 i = 0; i < LINE_SIZE; i += 8)
-			WORD(bytes + SHADOW + i) = 0;
-	*line = (struct line){ .last_byte = last_byte, .allowed[ACCESS_READ] = last_byte };
+	ELEMENT(m->lines, slot) =
+		(struct line){ .last_byte = last_byte, .allowed[ACCESS_READ] = last_byte };
 	m->n_lines = slot + 1;
 	return slot;
 }
@@ -128,7 +141,7 @@ OUTLINE __u64 locate_byte(struct machine *m, __u64 address, __u64 access)
 	if (slot && ELEMENT(m->lines, slot).last_byte != last_byte)
 		slot = search_lines(m, last_byte);
 	if (!slot)
-		slot = read_line(m, last_byte);
+		slot = read_line(m, last_byte, entry);
 	if (!slot)
 		return 0;
 	*line_hint(m, address) = slot;

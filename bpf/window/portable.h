@@ -67,6 +67,14 @@ INLINE void touch(const void *start, const __u64 size, const __u64 stride)
 
 #define WORD(pointer) (*(unaligned_word *)(pointer))
 
+/* BPF has no memset(), and without `volatile` clang would call it. @size is a multiple of 8. */
+INLINE void zero(void *start, const __u64 size)
+{
+#pragma GCC unroll 256
+	for (__u64 i = 0; i < size; i += 8)
+		*(volatile unaligned_word *)((__u8 *)start + i) = 0;
+}
+
 /* Masks an index in a way that the verifier is sure to see. */
 INLINE __u64 bounded(__u64 index, const __u64 mask)
 {

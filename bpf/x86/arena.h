@@ -10,7 +10,7 @@
 #define LINE_SIZE 256
 #define SHADOW LINE_SIZE
 #define SLOT_SIZE (2 * LINE_SIZE)
-#define N_SLOTS 128
+#define N_SLOTS 256
 #define ARENA_SIZE (N_SLOTS * SLOT_SIZE)
 
 #define VECTOR_SIZE 64

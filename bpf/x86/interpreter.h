@@ -123,8 +123,8 @@ INLINE int execute(struct machine *m, struct instruction *in)
 /* Runs one instruction. If that ends the window, it may have been left half done. */
 INLINE int step(struct machine *m)
 {
-	__u8 *hint = &ELEMENT(m->decoded_hints, m->ip);
-	struct instruction *in = &m->decoded[*hint];
+	__u16 *hint = &ELEMENT(m->decoded_hints, m->ip);
+	struct instruction *in = &ELEMENT(m->decoded, *hint);
 	int end;
 
 	if (*hint >= m->n_decoded || in->address != m->ip) {

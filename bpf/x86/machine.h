@@ -8,14 +8,14 @@
 #include "window/window_end.h"
 #include "window/word.h"
 
-#define MAX_PAGES 48
-#define N_DECODED 256
+#define MAX_PAGES 128
+#define N_DECODED 512
 
 struct instruction {
 	__u64 address;
 	__u64 immediate; /* Sign-extended. */
 	__u64 displacement;
-	__u16 at[4]; /* By enum operand. */
+	__u32 at[4]; /* By enum operand. */
 	__u8 base, index, scale_shift;
 	__u8 length;
 	__u8 prefixes;
@@ -39,9 +39,16 @@ struct page {
 	__u64 entry;
 };
 
+/* Tables by hash, which spare most searches. They are cleared for each window. */
+struct hints {
+	__u8 lines[1024]; /* The slot of the newest such line, or 0. */
+	__u8 pages[512];  /* One more than the index of the newest such page, or 0. */
+	__u64 frames[32]; /* A bit for each frame. */
+};
+
 /* An access that lies across two lines. */
 struct split {
-	__u16 first_at, second_at;
+	__u32 first_at, second_at;
 	__u16 first_size, size;
 };
 
@@ -85,7 +92,6 @@ struct machine {
 	__u8 moves_segment_base;
 	struct split pending_store; /* Its size is 0 unless one is waiting in JOINED_AT. */
 
-	__u64 page_filter, frame_filter; /* One bit for each page, to spare most searches. */
 	__u64 host;			 /* For host_page() and host_read(). */
 	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
 	struct search search;
@@ -93,13 +99,13 @@ struct machine {
 	__u64 accuracy;
 	struct real real_a, real_b; /* Here because BPF's stack is small. */
 
-	__u8 line_hints[256];	  /* By hash: the slot of the newest such line, or 0. */
-	__u8 decoded_hints[1024]; /* By hash: perhaps an index in `decoded`. */
-	struct page pages[64];
+	struct hints hints;
+	__u16 decoded_hints[4096]; /* By hash: perhaps an index in `decoded`. */
+	struct page pages[MAX_PAGES];
 	struct line lines[N_SLOTS];
 	struct instruction decoded[N_DECODED] __attribute__((aligned(64)));
 
-	/* The spare slots let the verifier see that any 16-bit offset is safe. */
+	/* The spare slots let the verifier see that any masked offset is safe. */
 	__u8 arena[ARENA_SIZE + 2 * SLOT_SIZE];
 
 	struct sample_record record;

@@ -16,9 +16,9 @@ INLINE __u64 host_page(struct machine *m, __u64 address)
 	return host_of(m)->page(host_of(m), address);
 }
 
-INLINE bool host_read(struct machine *m, void *line, __u64 address)
+INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry)
 {
-	return host_of(m)->read(host_of(m), line, address);
+	return host_of(m)->read(host_of(m), cell(m, at), address);
 }
 
 struct machine *native_new(struct host *host)

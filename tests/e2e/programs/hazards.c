@@ -163,9 +163,9 @@ static char *vvar(void)
 
 static char *chain_of_pages(void)
 {
-	char *start = map(64 * PAGE, READ_WRITE, -1);
+	char *start = map(256 * PAGE, READ_WRITE, -1);
 
-	for (int i = 0; i < 63; i++)
+	for (int i = 0; i < 255; i++)
 		*(char **)(start + i * PAGE) = start + (i + 1) * PAGE;
 	return start;
 }
