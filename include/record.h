@@ -58,7 +58,7 @@ struct branch {
 #define BRANCH_LENGTH(flags) (((flags) >> BRANCH_LENGTH_SHIFT) & 0xf)
 
 #define WINDOW_INSTRUCTIONS_MIN 16
-#define WINDOW_INSTRUCTIONS_DEFAULT 256
+#define WINDOW_INSTRUCTIONS_DEFAULT 1024
 #define WINDOW_INSTRUCTIONS_MAX 1024
 
 #define STAMP_HAS_MEMORY (1U << 0) /* Not a kernel thread, nor one that is exiting. */

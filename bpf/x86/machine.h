@@ -92,8 +92,8 @@ struct machine {
 	__u8 moves_segment_base;
 	struct split pending_store; /* Its size is 0 unless one is waiting in JOINED_AT. */
 
-	__u64 host;			 /* For host_page() and host_read(). */
-	struct instruction current;	 /* For the bodies of loops, which get no arguments. */
+	__u64 host;		    /* For host_page() and host_read(). */
+	struct instruction current; /* For the bodies of loops, which get no arguments. */
 	struct search search;
 	struct ranges ranges;
 	__u64 accuracy;

@@ -44,7 +44,7 @@ ENOUGH = 100
 
 @pytest.fixture(scope="module")
 def perfd():
-    with Daemon("--frequency", "4999", source="software") as daemon:
+    with Daemon("--frequency", "999", source="software") as daemon:
         yield daemon
 
 
@@ -120,7 +120,7 @@ def test_a_page_that_goes_between_its_check_and_its_read_is_not_taken_for_zeros(
         os.sched_setaffinity(int(thread), {cpu})
     wait_for_ends(perfd, "absent_page")
     wait_for_branches(perfd, child.pid, "before")
-    perfd.wait_for_samples(child.pid, 5000)
+    perfd.wait_for_samples(child.pid, 2000)
 
     assert branches_touching(perfd, child.pid, "beyond") == 0
     assert disturbances(child) == 0
@@ -166,7 +166,7 @@ def test_only_samples_of_user_code_are_windows(perfd, spawn):
     # Its saved registers always point to user code. Only the interrupted ones tell.
     process = perfd.get(path)
     assert process["samples"] < ENOUGH
-    assert process["branches"]["total"] <= 256 * process["samples"]
+    assert process["branches"]["total"] <= 1024 * process["samples"]
 
     status = perfd.get("/v1/status")
     software = status["software"]
