@@ -83,10 +83,55 @@ static long read_code_of_branch(__u32 index, struct code_loop *loop)
 	return 0;
 }
 
+/*
+ * On x86 and POWER a CPU has one filter for branches. It is that of the event that was added last,
+ * even if that one could not run or has gone: see intel_pmu_lbr_add(), amd_pmu_lbr_add() and
+ * power_pmu_add(). The sample's stack lies in the same structure.
+ */
+static __always_inline bool has_other_filter(struct bpf_perf_event_data *context, __u64 event)
+{
+	struct bpf_perf_event_data_kern *pointer = kernel_context(context);
+	char *stack = (char *)BPF_CORE_READ(pointer, data, br_stack);
+	struct cpu_hw_events___power *power;
+	struct cpu_hw_events___x86 *x86;
+
+	if (bpf_core_field_exists(struct cpu_hw_events___x86, br_sel)) {
+		x86 = (void *)(stack -
+			       bpf_core_field_offset(struct cpu_hw_events___x86, lbr_stack));
+		return (__u32)BPF_CORE_READ(x86, br_sel) != EVENT_FIELD(event, hw.branch_reg.reg);
+	}
+	if (bpf_core_field_exists(struct cpu_hw_events___power, bhrb_filter)) {
+		power = (void *)(stack -
+				 bpf_core_field_offset(struct cpu_hw_events___power, bhrb_stack));
+		return BPF_CORE_READ(power, bhrb_filter) != 0;
+	}
+	return false;
+}
+
+/* Returns how many there are. A stack that another tool's filter has thinned is of no use. */
+static __always_inline __u64 read_branches(struct bpf_perf_event_data *context,
+					   struct buffer *buffer, __u64 event)
+{
+	long size = bpf_read_branch_records(context, buffer->branches, sizeof(buffer->branches), 0);
+	struct recorder_watch *watch;
+
+	if (size < 0)
+		return 0;
+	if (!has_other_filter(context, event))
+		return size / sizeof(struct branch);
+
+	watch = this_recorder_watch();
+	if (watch) {
+		watch->n_rivals++;
+		watch->n_discarded_stacks++;
+	}
+	return 0;
+}
+
 SEC("perf_event")
 int sample_hardware(struct bpf_perf_event_data *context)
 {
-	__u64 n = 0, entry_size = sizeof(struct branch);
+	__u64 n = 0, entry_size = sizeof(struct branch), event = event_of(context);
 	bool in_kernel = IN_KERNEL(context);
 	struct buffer *buffer;
 	__u32 zero = 0;
@@ -96,15 +141,15 @@ int sample_hardware(struct bpf_perf_event_data *context)
 		return 0;
 
 	buffer->record.ip = CONTEXT_IP(context);
-	buffer->record.flags =
-		(takes_branches ? RECORD_HARDWARE : 0) | (in_kernel ? RECORD_KERNEL : 0);
+	buffer->record.flags = in_kernel ? RECORD_KERNEL : 0;
 
-	/* A user-only stack stands still during a system call, and would be counted repeatedly. */
-	if (takes_branches && (kernel_branches || !in_kernel)) {
-		long size = bpf_read_branch_records(context, buffer->branches,
-						    sizeof(buffer->branches), 0);
+	/* A timer has no branches, nor has the event of a core without a recorder. */
+	if (takes_branches && uses_recorder(event)) {
+		buffer->record.flags |= RECORD_HARDWARE;
 
-		n = size > 0 ? (__u64)size / sizeof(struct branch) : 0;
+		/* A user-only stack stands still in a system call, and would count repeatedly. */
+		if (kernel_branches || !in_kernel)
+			n = read_branches(context, buffer, event);
 	}
 	buffer->record.n_branches = n;
 

@@ -6,6 +6,7 @@
 
 #include <linux/types.h>
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 
 /* The value of the dumpable flag that lets a process's owner inspect it. */
@@ -14,6 +15,11 @@
 
 enum task_dumpable {
 	TASK_DUMPABLE_OWNER = DUMPABLE_BY_OWNER,
+};
+
+enum perf_event_state {
+	PERF_EVENT_STATE_INACTIVE = 0, /* Enabled, but not on the PMU. Disabled ones are less. */
+	PERF_EVENT_STATE_ACTIVE = 1,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -66,6 +72,19 @@ struct nsproxy {
 	struct mnt_namespace *mnt_ns;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct perf_event_context {
+	struct list_head event_list;
+};
+
+/* Before Linux 6.2 a task had one context for hardware events, and one for software events. */
+struct task_struct___two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
+};
+
 struct task_struct {
 	unsigned int flags;
 	int pid;
@@ -79,18 +98,55 @@ struct task_struct {
 	__u64 start_boottime;
 	__u64 self_exec_id;
 	char comm[16];
+	struct perf_event_context *perf_event_ctxp;
 };
 
 struct perf_event_attr___kernel {
+	__u64 sample_period;
+	__u64 branch_sample_type;
 	__u64 sig_data;
 };
 
+struct hw_perf_event_extra {
+	unsigned int reg;
+};
+
+struct hw_perf_event {
+	struct hw_perf_event_extra branch_reg;
+};
+
 struct perf_event {
+	struct list_head event_entry;
+	enum perf_event_state state;
+	int oncpu;
 	struct perf_event_attr___kernel attr;
+	struct hw_perf_event hw;
+	struct perf_event_context *ctx;
+	struct bpf_prog *prog;
+};
+
+struct perf_branch_stack {
+	__u64 nr;
+};
+
+struct perf_sample_data {
+	struct perf_branch_stack *br_stack;
+};
+
+/* What the PMU's driver keeps for each CPU: the stack that it has last read, and its filter. */
+struct cpu_hw_events___x86 {
+	struct perf_branch_stack lbr_stack;
+	__u64 br_sel;
+};
+
+struct cpu_hw_events___power {
+	struct perf_branch_stack bhrb_stack;
+	__u64 bhrb_filter;
 };
 
 /* What a program's context really points to. */
 struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
 	struct perf_event *event;
 };
 

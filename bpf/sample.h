@@ -8,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "kernel_types.h"
+#include "other_events.h"
 #include "record.h"
 
 /* The daemon makes these two maps, and shares them between programs. */
@@ -88,17 +89,33 @@ static __always_inline void stamp_task(struct task_stamp *stamp, struct task_str
 		stamp->flags = STAMP_HAS_MEMORY | (task_is_dumpable(task, mm) ? STAMP_DUMPABLE : 0);
 }
 
+static __always_inline struct bpf_perf_event_data_kern *
+kernel_context(struct bpf_perf_event_data *context)
+{
+	struct bpf_perf_event_data_kern *pointer = (void *)context;
+
+	/* Or the compiler would share this pointer's arithmetic with loads from the context. */
+	asm volatile("" : "+r"(pointer));
+	return pointer;
+}
+
+/* The address of the perf_event that has fired. */
+static __always_inline __u64 event_of(struct bpf_perf_event_data *context)
+{
+	struct bpf_perf_event_data_kern *pointer = kernel_context(context);
+
+	return (__u64)BPF_CORE_READ(pointer, event);
+}
+
 /*
  * A child inherits an event's program and attributes but not its BPF cookie (perf_event_alloc()),
  * so the tag travels in `sig_data`, which the kernel ignores unless `sigtrap` is set.
  */
 static __always_inline __u32 event_tag(struct bpf_perf_event_data *context)
 {
-	struct bpf_perf_event_data_kern *kernel_context = (void *)context;
+	__u64 event = event_of(context);
 
-	/* Or the compiler would share this pointer's arithmetic with loads from the context. */
-	asm volatile("" : "+r"(kernel_context));
-	return BPF_CORE_READ(kernel_context, event, attr.sig_data);
+	return EVENT_FIELD(event, attr.sig_data);
 }
 
 /*
@@ -108,15 +125,24 @@ static __always_inline __u32 event_tag(struct bpf_perf_event_data *context)
 static __always_inline bool sample_begin(struct bpf_perf_event_data *context,
 					 struct sample_record *record, __u64 began_ns)
 {
+	__u64 event = event_of(context), tag = EVENT_FIELD(event, attr.sig_data);
+
 	/* Most PMUs cannot exclude the idle task themselves. */
 	if (bpf_get_current_pid_tgid() == 0)
 		return false;
+	if (tag & (ROLE_IN_THREAD | ROLE_FOR_MARKED_TASKS | ROLE_WATCHES_RECORDER) &&
+	    !play_role(event, tag))
+		return false;
 
 	__builtin_memset(record, 0, __builtin_offsetof(struct sample_record, registers));
-	record->period = context->sample_period;
+
+	/* The context has a timer's first period, whatever PERF_EVENT_IOC_PERIOD has set since. */
+	record->period = EVENT_FIELD(event, attr.sample_period);
 	record->began_ns = began_ns;
-	record->channel = EVENT_TAG_CHANNEL(event_tag(context));
+	record->channel = EVENT_TAG_CHANNEL(tag);
 	stamp_task(&record->stamp, bpf_get_current_task_btf());
+	if (tag & ROLE_FOR_MARKED_TASKS && is_exiting())
+		record->stamp.flags |= STAMP_EXITING;
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "process/procfs.h"
 
 void recordings_deinit(struct recordings *recordings)
 {
@@ -21,10 +22,18 @@ struct recording *recordings_find(const struct recordings *recordings, uint64_t 
 	return recording;
 }
 
+static bool is_target(const struct recording *recording, const struct process *process)
+{
+	for (size_t i = 0; i < recording->n_targets; i++)
+		if (recording->targets[i] == process)
+			return true;
+	return false;
+}
+
 /* A tap follows its target through changes of user, and a cgroup may hold anyone's processes. */
 static bool recording_may_take(const struct recording *recording, const struct process *process)
 {
-	if (process->pid == recording->client.pid && process != recording->target)
+	if (process->pid == recording->client.pid && !is_target(recording, process))
 		return false;
 	return recording->is_privileged || process_is_owned_by(process, recording->client.uid);
 }
@@ -93,6 +102,70 @@ static int open_store(struct recording *recording, bool has_contexts)
 	return resolver_add_store(recordings->resolver, store);
 }
 
+/* Another user's process is not even interrupted. */
+static bool takes_descendant(void *context, pid_t pid)
+{
+	const struct recording *recording = context;
+	struct process *process =
+		process_table_find(recording->recordings->resolver->processes, pid);
+	struct procfs_status status;
+
+	if (pid == recording->client.pid || pid == getpid())
+		return false;
+	if (recording->is_privileged)
+		return true;
+
+	/* One that was born a moment ago is not listed yet. Its samples will be checked. */
+	if (!process || process->exited)
+		return procfs_read_status(pid, &status) == 0 &&
+		       status.stamp.uid == recording->client.uid;
+	process_observe_now(process);
+	return recording_may_take(recording, process);
+}
+
+static char *find_cgroup(void *context, uint64_t id)
+{
+	const struct recording *recording = context;
+	struct cgroups *cgroups = &recording->recordings->resolver->processes->cgroups;
+	struct cgroup *cgroup = cgroups_get(cgroups, id);
+	char *path = cgroup && cgroup->path ? strdup(cgroup->path) : NULL;
+
+	cgroups_put(cgroups, cgroup);
+	return path;
+}
+
+static int start_tap(struct recording *recording, struct source *source,
+		     const struct recording_settings *settings)
+{
+	CLEANUP(freep) pid_t *pids = calloc(settings->n_targets + 1, sizeof(*pids));
+	struct tap_settings tap = {
+		.id = recording->id,
+		.frequency_hz = settings->frequency_hz,
+		.window_instructions = settings->window_instructions,
+		.pids = pids,
+		.find_cgroup = find_cgroup,
+		.context = recording,
+		.cgroup_fd = settings->cgroup_fd,
+	};
+
+	recording->targets = calloc(settings->n_targets + 1, sizeof(struct process *));
+	if (!pids || !recording->targets)
+		return -ENOMEM;
+	for (size_t i = 0; i < settings->n_targets; i++) {
+		recording->targets[recording->n_targets++] = process_ref(settings->targets[i]);
+		pids[tap.n_pids++] = settings->targets[i]->pid;
+	}
+	recording->target = recording->targets[0];
+
+	if (recording->target)
+		tap.takes_descendant = takes_descendant;
+	else if (settings->cgroup_fd < 0)
+		pids[tap.n_pids++] = recording->client.pid;
+	if (tap.n_pids > 0)
+		tap.cgroup_fd = recording->recordings->resolver->processes->cgroups.mount_fd;
+	return tap_new(source, &tap, &recording->tap);
+}
+
 int recording_new(struct recordings *recordings, struct source *source,
 		  struct recording_settings settings, struct recording **ret)
 {
@@ -102,7 +175,7 @@ int recording_new(struct recordings *recordings, struct source *source,
 	if (!recording)
 		return -ENOMEM;
 	recording->recordings = recordings;
-	recording->id = settings.tap.id = ++recordings->last_id;
+	recording->id = ++recordings->last_id;
 	recording->client = settings.client;
 	recording->is_privileged = settings.is_privileged;
 	recording->started_ns = now_ns(CLOCK_MONOTONIC);
@@ -111,12 +184,20 @@ int recording_new(struct recordings *recordings, struct source *source,
 
 	r = open_store(recording, settings.has_contexts) ?: watch_client(recording);
 	if (r >= 0)
-		r = tap_new(source, &settings.tap, &recording->tap);
+		r = start_tap(recording, source, &settings);
 	if (r < 0)
 		return r;
 	recording->frequency_hz = tap_frequency_hz(recording->tap);
 	*ret = TAKE(recording);
 	return 0;
+}
+
+bool recording_targets_have_exited(const struct recording *recording)
+{
+	for (size_t i = 0; i < recording->n_targets; i++)
+		if (!recording->targets[i]->exited)
+			return false;
+	return recording->n_targets > 0;
 }
 
 void recording_update(struct recording *recording)
@@ -153,7 +234,9 @@ void recording_free(struct recording *recording)
 	sd_event_source_disable_unref(recording->client_exit);
 	resolver_remove_store(recordings->resolver, recording->store);
 	store_unref(recording->store);
-	process_unref(recording->target);
+	for (size_t i = 0; i < recording->n_targets; i++)
+		process_unref(recording->targets[i]);
+	free(recording->targets);
 	free(recording);
 	memory_trim();
 }

@@ -1,6 +1,6 @@
 /*
- * Recordings: each samples one target through a tap, into a store of its own. It lives until it is
- * deleted, or until the process that asked for it dies.
+ * Recordings: each samples some processes or a cgroup through a tap, into a store of its own. It
+ * lives until it is deleted, or until the process that asked for it dies.
  */
 #pragma once
 
@@ -15,7 +15,9 @@ struct recording {
 	struct ucred client;
 	bool is_privileged; /* Its client may see everything. */
 	sd_event_source *client_exit;
-	struct process *target; /* NULL for a cgroup, and for the client's children. */
+	struct process **targets; /* None for a cgroup, and for the client's children. */
+	size_t n_targets;
+	struct process *target; /* The first of them, or NULL. */
 	struct tap *tap;	/* NULL once it has been stopped. */
 	struct store *store;
 
@@ -55,7 +57,13 @@ struct recording_settings {
 	struct ucred client;
 	bool is_privileged;
 	bool has_contexts;
-	struct tap_settings tap; /* But for its id. */
+	unsigned int frequency_hz;
+	unsigned int window_instructions;
+
+	/* With neither targets nor a cgroup, it records the children that its client makes. */
+	struct process *const *targets; /* With their descendants that the client may see. */
+	size_t n_targets;
+	int cgroup_fd; /* Or -1. */
 };
 
 /* Starts sampling. Returns what tap_new() does. */
@@ -63,6 +71,9 @@ int recording_new(struct recordings *recordings, struct source *source,
 		  struct recording_settings settings, struct recording **ret);
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording *, recording_free)
+
+/* Whether it has targets, and every one of them has exited. */
+bool recording_targets_have_exited(const struct recording *recording);
 
 /* Brings `n_lost_samples` and `throttled` up to date. */
 void recording_update(struct recording *recording);

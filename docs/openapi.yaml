@@ -574,7 +574,8 @@ paths:
           schema: {type: integer, minimum: 0}
         - name: pid
           in: query
-          schema: {type: integer, minimum: 0}
+          description: One pid, or several with commas. Their descendants are recorded too.
+          schema: {type: string}
         - name: cgroup
           in: query
           schema: {type: string}
@@ -816,7 +817,7 @@ components:
       required: [version, architecture, source, source_reason, frequency_hz, effective_frequency_hz,
         throttled, cpus, start_time_ms, time_ms, samples, user_samples, kernel_samples,
         lost_samples, lost_records, foreign_samples, late_map_samples, failed_allocations, reader,
-        software, replay, caps]
+        hardware, software, replay, caps]
       properties:
         version: {type: string}
         architecture: {$ref: "#/components/schemas/Name"}
@@ -861,6 +862,15 @@ components:
             requests: {$ref: "#/components/schemas/Count"}
             crashes: {$ref: "#/components/schemas/Count"}
             timeouts: {$ref: "#/components/schemas/Count"}
+        hardware:
+          type: [object, "null"]
+          required: [recorder, state, handovers, discarded_stacks]
+          properties:
+            recorder: {type: string}
+            state:
+              enum: [held, shared, lent, resting, lost]
+            handovers: {$ref: "#/components/schemas/Count"}
+            discarded_stacks: {$ref: "#/components/schemas/Count"}
         software:
           type: [object, "null"]
           required: [window_instructions, windows, instructions, ends]

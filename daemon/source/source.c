@@ -16,7 +16,7 @@ int source_new_live(sd_event *event, const struct source_settings *settings,
 
 	if (!source)
 		return log_failure(-ENOMEM, "out of memory");
-	r = live_new(event, settings, sink, &source->live);
+	r = live_new(event, settings, pmu_this_machine(), sink, &source->live);
 	if (r < 0)
 		return r;
 
@@ -55,7 +55,7 @@ void source_free(struct source *source)
 
 int source_configure(struct source *source, const struct source_settings *settings)
 {
-	return source->live ? live_configure(source->live, settings, NULL) : 0;
+	return source->live ? live_configure(source->live, settings) : 0;
 }
 
 void source_flush(struct source *source)

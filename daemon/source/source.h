@@ -29,6 +29,26 @@ struct source_settings {
 	bool isolated_cpus;   /* Also sample nohz_full and isolated CPUs. */
 };
 
+/* Who has the CPU's branch recorder. Unless it is held, always-on samples have no branches. */
+enum recorder_state {
+	RECORDER_UNUSED, /* There is none, or the settings rule it out. */
+	RECORDER_HELD,
+	RECORDER_SHARED,  /* It is left to another tool. */
+	RECORDER_LENT,	  /* A recording has it, and it serves only one event. */
+	RECORDER_RESTING, /* Holding it all the time would make context switches too costly. */
+	RECORDER_LOST,	  /* Other events have displaced perfd's, or it delivers nothing. */
+};
+
+/* The word for it in `status`. */
+const char *recorder_state_name(enum recorder_state state);
+
+struct hardware_status {
+	enum recorder_state state;   /* The rest is unset under RECORDER_UNUSED. */
+	const char *recorder;	     /* Such as "Intel LBR". */
+	uint64_t n_handovers;	     /* How often it has become shared or lost. */
+	uint64_t n_discarded_stacks; /* For another tool's filter; those of recordings too. */
+};
+
 /* Counters are cumulative, and cover always-on sampling only. */
 struct source_status {
 	enum source_kind kind; /* Never SOURCE_AUTO. */
@@ -41,6 +61,8 @@ struct source_status {
 	uint64_t n_lost_samples;
 	uint64_t n_lost_records;    /* Of any kind, samples included. */
 	uint64_t n_foreign_samples; /* Of tasks outside perfd's pid namespace. */
+
+	struct hardware_status hardware;
 
 	/* Software only. */
 	unsigned int window_instructions;
@@ -87,17 +109,38 @@ struct tap_settings {
 	uint32_t id;
 	unsigned int frequency_hz;
 	unsigned int window_instructions; /* Software only; 0 for always-on sampling's. */
-	pid_t pid;     /* With all of its threads, and the children that it makes from now on; */
-	int cgroup_fd; /* or, if `pid` is 0, everything in this cgroup and below. */
+
+	/* Processes, with all their threads and all that they start from now on. */
+	const pid_t *pids;
+	size_t n_pids;
+
+	/* If set, also those of their running descendants for which it returns true. */
+	bool (*takes_descendant)(void *context, pid_t pid);
+
+	/* With pids and `cgroup_fd`: returns a cgroup's path on the heap, or NULL. */
+	char *(*find_cgroup)(void *context, uint64_t id);
+	void *context; /* For both. It must last as long as the tap. */
+
+	/*
+	 * Without pids, the cgroup to sample, with those below it. With pids, the root of the
+	 * unified hierarchy, or -1.
+	 */
+	int cgroup_fd;
 };
+
+/* Each thread that runs when a tap starts takes a descriptor. */
+#define TAP_THREADS_MAX 16384
 
 struct tap;
 
-/* Logs nothing. Returns -EOPNOTSUPP for a replay, -ESRCH if the process is gone. */
+/*
+ * Returns -EOPNOTSUPP for a replay, -ESRCH if all the processes are gone, -E2BIG if they have too
+ * many threads, and -EBUSY if another tap or tool has the only source of branches.
+ */
 int tap_new(struct source *source, const struct tap_settings *settings, struct tap **ret);
 void tap_free(struct tap *tap);
 uint64_t tap_lost_samples(const struct tap *tap);
 
-/* The rate that it got, and whether the duty-cycle limit or the kernel's has ever held it back. */
+/* The rate that it got, and whether anything has ever held it below the one asked for. */
 unsigned int tap_frequency_hz(const struct tap *tap);
 bool tap_throttled(const struct tap *tap);

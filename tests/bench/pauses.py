@@ -58,7 +58,16 @@ def probe_pause_ns(hz, seconds=5):
     return sum(mean * n for mean, n in results) / count
 
 
+def restarts_per_sample(hz):
+    """How often perfd interrupts a CPU to restart its timer: see draw_mean_interval_ns()."""
+    return 1 / max(min(100, hz), 16, hz / 10)
+
+
 def interrupt_ns(daemon):
-    """The part of a pause that is not the BPF program's."""
+    """The part of a pause that is not the BPF program's, with a sample's share of the restarts.
+
+    A restart has no rhythm to be found by, so it is taken to cost what a timer's interrupt does.
+    """
     hz = daemon.get("/v1/status")["frequency_hz"]
-    return probe_pause_ns(hz) - mean_bpf_ns(daemon.pid, lambda: probe_pause_ns(hz, 3))
+    timer_ns = probe_pause_ns(hz) - mean_bpf_ns(daemon.pid, lambda: probe_pause_ns(hz, 3))
+    return timer_ns * (1 + restarts_per_sample(hz))

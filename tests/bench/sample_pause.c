@@ -4,15 +4,26 @@
  *   sample_pause HZ SECONDS
  *
  * It times short pieces of work, and notes those that took far too long. The sampler's pauses are
- * told from the scheduler's tick and other noise by their rhythm. Prints their mean in nanoseconds,
- * and how many there were.
+ * told from the scheduler's tick and other noise by their rhythm: they come evenly for a while, at
+ * a rate near HZ, and are no part of a faster rhythm. Prints their mean in nanoseconds, and how
+ * many there were.
  */
 #include "util.h"
 
 #define PAUSES_MAX (1 << 20)
 #define PAUSE_MIN_NS 1500
+#define PAUSE_MAX_NS 500000
 #define JITTER_NS 15000
 #define PIECE_WORDS 24
+
+/* perfd changes its rate about once a second, within this share of HZ. */
+#define RATE_RANGE 0.2
+
+/* How many even steps a pause needs on each side. */
+#define STEPS 2
+
+/* The shortest period of a kernel's tick, be it a guest's or its host's. */
+#define TICK_MIN_NS (900 * NS_PER_US)
 
 static struct pause {
 	uint64_t start_ns;
@@ -54,38 +65,76 @@ static size_t observe(uint64_t duration_ns)
 	return n;
 }
 
-static bool has_pause_at(size_t n, uint64_t time_ns)
+/* The first pause from @time_ns on, or @n. */
+static size_t find_pause(size_t n, uint64_t time_ns)
 {
 	size_t low = 0, high = n;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (pauses[middle].start_ns + JITTER_NS < time_ns)
+		if (pauses[middle].start_ns < time_ns)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < n && pauses[low].start_ns <= time_ns + JITTER_NS;
+	return low;
+}
+
+/* Whether there are pauses all along STEPS steps from pause @i. Each is found from the last. */
+static bool goes_on(size_t n, size_t i, int64_t step_ns)
+{
+	for (int step = 0; step < STEPS; step++) {
+		uint64_t due_ns = pauses[i].start_ns + step_ns;
+
+		i = find_pause(n, due_ns - JITTER_NS);
+		if (i == n || pauses[i].start_ns > due_ns + JITTER_NS)
+			return false;
+	}
+	return true;
+}
+
+static bool has_rhythm(size_t n, size_t i, int64_t period_ns)
+{
+	return goes_on(n, i, period_ns) && goes_on(n, i, -period_ns);
+}
+
+/* Every so many ticks come evenly too. */
+static bool is_a_tick(size_t n, size_t i, uint64_t period_ns)
+{
+	for (uint64_t parts = 2; period_ns / parts >= TICK_MIN_NS; parts++)
+		if (goes_on(n, i, period_ns / parts) || goes_on(n, i, -(period_ns / parts)))
+			return true;
+	return false;
+}
+
+static bool is_a_sample(size_t n, size_t i, uint64_t hz)
+{
+	uint64_t start_ns = pauses[i].start_ns;
+	uint64_t shortest_ns = NS_PER_S / (hz * (1 + RATE_RANGE));
+	uint64_t longest_ns = NS_PER_S / (hz * (1 - RATE_RANGE));
+
+	for (size_t next = find_pause(n, start_ns + shortest_ns);
+	     next < n && pauses[next].start_ns <= start_ns + longest_ns; next++)
+		if (has_rhythm(n, i, pauses[next].start_ns - start_ns))
+			return !is_a_tick(n, i, pauses[next].start_ns - start_ns);
+	return false;
 }
 
 int main(int argc, char **argv)
 {
-	uint64_t hz, seconds, period_ns, sum_ns = 0, n_found = 0;
+	uint64_t hz, seconds, sum_ns = 0, n_found = 0;
 	size_t n;
 
 	if (argc != 3 || parse_number(argv[1], 1, 10000, &hz) < 0 ||
 	    parse_number(argv[2], 1, 600, &seconds) < 0)
 		return 2;
-	period_ns = NS_PER_S / hz;
 	memset(pauses, 0, sizeof(pauses));
 	n = observe(seconds * NS_PER_S);
 
 	/* A longer one is another task's turn on the CPU. */
 	for (size_t i = 0; i < n; i++) {
-		if (pauses[i].length_ns < 250 * NS_PER_US &&
-		    has_pause_at(n, pauses[i].start_ns - period_ns) &&
-		    has_pause_at(n, pauses[i].start_ns + period_ns)) {
+		if (pauses[i].length_ns < PAUSE_MAX_NS && is_a_sample(n, i, hz)) {
 			sum_ns += pauses[i].length_ns;
 			n_found++;
 		}

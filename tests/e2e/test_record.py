@@ -12,7 +12,7 @@ import types
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, as_user, compile_program, descriptors, wait_for
+from harness import BUILD, PROGRAMS, as_user, children, compile_program, descriptors, wait_for
 from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples, run_as_printed
 from puppet import entry
 
@@ -145,6 +145,24 @@ def test_a_process_is_recorded_for_a_duration_or_until_it_exits(bench, daemon, s
     wait_for_samples(daemon)
     target.kill()
     assert recorder.wait(timeout=30) == 0
+
+
+def test_every_pid_is_recorded_with_the_workers_that_it_already_has(bench, daemon, spawn):
+    master = spawn("sh", "-c", f"{bench.hot} {FOREVER_MS} & {bench.hot} {FOREVER_MS} & wait")
+    other = spawn(bench.hot, FOREVER_MS)
+    spawn(bench.hot, FOREVER_MS)
+    workers = wait_for(lambda: len(children(master.pid)) == 2 and children(master.pid))
+
+    recorder = bench.start("--pid", master.pid, "--pid", other.pid, "-F", 499)
+    wait_for_samples(daemon, 300)
+
+    def recorded():
+        reply = daemon.get("/v1/processes", recording=recordings(daemon)[0]["id"])
+        return {row["pid"] for row in reply["processes"]} - {master.pid}
+
+    wait_for(lambda: recorded() == {*workers, other.pid}, "samples of just those")
+    recorder.terminate()
+    assert recorder.wait(timeout=30) == 0 and bolt_branches(bench.output) > 1000
 
 
 def test_a_recording_ends_when_its_client_dies(bench, daemon, spawn):
@@ -305,8 +323,9 @@ def test_it_says_when_the_rate_was_throttled(bench, daemon, spawn):
         pytest.skip("only software samples cost enough")
     assert "throttled" not in bench.run("record", "-F", 499, bench.hot, 50).stderr
 
-    # Each of these alone would be within the limit.
-    target = spawn(bench.hot, FOREVER_MS)
+    # Each of these alone would be within the limit. Other work must not hold the target below it.
+    os.setpriority(os.PRIO_PROCESS, daemon.pid, -20)
+    target = spawn("nice", "-n", -20, bench.hot, FOREVER_MS)
     for _ in range(2):
         daemon.request("POST", "/v1/recordings", pid=target.pid, frequency=50000)
     messages = bench.run("record", "-F", 50000, "-p", target.pid, "-d", "2s").stderr

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, as_user, bpf_objects, is_loaded, wait_for
+from recordings import PROMPT_DAEMON
 
 SPIN = ("sh", "-c", "while :; do :; done")
 
@@ -34,7 +35,7 @@ def refusal(scratch, *args, prefix=()):
 
 
 def test_samples_add_up_to_the_cpu_time_at_4999_hz(start_daemon, spawn):
-    daemon = start_daemon("--frequency", "4999")
+    daemon = start_daemon("--frequency", "4999", prefix=PROMPT_DAEMON)
     child = spawn(*SPIN)
     daemon.wait_for_samples(child.pid, 3000)
     child.send_signal(signal.SIGSTOP)

@@ -37,7 +37,7 @@ static double duty_with_pauses(double running_duty)
 		double duty = paused ? 0 : running_duty;
 
 		total += duty;
-		paused = pace_settle(&debt_ns, duty * TICK_NS, TICK_NS);
+		paused = pace_settle(&debt_ns, paused, duty * TICK_NS, TICK_NS);
 	}
 	return total / 1000;
 }

@@ -156,7 +156,8 @@ static struct tap *tap_process(struct fixture *f, uint32_t id, pid_t pid, int cg
 {
 	const struct tap_settings settings = { .id = id,
 					       .frequency_hz = 4999,
-					       .pid = cgroup_fd < 0 ? pid : 0,
+					       .pids = &pid,
+					       .n_pids = cgroup_fd < 0,
 					       .cgroup_fd = cgroup_fd };
 	struct tap *tap;
 
@@ -263,9 +264,10 @@ static void test_a_cgroups_tap_sees_its_members_only(void **state)
 static void test_a_process_that_is_gone_is_refused(void **state)
 {
 	struct fixture *f = start_sampler(state);
-	const struct tap_settings settings = { .id = 1,
-					       .frequency_hz = 999,
-					       .pid = start(f, 0, spin) };
+	const pid_t pid = start(f, 0, spin);
+	const struct tap_settings settings = {
+		.id = 1, .frequency_hz = 999, .pids = &pid, .n_pids = 1, .cgroup_fd = -1
+	};
 	struct tap *tap;
 
 	stop_children(f);

@@ -241,8 +241,8 @@ static int stop_recording(struct recorder *recorder)
 		cli_note("%s samples were lost, as perfd could not keep up",
 			 show_count(field_number(recorder->state, "lost_samples")).text);
 	if (field_bool(recorder->state, "throttled"))
-		cli_note("the rate was throttled on the way, as samples cost more than expected; "
-			 "a lower -F avoids the pauses");
+		cli_note("the rate was throttled on the way, by the kernel or by perfd's limit on "
+			 "its cost; a lower -F may avoid that");
 	if (recorder->command.has_exited && !recorder->duration_ns)
 		report_leftovers(recorder);
 	return 0;

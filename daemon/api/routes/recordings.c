@@ -33,7 +33,7 @@ static int reply_recording(struct reply *reply, struct recording *recording)
 	reply_number(reply, "uid", recording->client.uid);
 	reply_number(reply, "client_pid", recording->client.pid);
 	reply_bool(reply, "running", recording->tap);
-	reply_bool(reply, "target_exited", recording->target && recording->target->exited);
+	reply_bool(reply, "target_exited", recording_targets_have_exited(recording));
 	reply_number(reply, "elapsed_ms", (end_ns - recording->started_ns) / NS_PER_MS);
 	reply_number(reply, "frequency_hz", recording->frequency_hz);
 	reply_bool(reply, "throttled", recording->throttled);
@@ -108,6 +108,16 @@ static int find_target(struct request *request, pid_t pid, struct process **ret)
 	return 0;
 }
 
+static int find_targets(struct request *request, struct process **targets)
+{
+	const struct selection *selection = &request->selection;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < selection->n_pids; i++)
+		r = find_target(request, selection->pids[i], &targets[i]);
+	return r;
+}
+
 /* A tap slows all that runs in its cgroup, so that must have been delegated to the caller. */
 static int open_cgroup(struct request *request, const char *path, int *ret_fd)
 {
@@ -148,52 +158,64 @@ static int check_request(struct request *request)
 	return 0;
 }
 
-static int start(struct request *request, struct tap_settings settings, struct process *target)
+static int start(struct request *request, struct recording_settings settings)
 {
 	struct pipeline *pipeline = request->pipeline;
 	struct recording *recording;
-	int r = recording_new(&pipeline->recordings, pipeline->source,
-			      (struct recording_settings){
-				      request->caller, request_sees_all(request), true, settings },
-			      &recording);
+	int r = recording_new(&pipeline->recordings, pipeline->source, settings, &recording);
 
 	if (r == -ESRCH)
 		return request_fail(request, 404, PERFD_ERROR_NO_PROCESS, "the process has exited");
+	if (r == -E2BIG)
+		return request_fail(request, 413, PERFD_ERROR_TOO_LARGE,
+				    "those processes and their descendants have over %d threads; "
+				    "record their cgroup instead",
+				    TAP_THREADS_MAX);
+	if (r == -EBUSY)
+		return request_fail(request, 503, PERFD_ERROR_BUSY,
+				    "another recording or tool has the CPU's branch recorder; "
+				    "try again later");
 	if (r < 0)
 		return request_fail(request, 503, PERFD_ERROR_BUSY, "cannot start sampling: %s",
 				    strerror(-r));
-	recording->target = target ? process_ref(target) : NULL;
 	return reply_recording(&request->reply, recording);
 }
 
 int handle_recording_start(struct request *request)
 {
 	const char *cgroup = request_text(request, "cgroup");
-	uint64_t frequency_hz = FREQUENCY_DEFAULT_HZ, pid = request->caller.pid;
-	uint64_t window = 0;
+	uint64_t frequency_hz = FREQUENCY_DEFAULT_HZ, window = 0;
+	struct process *targets[SELECTION_PIDS_MAX], *client;
 	CLEANUP(closep) int cgroup_fd = -1;
-	struct process *target = NULL;
 	int r = check_request(request);
 
 	r = r ?: request_number(request, "frequency", 1, FREQUENCY_MAX_HZ, &frequency_hz);
 	r = r
 		    ?: request_number(request, "window_instructions", WINDOW_INSTRUCTIONS_MIN,
 				      WINDOW_INSTRUCTIONS_MAX, &window);
-	r = r ?: request_number(request, "pid", 1, INT32_MAX, &pid);
 	r = r ?: check_limits(request, &frequency_hz);
 	if (r < 0)
 		return r;
 
 	pipeline_catch_up(request->pipeline, 0);
-	r = cgroup ? open_cgroup(request, cgroup, &cgroup_fd) : find_target(request, pid, &target);
+	if (cgroup)
+		r = open_cgroup(request, cgroup, &cgroup_fd);
+	else if (request->selection.n_pids > 0)
+		r = find_targets(request, targets);
+	else
+		r = find_target(request, request->caller.pid, &client);
 	if (r < 0)
 		return r;
-	return start(request,
-		     (struct tap_settings){ .frequency_hz = frequency_hz,
-					    .window_instructions = window,
-					    .pid = cgroup ? 0 : pid,
-					    .cgroup_fd = cgroup_fd },
-		     request_text(request, "pid") ? target : NULL);
+	return start(request, (struct recording_settings){
+				      .client = request->caller,
+				      .is_privileged = request_sees_all(request),
+				      .has_contexts = true,
+				      .frequency_hz = frequency_hz,
+				      .window_instructions = window,
+				      .targets = targets,
+				      .n_targets = request->selection.n_pids,
+				      .cgroup_fd = cgroup_fd,
+			      });
 }
 
 int handle_recording_stop(struct request *request)

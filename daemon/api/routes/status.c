@@ -19,6 +19,20 @@ static void reply_software(struct reply *reply, const struct source_status *sour
 	reply_end_object(reply);
 }
 
+static void reply_hardware(struct reply *reply, const struct hardware_status *hardware)
+{
+	if (hardware->state == RECORDER_UNUSED) {
+		reply_null(reply, "hardware");
+		return;
+	}
+	reply_begin_object(reply, "hardware");
+	reply_string(reply, "recorder", hardware->recorder);
+	reply_string(reply, "state", recorder_state_name(hardware->state));
+	reply_number(reply, "handovers", hardware->n_handovers);
+	reply_number(reply, "discarded_stacks", hardware->n_discarded_stacks);
+	reply_end_object(reply);
+}
+
 static void reply_replay(struct reply *reply, const struct source_status *source)
 {
 	if (source->kind != SOURCE_REPLAY) {
@@ -133,6 +147,7 @@ int handle_status(struct request *request)
 	reply_stacks(reply, pipeline->resolver.stack_ends);
 	reply_history(reply, pipeline->store);
 	reply_reader(reply, reader_pool_counts(pipeline->readers));
+	reply_hardware(reply, &source.hardware);
 	reply_software(reply, &source);
 	reply_replay(reply, &source);
 	reply_caps(reply, pipeline->caps);

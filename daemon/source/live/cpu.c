@@ -15,7 +15,6 @@ static int open_ring_event(int cpu, bool for_taps, size_t size)
 
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	attr.sample_period = 1;
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	attr.watermark = 1;
 	attr.wakeup_watermark = WATERMARK(size);
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = !for_taps;
@@ -91,18 +90,12 @@ void cpu_start_sampling(struct cpu *cpu, struct event_set *events)
 {
 	event_set_deinit(&cpu->events);
 	cpu->events = EXCHANGE(*events, (struct event_set){});
-	cpu->activity.throttled_since_ns = 0;
+	cpu->activity.throttled_since_ns = cpu->activity.n_since_start = 0;
+	cpu->last_reading = (struct event_reading){};
 
 	/* The program suppresses the events' own samples, so only notices of throttling come. */
 	event_set_control(&cpu->events, PERF_EVENT_IOC_SET_OUTPUT, cpu->rings[0].fd);
 	event_set_control(&cpu->events, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-static uint64_t enabled_ns(const struct ring *ring)
-{
-	uint64_t count_and_time[2];
-
-	return read(ring->fd, count_and_time, sizeof(count_and_time)) > 0 ? count_and_time[1] : 0;
 }
 
 bool cpu_is_dead(struct cpu *cpu)
@@ -116,8 +109,8 @@ bool cpu_is_dead(struct cpu *cpu)
 	}
 
 	/* A dead event can still be read, but its clock stands still. */
-	before_ns = cpu->last_enabled_ns ?: enabled_ns(ring);
-	cpu->last_enabled_ns = enabled_ns(ring);
+	before_ns = cpu->last_enabled_ns ?: event_read(ring->fd).enabled_ns;
+	cpu->last_enabled_ns = event_read(ring->fd).enabled_ns;
 	return cpu->last_enabled_ns == before_ns;
 }
 
@@ -129,6 +122,7 @@ void cpu_take_record(struct ring *ring, const struct perf_event_header *record, 
 	bool for_taps = ring != &cpu->rings[0];
 
 	intake_record(intake, &cpu->activity, for_taps, record, time_ns);
+	cpu->context->taken(cpu, record);
 	if (n_stack_bytes > 0)
 		__atomic_add_fetch(
 			&cpu->context->maps->stack_room[RING_INDEX(cpu->number, for_taps)],

@@ -15,6 +15,9 @@ struct cpu_context {
 	const struct shared_maps *maps;
 	struct intake *intake;
 	void (*filling)(struct cpu_context *context); /* A ring should not wait for the timer. */
+
+	/* Sees each record of either ring, after the intake has. */
+	void (*taken)(struct cpu *cpu, const struct perf_event_header *record);
 };
 
 struct cpu {
@@ -24,6 +27,7 @@ struct cpu {
 	sd_event_source *wakeups[RINGS_PER_CPU];
 	struct event_set events; /* Empty if the CPU is not sampled. */
 	struct cpu_activity activity;
+	struct event_reading last_reading; /* Of the sampling event, if it is the PMU's. */
 	uint64_t last_head;
 	uint64_t last_enabled_ns;
 	bool hung_up;

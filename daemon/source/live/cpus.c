@@ -8,6 +8,12 @@
 /* Until windows have been timed. */
 #define ASSUMED_NS_PER_INSTRUCTION 80
 
+/* The event loop waits for each CPU that it interrupts. */
+#define CPUS_RESTARTED_AT_ONCE 16
+
+/* Without a hint of hotplug, a quiet CPU is asked this rarely whether it has been offline. */
+#define UPKEEPS_PER_CHECK 16
+
 /* A ring holds this much of typical sampling, within these bounds. */
 #define RING_SPAN_MS 250
 #define INSTRUCTIONS_PER_BRANCH 4
@@ -49,15 +55,27 @@ double live_sample_cost_ns(struct live *live, unsigned int frequency_hz)
 	return interrupt_cost_ns(live, frequency_hz) + live->window_cost_ns;
 }
 
-/* New always-on events for every CPU, opened before the old ones are given up. */
+/* New always-on events, opened before the old ones are given up. */
 struct plan {
 	const struct source_settings *settings;
 	const struct program *program;
+	bool on_timer;
+	double ns_per_unit; /* Of the PMU's event. */
 	unsigned int frequency_hz;
-	uint64_t period;
-	struct event_set *events;
+	struct event_set *events; /* By CPU. */
 	size_t n_cpus;
 };
+
+static struct plan present_plan(const struct live *live)
+{
+	return (struct plan){
+		.settings = &live->settings,
+		.program = live->program,
+		.on_timer = live->recorder.state != RECORDER_HELD,
+		.ns_per_unit = live->intake.meter.ns_per_unit,
+		.frequency_hz = live->frequency_hz,
+	};
+}
 
 static void plan_deinit(struct plan *plan)
 {
@@ -71,7 +89,22 @@ static bool is_sampled(const struct live *live, const struct source_settings *se
 	return settings->isolated_cpus || !live->host.isolated[cpu];
 }
 
-static int plan_open(struct plan *plan, const struct live *live)
+static int plan_open_cpu(const struct plan *plan, struct live *live, int cpu, struct event_set *set)
+{
+	struct attachment attachment = { .on_timer = plan->on_timer };
+
+	if (program_kind(plan->program) == SOURCE_HARDWARE)
+		attachment.tag = ROLE_WATCHES_RECORDER;
+	if (plan->on_timer)
+		attachment.period = draw_timer_period_ns(&live->dice, plan->frequency_hz);
+	else
+		attachment.period =
+			period_for(dice_around(&live->dice, plan->frequency_hz, RATE_SPREAD),
+				   plan->ns_per_unit);
+	return program_attach(plan->program, TARGET_CPU(cpu), attachment, set);
+}
+
+static int plan_open(struct plan *plan, struct live *live)
 {
 	plan->events = calloc(live->host.n_cpus, sizeof(*plan->events));
 	if (!plan->events)
@@ -83,8 +116,7 @@ static int plan_open(struct plan *plan, const struct live *live)
 
 		if (!live->host.online[cpu] || !is_sampled(live, plan->settings, cpu))
 			continue;
-		r = program_attach(plan->program, TARGET_CPU(cpu), plan->period, 0,
-				   &plan->events[cpu]);
+		r = plan_open_cpu(plan, live, cpu, &plan->events[cpu]);
 
 		/* It has just gone offline. */
 		if (r < 0 && r != -ENODEV)
@@ -93,31 +125,92 @@ static int plan_open(struct plan *plan, const struct live *live)
 	return 0;
 }
 
+/* Their samples are delivered now, while their periods' unit is still known. */
+static void close_old_events(struct live *live)
+{
+	FOR_EACH_CPU (cpu, live)
+		event_set_deinit(&cpu->events);
+	if (live->program)
+		live_deliver(live);
+}
+
+static size_t count_restart_groups(const struct live *live)
+{
+	return howmany(MAX(live_count_sampled(live), 1), CPUS_RESTARTED_AT_ONCE);
+}
+
+static void schedule_restart(struct live *live)
+{
+	uint64_t interval_ns = draw_interval_ns(&live->dice, live->frequency_hz);
+
+	sd_event_source_set_time_relative(live->restart_timer,
+					  interval_ns / count_restart_groups(live) / NS_PER_US);
+}
+
 static void plan_start(struct plan *plan, struct live *live)
 {
 	live->frequency_hz = plan->frequency_hz;
-	live->period = plan->period;
+	live->intake.meter.ns_per_unit = plan->ns_per_unit;
+	live->intake.channels[0].ns_per_unit =
+		plan->on_timer ? draw_weight(plan->frequency_hz) : plan->ns_per_unit;
 	FOR_EACH_CPU (cpu, live)
 		if (cpu_is_open(cpu))
 			cpu_start_sampling(cpu, &plan->events[cpu->number]);
+	sharing_restart_meter(live);
+	schedule_restart(live);
 }
 
 int live_set_frequency(struct live *live, unsigned int frequency_hz)
 {
-	/* PERF_EVENT_IOC_PERIOD would leave a cpu-clock's samples saying the old period. */
-	CLEANUP(plan_deinit)
-	struct plan plan = {
-		.settings = &live->settings,
-		.program = live->program,
-		.frequency_hz = frequency_hz,
-		.period = period_for(frequency_hz, live->intake.meter.ns_per_unit),
-	};
-	int r = plan_open(&plan, live);
+	CLEANUP(plan_deinit) struct plan plan = present_plan(live);
+	int r;
 
+	plan.frequency_hz = frequency_hz;
+	r = plan_open(&plan, live);
 	if (r < 0)
 		return r;
+	close_old_events(live);
 	plan_start(&plan, live);
 	return 0;
+}
+
+int live_reopen(struct live *live)
+{
+	return live_set_frequency(live, live->frequency_hz);
+}
+
+/* The PMU's event is replaced: on POWER, a new period would make it take a sample at once. */
+static void restart_clock(struct live *live, struct cpu *cpu)
+{
+	CLEANUP(event_set_deinit) struct event_set events = {};
+	struct plan plan = present_plan(live);
+
+	if (plan.on_timer)
+		event_set_restart(&cpu->events,
+				  draw_timer_period_ns(&live->dice, live->frequency_hz));
+	else if (cpu->activity.n_since_start >= PERIODS_PER_RESTART &&
+		 plan_open_cpu(&plan, live, cpu->number, &events) == 0)
+		cpu_start_sampling(cpu, &events);
+}
+
+void live_restart_clocks(struct live *live)
+{
+	size_t n_groups = count_restart_groups(live), index = 0;
+
+	live->restart_group = (live->restart_group + 1) % n_groups;
+	FOR_EACH_CPU (cpu, live)
+		if (cpu->events.n > 0 && index++ % n_groups == live->restart_group)
+			restart_clock(live, cpu);
+	schedule_restart(live);
+}
+
+unsigned int live_count_sampled(const struct live *live)
+{
+	unsigned int n = 0;
+
+	FOR_EACH_CPU (cpu, live)
+		n += cpu->events.n > 0;
+	return n;
 }
 
 /* An isolated CPU has a ring too, for the mappings that its threads make. */
@@ -161,56 +254,35 @@ static double assumed_window_cost_ns(const struct program *program,
 	return (double)settings->window_instructions * ASSUMED_NS_PER_INSTRUCTION;
 }
 
-/* Samples of the old program are delivered first, while their period's unit is still known. */
 static void adopt_program(struct live *live, struct program *program,
 			  const struct source_settings *settings)
 {
-	if (live->program) {
-		FOR_EACH_CPU (cpu, live)
-			event_set_deinit(&cpu->events);
-		live_deliver(live);
-	}
-
-	program_free(EXCHANGE(live->program, program));
+	program_unref(EXCHANGE(live->program, program_ref(program)));
 	live->window_cost_ns = assumed_window_cost_ns(program, settings);
 	live->intake.kernel_branches = settings->kernel_branches;
 	live->intake.n_empty_stacks = 0;
-	live->intake.meter.ns_per_unit = program_ns_per_unit(program);
-	live->intake.channels[0].ns_per_unit = program_ns_per_unit(program);
 }
 
-/* The busy time of another set of CPUs cannot be compared with the last reading. */
-static void restart_meter(struct live *live)
+static int apply(struct live *live, const struct source_settings *settings, struct program *program,
+		 const struct recorder *recorder)
 {
-	uint64_t busy_ns;
+	unsigned int wanted_hz = MIN(settings->frequency_hz, live_max_frequency_hz(live));
+	bool is_new = program != live->program;
+	bool is_metered = live->program && program_kind(live->program) == SOURCE_HARDWARE;
+	double cost_ns =
+		interrupt_cost_ns(live, wanted_hz) +
+		(is_new ? assumed_window_cost_ns(program, settings) : live->window_cost_ns);
+	CLEANUP(plan_deinit)
+	struct plan plan = {
+		.settings = settings,
+		.program = program,
+		.on_timer = recorder->state != RECORDER_HELD,
+		.ns_per_unit =
+			is_metered ? live->intake.meter.ns_per_unit : recorder->pmu.ns_per_unit,
+		.frequency_hz = pace_limit(wanted_hz, cost_ns, live_duty_limit(live)),
+	};
+	int r = plan_open(&plan, live);
 
-	live->intake.meter.n_units = 0;
-	if (program_kind(live->program) == SOURCE_HARDWARE &&
-	    host_busy_ns(&live->host, live->settings.isolated_cpus, &busy_ns) == 0)
-		unit_meter_update(&live->intake.meter, busy_ns);
-}
-
-int live_configure(struct live *live, const struct source_settings *settings,
-		   const char *hardware_fault)
-{
-	CLEANUP(program_freep) struct program *program = NULL;
-	CLEANUP(plan_deinit) struct plan plan = { .settings = settings };
-	unsigned int wanted_hz = MIN(settings->frequency_hz, live->host.max_sample_rate_hz);
-	double cost_ns = interrupt_cost_ns(live, wanted_hz);
-	int r;
-
-	if (!live->program || hardware_fault || need_other_program(settings, &live->settings)) {
-		r = program_new(settings, &live->maps, hardware_fault, &program);
-		if (r < 0)
-			return r;
-	}
-
-	cost_ns += program ? assumed_window_cost_ns(program, settings) : live->window_cost_ns;
-	plan.program = program ?: live->program;
-	plan.frequency_hz = pace_limit(wanted_hz, cost_ns, live_duty_limit(live));
-	plan.period = period_for(plan.frequency_hz, program ? program_ns_per_unit(program)
-							    : live->intake.meter.ns_per_unit);
-	r = plan_open(&plan, live);
 	if (r < 0)
 		return log_failure(r, "cannot open the sampling events: %s%s", strerror(-r),
 				   remedy_for(r));
@@ -223,22 +295,44 @@ int live_configure(struct live *live, const struct source_settings *settings,
 						 "locked memory"
 					       : remedy_for(r));
 
-	if (program)
-		adopt_program(live, TAKE(program), settings);
+	close_old_events(live);
+	if (is_new)
+		adopt_program(live, program, settings);
 	live->settings = *settings;
+	live->recorder = *recorder;
 	plan_start(&plan, live);
-	restart_meter(live);
 	return 0;
+}
+
+int live_change_program(struct live *live, const struct source_settings *settings,
+			const struct recorder *recorder)
+{
+	CLEANUP(program_unrefp) struct program *program = NULL;
+	bool has_hardware = recorder->state != RECORDER_UNUSED && !recorder->fault;
+
+	return program_new(settings, &live->maps, has_hardware ? &recorder->pmu : NULL, &program)
+		       ?: apply(live, settings, program, recorder);
+}
+
+int live_configure(struct live *live, const struct source_settings *settings)
+{
+	struct recorder recorder = live->recorder;
+	bool has_given_up = recorder.state == RECORDER_LOST && recorder.fault;
+
+	if (live->program && !has_given_up && !need_other_program(settings, &live->settings))
+		return apply(live, settings, live->program, &recorder);
+	return sharing_choose(live, settings, &recorder)
+		       ?: live_change_program(live, settings, &recorder);
 }
 
 static int open_cpu(struct live *live, struct cpu *cpu)
 {
 	CLEANUP(event_set_deinit) struct event_set events = {};
+	struct plan plan = present_plan(live);
 	int r = 0;
 
 	if (is_sampled(live, &live->settings, cpu->number))
-		r = program_attach(live->program, TARGET_CPU(cpu->number), live->period, 0,
-				   &events);
+		r = plan_open_cpu(&plan, live, cpu->number, &events);
 	if (r >= 0)
 		r = cpu_open_ring(cpu, false, live->ring_size);
 	if (r < 0)
@@ -249,13 +343,13 @@ static int open_cpu(struct live *live, struct cpu *cpu)
 	return 0;
 }
 
-static bool cpu_has_gone(struct live *live, struct cpu *cpu)
+static bool cpu_has_gone(struct live *live, struct cpu *cpu, bool may_ask)
 {
 	if (!live->host.online[cpu->number] || cpu->hung_up)
 		return true;
 
 	/* A CPU that is isolated is not to be interrupted just to ask. */
-	return cpu->events.n > 0 && cpu_is_dead(cpu);
+	return may_ask && cpu->events.n > 0 && cpu_is_dead(cpu);
 }
 
 /* Returns whether the CPU has been opened. A failure is tried again at every call. */
@@ -275,12 +369,22 @@ static bool cpu_has_come(struct live *live, struct cpu *cpu)
 	return r == 0;
 }
 
+/* What a CPU wrote just before it went can hide its death from the first check after a hint. */
+static bool is_time_to_ask(struct live *live)
+{
+	if (EXCHANGE(live->n_hotplug_hints, live->host.n_hotplug_hints) !=
+	    live->host.n_hotplug_hints)
+		live->n_upkeeps_since_hint = 0;
+	return live->n_upkeeps_since_hint++ % UPKEEPS_PER_CHECK == 0 ||
+	       live->n_upkeeps_since_hint == 2;
+}
+
 void live_follow_cpus(struct live *live)
 {
-	bool gone = false, come = false;
+	bool gone = false, come = false, may_ask = is_time_to_ask(live);
 
 	FOR_EACH_CPU (cpu, live) {
-		if (cpu_is_open(cpu) && cpu_has_gone(live, cpu)) {
+		if (cpu_is_open(cpu) && cpu_has_gone(live, cpu, may_ask)) {
 			log_info("CPU %d went offline", cpu->number);
 			live_deliver(live);
 			cpu_close(cpu);
@@ -293,5 +397,5 @@ void live_follow_cpus(struct live *live)
 	if (come)
 		live->intake.sink.lost(live->intake.sink.context);
 	if (gone || come)
-		restart_meter(live);
+		sharing_restart_meter(live);
 }

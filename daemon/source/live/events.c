@@ -19,11 +19,21 @@ struct perf_event_attr event_attr(uint32_t type, uint64_t config)
 		.type = type,
 		.config = config,
 		.disabled = 1,
+		.read_format = EVENT_READ_FORMAT,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
+}
+
+struct event_reading event_read(int fd)
+{
+	struct event_reading reading;
+
+	if (read(fd, &reading, sizeof(reading)) != sizeof(reading))
+		return (struct event_reading){};
+	return reading;
 }
 
 int event_set_add(struct event_set *set, int fd)
@@ -36,7 +46,7 @@ int event_set_add(struct event_set *set, int fd)
 	return 0;
 }
 
-int event_set_control(const struct event_set *set, unsigned long request, int argument)
+int event_set_control(const struct event_set *set, unsigned long request, uintptr_t argument)
 {
 	int r = 0;
 
@@ -46,10 +56,20 @@ int event_set_control(const struct event_set *set, unsigned long request, int ar
 	return r;
 }
 
+int event_set_restart(const struct event_set *set, uint64_t period)
+{
+	return event_set_control(set, PERF_EVENT_IOC_PERIOD, (uintptr_t)&period);
+}
+
+void event_set_truncate(struct event_set *set, size_t n)
+{
+	while (set->n > n)
+		close(set->fds[--set->n]);
+}
+
 void event_set_deinit(struct event_set *set)
 {
-	for (size_t i = 0; i < set->n; i++)
-		close(set->fds[i]);
+	event_set_truncate(set, 0);
 	free(set->fds);
 	*set = (struct event_set){};
 }

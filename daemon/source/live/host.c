@@ -6,6 +6,7 @@
 #include "source/live/events.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
+#define UEVENTS_PATH "/sys/kernel/uevent_seqnum"
 #define SAMPLE_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 /* The kernel's largest NR_CPUS, and room to list every second one of them. */
@@ -54,7 +55,9 @@ int host_init(struct host *host)
 	bool possible[CPUS_MAX] = {};
 	int r;
 
-	*host = (struct host){ .max_sample_rate_hz = UINT_MAX, .sample_rate_fd = -1 };
+	*host = (struct host){ .max_sample_rate_hz = UINT_MAX,
+			       .sample_rate_fd = -1,
+			       .uevents_fd = -1 };
 	host->online_fd = open(CPU_FOLDER "online", O_RDONLY | O_CLOEXEC);
 	if (host->online_fd < 0)
 		return -errno;
@@ -74,6 +77,7 @@ int host_init(struct host *host)
 	read_cpu_list(CPU_FOLDER "isolated", host->isolated, host->n_cpus);
 	read_cpu_list(CPU_FOLDER "nohz_full", host->isolated, host->n_cpus);
 	host->sample_rate_fd = open(SAMPLE_RATE_PATH, O_RDONLY | O_CLOEXEC);
+	host->uevents_fd = open(UEVENTS_PATH, O_RDONLY | O_CLOEXEC);
 	return host_refresh(host);
 }
 
@@ -82,7 +86,23 @@ void host_deinit(struct host *host)
 	free(TAKE(host->online));
 	free(TAKE(host->isolated));
 	closep(&host->online_fd);
+	closep(&host->uevents_fd);
 	closep(&host->sample_rate_fd);
+}
+
+/*
+ * Hotplug sends a uevent, but for the CPUs that a suspend takes away, which sets the clocks apart.
+ * Without the count of uevents, every call is a hint.
+ */
+static uint64_t count_hotplug_hints(const struct host *host)
+{
+	uint64_t awake_ns = now_ns(CLOCK_MONOTONIC);
+	uint64_t asleep_ms = (now_ns(CLOCK_BOOTTIME) - awake_ns) / NS_PER_MS;
+	char text[32];
+
+	if (reread(host->uevents_fd, text, sizeof(text)) < 0)
+		return host->n_hotplug_hints + 1;
+	return strtoull(text, NULL, 10) + asleep_ms;
 }
 
 int host_refresh(struct host *host)
@@ -94,6 +114,7 @@ int host_refresh(struct host *host)
 		return r;
 	memset(host->online, 0, host->n_cpus * sizeof(bool));
 	cpu_list_parse(text, host->online, host->n_cpus);
+	host->n_hotplug_hints = count_hotplug_hints(host);
 
 	/* The kernel allocates a buffer as large as the read. */
 	if (reread(host->sample_rate_fd, text, sizeof("4294967295\n")) == 0)
@@ -101,34 +122,45 @@ int host_refresh(struct host *host)
 	return 0;
 }
 
-/* The columns of a line of /proc/stat are user, nice, system, idle, iowait, irq and softirq. */
-static uint64_t busy_ticks(char *columns)
+/*
+ * The columns of a line of /proc/stat are user, nice, system, idle, iowait, irq, softirq, steal,
+ * and the guests' parts of user and of nice.
+ */
+static int64_t busy_ticks(char *columns)
 {
-	static const bool busy[] = { true, true, true, false, false, true, true };
-	uint64_t sum = 0;
+	static const int signs[] = { 1, 1, 1, 0, 0, 1, 1, 0, -1, -1 };
+	int64_t sum = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(busy); i++)
-		sum += strtoull(columns, &columns, 10) * busy[i];
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		sum += strtoll(columns, &columns, 10) * signs[i];
 	return sum;
 }
 
-int host_busy_ns(const struct host *host, bool with_isolated, uint64_t *ret)
+int host_read_activity(const struct host *host, bool with_isolated, struct host_activity *ret)
 {
 	CLEANUP(fclosep) FILE *file = fopen("/proc/stat", "re");
+	CLEANUP(freep) char *line = NULL;
 	uint64_t ticks = 0;
-	char line[512];
+	size_t capacity = 0;
 
 	if (!file)
 		return -errno;
-	while (fgets(line, sizeof(line), file) && skip_prefix(line, "cpu")) {
-		char *number = line + strlen("cpu"), *columns;
-		unsigned long cpu = strtoul(number, &columns, 10);
+	while (getline(&line, &capacity, file) > 0) {
+		const char *number = skip_prefix(line, "cpu"), *count = skip_prefix(line, "ctxt ");
+		char *columns;
 
-		if (*number != ' ' && cpu < host->n_cpus && (with_isolated || !host->isolated[cpu]))
-			ticks += busy_ticks(columns);
+		if (number && *number != ' ') {
+			unsigned long cpu = strtoul(number, &columns, 10);
+
+			if (cpu < host->n_cpus && (with_isolated || !host->isolated[cpu]))
+				ticks += busy_ticks(columns);
+		} else if (count) {
+			ret->busy_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+			ret->n_context_switches = strtoull(count, NULL, 10);
+			return 0;
+		}
 	}
-	*ret = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
-	return 0;
+	return -EIO;
 }
 
 /*

@@ -12,6 +12,8 @@ struct host {
 	bool *online;
 	bool *isolated; /* By isolcpus= or nohz_full=. */
 	unsigned int max_sample_rate_hz;
+	uint64_t n_hotplug_hints; /* Changes if a CPU may have gone and come back. */
+	int uevents_fd;
 	int online_fd;
 	int sample_rate_fd;
 };
@@ -19,11 +21,16 @@ struct host {
 int host_init(struct host *host);
 void host_deinit(struct host *host);
 
-/* Rereads which CPUs are online, and kernel.perf_event_max_sample_rate. */
+/* Rereads which CPUs are online, the hints of hotplug, and kernel.perf_event_max_sample_rate. */
 int host_refresh(struct host *host);
 
-/* The time that the online CPUs have not been idle, leaving out isolated ones unless asked. */
-int host_busy_ns(const struct host *host, bool with_isolated, uint64_t *ret);
+/* Since the machine started. */
+struct host_activity {
+	uint64_t busy_ns; /* Outside idle and guests, leaving out isolated CPUs unless asked. */
+	uint64_t n_context_switches;
+};
+
+int host_read_activity(const struct host *host, bool with_isolated, struct host_activity *ret);
 
 /* Measures what one timer interrupt costs the code that it interrupts. Takes 2 ms. */
 uint64_t host_interrupt_cost_ns(void);

@@ -2,14 +2,6 @@
 
 #include "source/sideband.h"
 
-struct ring_sample {
-	struct perf_event_header header;
-	uint32_t pid, tid;
-	uint64_t time_ns;
-	struct sample_record record;
-	struct branch branches[];
-};
-
 static bool touches_kernel(const struct branch *branch)
 {
 	return (int64_t)(branch->from | branch->to) < 0;
@@ -98,8 +90,10 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 	};
 
 	channel->last_cpu = cpu;
+	channel->n_samples++;
 	load_add(always_on ? &cpu->load : &cpu->tap_load, record->busy_ns);
 	if (always_on) {
+		cpu->n_since_start++;
 		intake->meter.n_samples++;
 		intake->meter.n_units += record->period;
 		intake->n_foreign_samples += sample.pid == 0;
@@ -107,6 +101,9 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 
 	/* perf says 0 for a task outside our pid namespace, and -1 for one that has been reaped. */
 	if (sample.pid <= 0)
+		return;
+	if (record->stamp.flags & STAMP_EXITING &&
+	    !(channel->family && family_has(channel->family, sample.pid)))
 		return;
 
 	if (always_on)

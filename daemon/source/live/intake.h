@@ -7,18 +7,30 @@
 #include "source/live/pace.h"
 #include "source/live/ring.h"
 #include "source/source.h"
+#include "source/tap/family.h"
+
+struct ring_sample {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	struct sample_record record;
+	struct branch branches[];
+};
 
 /* What one CPU's records have shown since the sampler last reset each field. */
 struct cpu_activity {
-	struct load load;     /* Of always-on sampling. */
-	struct load tap_load; /* Of all taps. */
+	struct load load;	/* Of always-on sampling. */
+	struct load tap_load;	/* Of all taps. */
+	uint64_t n_since_start; /* Samples of the present always-on event. */
 	uint64_t throttled_ns;
 	uint64_t throttled_since_ns; /* Or 0 if the kernel lets the event run. */
 };
 
 struct channel {
 	uint32_t recording;
-	double ns_per_unit;
+	const struct family *family; /* While a tap of processes has it. */
+	double ns_per_unit;	     /* The CPU time that a sample stands for, by its period. */
+	uint64_t n_samples;
 	const struct cpu_activity *last_cpu; /* That had a sample of it. */
 };
 

@@ -2,8 +2,12 @@
 
 #include "base/log.h"
 
-#define TICK_US 100000
+#define TICK_NS (100 * NS_PER_MS)
 #define TICK_ACCURACY_US 1000
+
+/* This keeps a tap's pauses and restarts out of step with its target. */
+#define TAP_TICK_SPREAD 0.5
+
 #define UPKEEP_NS NS_PER_S
 
 /* A ring with less room than this may have refused a record: a mapping's holds a whole path. */
@@ -15,9 +19,6 @@
 
 /* The kernel throttles a timer now and then as a CPU leaves idle. */
 #define THROTTLED_SHARE_MIN 0.02
-
-#define PERIOD_TOLERANCE 0.1
-#define EMPTY_STACKS_MAX 500
 
 void live_deliver(struct live *live)
 {
@@ -68,21 +69,13 @@ static bool measure_window_cost(struct live *live, uint64_t min_samples)
 	return worst_ns >= 0;
 }
 
-static bool period_has_drifted(const struct live *live)
-{
-	double ratio = (double)period_for(live->frequency_hz, live->intake.meter.ns_per_unit) /
-		       (double)live->period;
-
-	return ratio < 1 - PERIOD_TOLERANCE || ratio > 1 + PERIOD_TOLERANCE;
-}
-
 static void log_rate_change(const struct live *live, unsigned int old_hz)
 {
 	unsigned int asked_hz = live->settings.frequency_hz, new_hz = live->frequency_hz;
 
 	if (new_hz == asked_hz && old_hz != asked_hz)
 		log_info("sampling at %u Hz again", asked_hz);
-	else if (new_hz < asked_hz && new_hz == live->host.max_sample_rate_hz && new_hz != old_hz)
+	else if (new_hz < asked_hz && new_hz == live_max_frequency_hz(live) && new_hz != old_hz)
 		log_warning("sampling at %u Hz instead of %u: kernel.perf_event_max_sample_rate "
 			    "allows no more",
 			    new_hz, asked_hz);
@@ -93,7 +86,7 @@ static void log_rate_change(const struct live *live, unsigned int old_hz)
 
 static void govern_frequency(struct live *live, bool upkeep)
 {
-	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live->host.max_sample_rate_hz);
+	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live_max_frequency_hz(live));
 	unsigned int old_hz = live->frequency_hz, new_hz;
 
 	if (!measure_window_cost(live, upkeep ? SAMPLES_TO_JUDGE : SAMPLES_TO_JUDGE_EARLY) &&
@@ -102,7 +95,7 @@ static void govern_frequency(struct live *live, bool upkeep)
 
 	new_hz = pace_adjust(old_hz, wanted_hz, live_sample_cost_ns(live, wanted_hz),
 			     live_duty_limit(live), upkeep);
-	if ((new_hz != old_hz || period_has_drifted(live)) && live_set_frequency(live, new_hz) == 0)
+	if (new_hz != old_hz && live_set_frequency(live, new_hz) == 0)
 		log_rate_change(live, old_hz);
 }
 
@@ -119,32 +112,19 @@ static void measure_kernel_throttling(struct live *live, uint64_t elapsed_ns)
 		live->throttled_share = 0;
 }
 
-static void watch_hardware(struct live *live)
-{
-	struct intake *intake = &live->intake;
-	uint64_t busy_ns;
-
-	if (unit_meter_is_due(&intake->meter) &&
-	    host_busy_ns(&live->host, live->settings.isolated_cpus, &busy_ns) == 0) {
-		unit_meter_update(&intake->meter, busy_ns);
-		intake->channels[0].ns_per_unit = intake->meter.ns_per_unit;
-	}
-
-	/* As after a virtual machine has moved to another host. */
-	if (intake->n_empty_stacks >= EMPTY_STACKS_MAX && live->settings.kind == SOURCE_AUTO) {
-		intake->n_empty_stacks = 0;
-		log_warning("the PMU no longer delivers branches; changing to another source");
-		live_configure(live, &live->settings, "the PMU stopped delivering branches");
-	}
-}
-
 static void upkeep(struct live *live, uint64_t elapsed_ns)
 {
 	host_refresh(&live->host);
 	live_follow_cpus(live);
 	measure_kernel_throttling(live, elapsed_ns);
-	if (program_kind(live->program) == SOURCE_HARDWARE)
-		watch_hardware(live);
+}
+
+void live_schedule_tick(struct live *live)
+{
+	double tick_ns =
+		live->taps ? dice_around(&live->dice, TAP_TICK_NS, TAP_TICK_SPREAD) : TICK_NS;
+
+	sd_event_source_set_time(live->timer, (live->last_tick_ns + (uint64_t)tick_ns) / NS_PER_US);
 }
 
 static void tick(struct live *live)
@@ -158,15 +138,25 @@ static void tick(struct live *live)
 	upkeep_is_due = time_ns - live->last_upkeep_ns >= UPKEEP_NS;
 	if (upkeep_is_due)
 		upkeep(live, time_ns - EXCHANGE(live->last_upkeep_ns, time_ns));
+	sharing_watch(live, upkeep_is_due, time_ns);
 	taps_govern(live, time_ns - EXCHANGE(live->last_tick_ns, time_ns));
 	govern_frequency(live, upkeep_is_due);
-
-	sd_event_source_set_time(live->timer, time_ns / NS_PER_US + TICK_US);
+	live_schedule_tick(live);
 }
 
 static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
 {
 	tick(userdata);
+	return 0;
+}
+
+/*
+ * This has a timer of its own: no sample comes for a period after a restart, so at a tick the work
+ * on the batch would never be seen.
+ */
+static int on_restart_timer(sd_event_source *source, uint64_t time_us, void *userdata)
+{
+	live_restart_clocks(userdata);
 	return 0;
 }
 
@@ -190,27 +180,30 @@ static int allocate_cpus(struct live *live)
 	return 0;
 }
 
-static int start_timer(struct live *live)
+/* It fires each time that it is given a time. */
+static int add_timer(struct live *live, sd_event_time_handler_t handler, sd_event_source **ret)
 {
-	int r = sd_event_add_time_relative(live->context.event, &live->timer, CLOCK_MONOTONIC,
-					   TICK_US, TICK_ACCURACY_US, on_timer, live);
+	int r = sd_event_add_time(live->context.event, ret, CLOCK_MONOTONIC, UINT64_MAX,
+				  TICK_ACCURACY_US, handler, live);
 
-	live->last_tick_ns = live->last_upkeep_ns = now_ns(CLOCK_MONOTONIC);
-	return r < 0 ? r : sd_event_source_set_enabled(live->timer, SD_EVENT_ON);
+	return r < 0 ? r : sd_event_source_set_enabled(*ret, SD_EVENT_ON);
 }
 
-int live_new(sd_event *event, const struct source_settings *settings, const struct sink *sink,
-	     struct live **ret)
+int live_new(sd_event *event, const struct source_settings *settings,
+	     const struct pmu_machine *machine, const struct sink *sink, struct live **ret)
 {
 	CLEANUP(live_freep) struct live *live = calloc(1, sizeof(*live));
 	int r;
 
 	if (!live)
 		return log_failure(-ENOMEM, "out of memory");
-	live->context = (struct cpu_context){ event, &live->maps, &live->intake, on_ring_filling };
-	live->maps = (struct shared_maps){ .rings_fd = -1, .lost_fd = -1, .room_fd = -1 };
+	live->context = (struct cpu_context){ event, &live->maps, &live->intake, on_ring_filling,
+					      taps_take_record };
+	live->maps = SHARED_MAPS_NONE;
+	live->machine = machine;
+	dice_init(&live->dice);
 	live->intake.sink = *sink;
-	live->intake.classify = classifier_for(native_architecture());
+	live->intake.classify = classifier_for(NATIVE_ARCHITECTURE);
 
 	r = host_init(&live->host);
 	if (r >= 0)
@@ -218,16 +211,18 @@ int live_new(sd_event *event, const struct source_settings *settings, const stru
 	if (r < 0)
 		return log_failure(r, "cannot list the CPUs: %s; is /sys mounted?", strerror(-r));
 
-	r = shared_maps_init(&live->maps, live->host.n_cpus);
+	r = add_timer(live, on_timer, &live->timer);
 	if (r >= 0)
-		r = live_configure(live, settings, NULL);
+		r = add_timer(live, on_restart_timer, &live->restart_timer);
+	if (r < 0)
+		return log_failure(r, "cannot start the sampler's timers: %s", strerror(-r));
+
+	r = shared_maps_init(&live->maps, live->host.n_cpus) ?: live_configure(live, settings);
 	if (r < 0)
 		return r;
 	log_rate_change(live, settings->frequency_hz);
-
-	r = start_timer(live);
-	if (r < 0)
-		return log_failure(r, "cannot start the sampler's timer: %s", strerror(-r));
+	live->last_tick_ns = live->last_upkeep_ns = now_ns(CLOCK_MONOTONIC);
+	live_schedule_tick(live);
 
 	*ret = TAKE(live);
 	return 0;
@@ -238,11 +233,12 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	sd_event_source_disable_unref(live->timer);
+	sd_event_source_disable_unref(live->restart_timer);
 	taps_orphan(live);
 	if (live->cpus)
 		FOR_EACH_CPU (cpu, live)
 			cpu_close(cpu);
-	program_free(live->program);
+	program_unref(live->program);
 	shared_maps_deinit(&live->maps);
 	host_deinit(&live->host);
 	free(live->cpus);
@@ -251,15 +247,15 @@ void live_free(struct live *live)
 	free(live);
 }
 
-void live_get_status(const struct live *live, struct source_status *ret)
+void live_get_status(struct live *live, struct source_status *ret)
 {
 	unsigned int effective_hz = live->frequency_hz * (1 - live->throttled_share);
 	uint64_t n_lost_samples = live->maps.n_lost[0];
 
 	*ret = (struct source_status){
 		.kind = program_kind(live->program),
-		.reason = program_reason(live->program),
-		.architecture = native_architecture(),
+		.n_cpus = live_count_sampled(live),
+		.architecture = NATIVE_ARCHITECTURE,
 		.frequency_hz = live->settings.frequency_hz,
 		.effective_frequency_hz = effective_hz,
 		.throttled = effective_hz < live->settings.frequency_hz,
@@ -270,6 +266,5 @@ void live_get_status(const struct live *live, struct source_status *ret)
 		.window_instructions = live->settings.window_instructions,
 		.windows = live->intake.windows,
 	};
-	FOR_EACH_CPU (cpu, live)
-		ret->n_cpus += cpu->events.n > 0;
+	sharing_get_status(live, ret);
 }

@@ -4,6 +4,9 @@
 #define SMALLEST_RISE 1.15
 #define LARGEST_RISE 2
 
+/* So that one costly moment does not pause a tap. */
+#define DEBT_MAX_NS 30e6
+
 /* /proc/stat counts in steps of 10 ms, and a sample is a coarse measure too. */
 #define METER_MIN_SAMPLES 200
 #define METER_MIN_NS NS_PER_S
@@ -34,12 +37,10 @@ unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double
 	return current_hz;
 }
 
-bool pace_settle(double *debt_ns, double busy_ns, uint64_t elapsed_ns)
+bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elapsed_ns)
 {
-	double allowance_ns = DUTY_LIMIT * (double)elapsed_ns;
-
-	*debt_ns = MAX(*debt_ns + busy_ns - allowance_ns, 0);
-	return *debt_ns > allowance_ns / 2;
+	*debt_ns = MAX(*debt_ns + busy_ns - DUTY_LIMIT * (double)elapsed_ns, 0);
+	return *debt_ns > (is_paused ? DEBT_MAX_NS / 2 : DEBT_MAX_NS);
 }
 
 bool unit_meter_is_due(const struct unit_meter *meter)

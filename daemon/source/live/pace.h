@@ -28,7 +28,7 @@ static inline void load_add(struct load *load, uint64_t busy_ns)
 unsigned int pace_limit(unsigned int wanted_hz, double cost_ns, double duty);
 
 /*
- * The rate to go on with. A change reopens the events, so a throttled rate keeps a margin below
+ * The rate to go on with. A change interrupts every CPU, so a throttled rate keeps a margin below
  * the limit, and rises only by a clear step, and only if @may_rise.
  */
 unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double cost_ns,
@@ -38,7 +38,7 @@ unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double
  * The period of an inherited event cannot be changed, so a tap that overspends is paused instead.
  * Adds an interval to @debt_ns, and returns whether the tap should sit out the next one.
  */
-bool pace_settle(double *debt_ns, double busy_ns, uint64_t elapsed_ns);
+bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elapsed_ns);
 
 /* Learns how much CPU time a count of a hardware event stands for, as the clock speed varies. */
 struct unit_meter {

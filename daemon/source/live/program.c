@@ -8,35 +8,24 @@
 
 #include "base/log.h"
 #include "source/live/machine.h"
-#include "source/live/pmu.h"
 #include "source/live/software.h"
 
 #include "hardware.skel.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define LOST_COUNTS_SIZE (N_CHANNELS * sizeof(uint64_t))
+#define ROOM_SIZE(maps) (RINGS_PER_CPU * (maps)->n_cpus * sizeof(int64_t))
+#define WATCHES_SIZE(maps) ((maps)->n_cpus * sizeof(struct recorder_watch))
 
 struct program {
-	struct pmu pmu; /* For the software source, it describes the cpu-clock. */
+	unsigned int n_refs;
 	enum source_kind kind;
 	int fd;
-	char reason[640];
+	struct pmu pmu; /* Of the hardware source. */
+	const char *shortcoming;
 };
 
 DEFINE_CLEANUP(struct hardware_bpf *, hardware_bpf__destroy)
-
-const char *native_architecture(void)
-{
-#if defined(__x86_64__)
-	return "x86_64";
-#elif defined(__aarch64__)
-	return "aarch64";
-#elif defined(__powerpc64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-	return "ppc64le";
-#else
-	return "unknown";
-#endif
-}
 
 const char *remedy_for(int error)
 {
@@ -93,28 +82,39 @@ static int log_load_failure(int error, const char *why)
 		strerror(-error));
 }
 
-int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
+static int create_array(const char *name, size_t value_size, size_t n)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
-	void *counts;
+
+	return bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), value_size, n, &mappable);
+}
+
+/* A map system call would make the kernel skip any sample that fell within it. */
+static void *map_array(int fd, size_t size, int protection)
+{
+	void *array = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
+
+	return array == MAP_FAILED ? NULL : array;
+}
+
+int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
+{
+	size_t n_rings = RINGS_PER_CPU * n_cpus;
 	int r;
 
 	libbpf_set_print(log_libbpf);
 
-	*maps = (struct shared_maps){ .lost_fd = -1,
-				      .room_fd = -1,
-				      .n_rings = RINGS_PER_CPU * n_cpus };
-	r = maps->rings_fd =
-		bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
-			       sizeof(uint32_t), maps->n_rings, NULL);
+	*maps = SHARED_MAPS_NONE;
+	maps->n_cpus = n_cpus;
+	r = maps->rings_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings",
+					    sizeof(uint32_t), sizeof(uint32_t), n_rings, NULL);
 	if (r >= 0)
-		r = maps->lost_fd =
-			bpf_map_create(BPF_MAP_TYPE_ARRAY, "lost_samples", sizeof(uint32_t),
-				       sizeof(uint64_t), N_CHANNELS, &mappable);
+		r = maps->lost_fd = create_array("lost_samples", sizeof(uint64_t), N_CHANNELS);
 	if (r >= 0)
-		r = maps->room_fd =
-			bpf_map_create(BPF_MAP_TYPE_ARRAY, "stack_room", sizeof(uint32_t),
-				       sizeof(int64_t), maps->n_rings, &mappable);
+		r = maps->room_fd = create_array("stack_room", sizeof(int64_t), n_rings);
+	if (r >= 0)
+		r = maps->watches_fd =
+			create_array("recorder_watch", sizeof(struct recorder_watch), n_cpus);
 	if (r == -EINVAL)
 		return log_failure(r, "this kernel's BPF is too old; use Linux 5.17 or later");
 	if (r < 0)
@@ -126,17 +126,11 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 				   "CONFIG_DEBUG_INFO_BTF=y, as distributions' kernels are",
 				   KERNEL_BTF_PATH);
 
-	/* A map system call would make the kernel skip any sample that fell within it. */
-	counts = mmap(NULL, LOST_COUNTS_SIZE, PROT_READ, MAP_SHARED, maps->lost_fd, 0);
-	if (counts == MAP_FAILED)
-		return log_failure(-errno, "cannot map the counts of lost samples: %m");
-	maps->n_lost = counts;
-
-	counts = mmap(NULL, maps->n_rings * sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
-		      maps->room_fd, 0);
-	if (counts == MAP_FAILED)
-		return log_failure(-errno, "cannot map the counts of room for stacks: %m");
-	maps->stack_room = counts;
+	maps->n_lost = map_array(maps->lost_fd, LOST_COUNTS_SIZE, PROT_READ);
+	maps->stack_room = map_array(maps->room_fd, ROOM_SIZE(maps), PROT_READ | PROT_WRITE);
+	maps->watches = map_array(maps->watches_fd, WATCHES_SIZE(maps), PROT_READ);
+	if (!maps->n_lost || !maps->stack_room || !maps->watches)
+		return log_failure(-errno, "cannot map the programs' counters: %m");
 	return 0;
 }
 
@@ -145,7 +139,10 @@ void shared_maps_deinit(struct shared_maps *maps)
 	if (maps->n_lost)
 		munmap((void *)TAKE(maps->n_lost), LOST_COUNTS_SIZE);
 	if (maps->stack_room)
-		munmap(TAKE(maps->stack_room), maps->n_rings * sizeof(int64_t));
+		munmap(TAKE(maps->stack_room), ROOM_SIZE(maps));
+	if (maps->watches)
+		munmap((void *)TAKE(maps->watches), WATCHES_SIZE(maps));
+	closep(&maps->watches_fd);
 	closep(&maps->room_fd);
 	closep(&maps->rings_fd);
 	closep(&maps->lost_fd);
@@ -161,8 +158,11 @@ static int share_map(struct bpf_object *object, const char *name, int fd)
 static int share_maps(struct bpf_object *object, void *context)
 {
 	const struct shared_maps *maps = context;
+	int r = share_map(object, "rings", maps->rings_fd);
 
-	return share_map(object, "rings", maps->rings_fd) ?: share_map(object, "lost_samples", maps->lost_fd) ?: share_map(object, "stack_room", maps->room_fd);
+	r = r ?: share_map(object, "lost_samples", maps->lost_fd);
+	r = r ?: share_map(object, "stack_room", maps->room_fd);
+	return r ?: share_map(object, "recorder_watches", maps->watches_fd);
 }
 
 /* Where pages cannot be checked, the program has the kernel follow frame pointers instead. */
@@ -212,76 +212,47 @@ static int load_plain(struct program *program, enum source_kind kind,
 	return 0;
 }
 
-static int load_hardware(struct program *program, const struct source_settings *settings,
-			 const struct shared_maps *maps)
-{
-	const struct pmu *pmu = &program->pmu;
-
-	snprintf(program->reason, sizeof(program->reason), "%s delivers branch stacks%s%s",
-		 pmu->name, pmu->n_attrs > 1 ? " on a hybrid CPU" : "",
-		 pmu->typed ? "" : "; their types come from the code");
-	return load_plain(program, SOURCE_HARDWARE, settings, maps);
-}
-
 /* The software source, or else plain samples if the settings allow that. */
 static int load_timed(struct program *program, const struct source_settings *settings,
-		      const struct shared_maps *maps, const char *hardware_fault)
+		      const struct shared_maps *maps)
 {
 	const char *why = NULL;
 	int r = -EOPNOTSUPP;
 
-	program->pmu = (struct pmu){
-		.attrs = { event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) },
-		.n_attrs = 1,
-		.ns_per_unit = 1,
-	};
-	program->pmu.attrs[0].exclude_idle = 1;
 	if (settings->kind != SOURCE_SAMPLES)
 		r = software_program_load(settings, share_maps, (void *)maps, &why);
-	snprintf(program->reason, sizeof(program->reason), "%s%s%s%s",
-		 hardware_fault ? "no hardware branch stacks: " : "the configuration asks for it",
-		 hardware_fault ?: "", why ? "; and no software ones: " : "", why ?: "");
 
 	/* A shortage may pass, and is no reason to go without branches for good. */
 	if (r < 0 &&
 	    (settings->kind == SOURCE_SOFTWARE || r == -ENOMEM || r == -EMFILE || r == -EPERM))
 		return log_load_failure(r, why);
-	if (r < 0)
+	if (r < 0) {
+		program->shortcoming = why;
 		return load_plain(program, SOURCE_SAMPLES, settings, maps);
+	}
 	program->fd = r;
 	program->kind = SOURCE_SOFTWARE;
 	return 0;
 }
 
 int program_new(const struct source_settings *settings, const struct shared_maps *maps,
-		const char *hardware_fault, struct program **ret)
+		const struct pmu *pmu, struct program **ret)
 {
-	CLEANUP(program_freep) struct program *program = calloc(1, sizeof(*program));
-	bool tries_hardware = settings->kind == SOURCE_AUTO || settings->kind == SOURCE_HARDWARE;
-	const struct pmu_machine machine = {
-		.architecture = native_architecture(),
-		.devices_path = "/sys/bus/event_source/devices",
-		.cpuinfo_path = "/proc/cpuinfo",
-		.open = event_open,
-	};
+	CLEANUP(program_unrefp) struct program *program = malloc(sizeof(*program));
 	int r;
 
 	if (!program)
 		return log_failure(-ENOMEM, "out of memory");
-	program->fd = -1;
-	if (streq(native_architecture(), "unknown"))
+	*program = (struct program){ .n_refs = 1, .fd = -1 };
+	if (streq(NATIVE_ARCHITECTURE, "unknown"))
 		return log_failure(-EOPNOTSUPP, "perfd samples on x86-64, arm64 and ppc64le only");
 
-	if (tries_hardware && !hardware_fault &&
-	    pmu_probe(&machine, settings->kernel_branches, &program->pmu, &hardware_fault) == 0)
-		r = load_hardware(program, settings, maps);
-	else if (settings->kind != SOURCE_HARDWARE)
-		r = load_timed(program, settings, maps, hardware_fault);
-	else
-		r = log_failure(-EOPNOTSUPP,
-				"there are no hardware branch stacks: %s; use --source auto, "
-				"which falls back to software",
-				hardware_fault);
+	if (pmu) {
+		program->pmu = *pmu;
+		r = load_plain(program, SOURCE_HARDWARE, settings, maps);
+	} else {
+		r = load_timed(program, settings, maps);
+	}
 	if (r < 0)
 		return r;
 
@@ -289,9 +260,15 @@ int program_new(const struct source_settings *settings, const struct shared_maps
 	return 0;
 }
 
-void program_free(struct program *program)
+struct program *program_ref(struct program *program)
 {
-	if (!program)
+	program->n_refs++;
+	return program;
+}
+
+void program_unref(struct program *program)
+{
+	if (!program || --program->n_refs > 0)
 		return;
 	closep(&program->fd);
 	free(program);
@@ -302,29 +279,36 @@ enum source_kind program_kind(const struct program *program)
 	return program->kind;
 }
 
-const char *program_reason(const struct program *program)
+const char *program_shortcoming(const struct program *program)
 {
-	return program->reason;
+	return program->shortcoming;
 }
 
-double program_ns_per_unit(const struct program *program)
+static struct pmu timer_as_pmu(void)
 {
-	return program->pmu.ns_per_unit;
+	struct pmu timer = {
+		.open = event_open,
+		.attrs = { event_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) },
+		.n_attrs = 1,
+	};
+
+	timer.attrs[0].exclude_idle = 1;
+	return timer;
 }
 
-int program_attach(const struct program *program, struct event_target target, uint64_t period,
-		   unsigned int tag, struct event_set *set)
+int program_attach(const struct program *program, struct event_target target,
+		   struct attachment attachment, struct event_set *set)
 {
-	struct pmu pmu = program->pmu;
+	struct pmu pmu = attachment.on_timer ? timer_as_pmu() : program->pmu;
 	size_t n_before = set->n;
 	int r;
 
 	for (size_t i = 0; i < pmu.n_attrs; i++) {
-		pmu.attrs[i].sample_period = MAX(period, pmu.min_period);
+		pmu.attrs[i].sample_period = attachment.period;
 		pmu.attrs[i].inherit = target.cpu < 0;
-		pmu.attrs[i].sig_data = tag;
+		pmu.attrs[i].sig_data = attachment.tag | ROLE_OF_PERFD;
 	}
-	r = pmu_open_events(event_open, pmu.attrs, pmu.n_attrs, target, set);
+	r = pmu_open_events(&pmu, target, set);
 	if (r < 0)
 		return r;
 

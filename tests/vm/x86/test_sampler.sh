@@ -47,3 +47,18 @@ test_children_inherit_a_recording() {
 	# An inherited event that forgot its recording would feed always-on sampling.
 	holds /v1/status '.samples <= .cpus * ((.time_ms - .start_time_ms) / 1000 + 2)'
 }
+
+# Which tasks are a recording's is read from their lists of events, which Linux 6.2 rearranged.
+test_a_recording_has_threads_that_are_shorter_than_its_period() {
+	local threads
+
+	start_perfd
+	spawn dash -c 'while :; do :; done'
+	perfctl record -F 199 --format folded -o threads.txt -- rhythm threads 1000 6000
+	threads=$(awk '/run_minor|;minor/ { n += $NF } END { print n + 0 }' threads.txt)
+	note "$threads samples in threads"
+	[ "$threads" -gt 20 ]
+	if grep dash threads.txt; then
+		fail "another process was recorded"
+	fi
+}

@@ -1,0 +1,32 @@
+/*
+ * The processes of a tap: gives each of their threads an event, and follows their forks.
+ *
+ * The events say who belongs, since the kernel hands them on at once. The list of pids here lags
+ * behind by a batch, and serves to see where they run and how many tasks they make, and to tell
+ * theirs among the exiting tasks, which have no events left.
+ */
+#pragma once
+
+#include "source/live/program.h"
+
+struct pids {
+	pid_t *items;
+	size_t n;
+	size_t capacity;
+};
+
+struct family {
+	struct pids founders; /* The processes whose threads were given events. */
+	uint8_t *members;     /* A bit for each pid. */
+	struct event_set events;
+};
+
+/* Opens disabled events. Returns -ESRCH or -E2BIG as tap_new() does. */
+int family_attach(struct family *family, const struct tap_settings *settings,
+		  const struct program *program, struct attachment attachment);
+void family_deinit(struct family *family);
+
+bool family_has(const struct family *family, pid_t pid);
+
+/* For a new thread, @parent is @pid. Returns whether the new task belongs to the family. */
+bool family_take_fork(struct family *family, pid_t pid, pid_t parent);

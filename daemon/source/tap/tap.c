@@ -1,0 +1,309 @@
+#include "source/tap/tap.h"
+
+#include <utlist.h>
+
+/* The first tap sizes the rings for all that join it. */
+#define TAP_TYPICAL_HZ 4999
+
+/*
+ * An inherited event cannot be restarted. So its rate is drawn once, between 1% and 3% to either
+ * side of the wanted one, which no job then keeps step with except by chance.
+ */
+#define OFFSET_MEAN 0.02
+#define OFFSET_SPREAD 0.5
+
+DEFINE_CLEANUP(struct tap *, tap_free)
+
+bool taps_use_hardware(const struct live *live)
+{
+	const struct tap *tap;
+
+	DL_FOREACH (live->taps, tap)
+		if (program_kind(tap->program) == SOURCE_HARDWARE)
+			return true;
+	return false;
+}
+
+/* Always-on sampling's, unless the recorder cannot be had and the interpreter can stand in. */
+static int choose_program(struct live *live, struct program **ret)
+{
+	CLEANUP(program_unrefp) struct program *other = NULL;
+	bool is_hardware = program_kind(live->program) == SOURCE_HARDWARE;
+	bool is_taken = is_hardware && live->recorder.pmu.is_exclusive && taps_use_hardware(live);
+
+	if (is_hardware && live->settings.kind == SOURCE_AUTO &&
+	    (is_taken || recorder_is_contested(&live->recorder)) &&
+	    program_new(&live->settings, &live->maps, NULL, &other) == 0 &&
+	    program_kind(other) == SOURCE_SOFTWARE)
+		*ret = TAKE(other);
+	else if (!is_taken)
+		*ret = program_ref(live->program);
+	else
+		return -EBUSY;
+	return 0;
+}
+
+/*
+ * In turn, so that the last samples of a freed tap are delivered long before its channel is
+ * reused.
+ */
+static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
+{
+	bool is_hardware = program_kind(tap->program) == SOURCE_HARDWARE;
+	const struct tap *holder;
+	size_t n_taps;
+
+	DL_COUNT(live->taps, holder, n_taps);
+	if (n_taps == N_CHANNELS - 1)
+		return -EMFILE;
+	do {
+		live->last_channel = live->last_channel % (N_CHANNELS - 1) + 1;
+		DL_SEARCH_SCALAR(live->taps, holder, channel, live->last_channel);
+	} while (holder);
+
+	tap->live = live;
+	tap->channel = live->last_channel;
+	tap->n_lost_before = live->maps.n_lost[tap->channel];
+	DL_APPEND(live->taps, tap);
+	tap->ns_per_unit = is_hardware ? live->intake.meter.ns_per_unit : 1;
+	*tap_channel(tap) = (struct channel){
+		.recording = recording,
+		.family = &tap->family,
+		.ns_per_unit = tap->ns_per_unit,
+	};
+	return 0;
+}
+
+static void choose_rate(struct tap *tap, unsigned int asked_hz, unsigned int window)
+{
+	struct live *live = tap->live;
+	double cost_ns = live_sample_cost_ns(live, asked_hz);
+	double always_on = MIN(live->frequency_hz * cost_ns / NS_PER_S, DUTY_LIMIT_BESIDE_TAPS);
+	double offset = dice_around(&live->dice, OFFSET_MEAN, OFFSET_SPREAD);
+
+	if (program_kind(tap->program) == SOURCE_SOFTWARE)
+		cost_ns += live->window_cost_ns *
+			   ((double)window / live->settings.window_instructions - 1);
+	tap->frequency_hz = pace_limit(MIN(asked_hz, live_max_frequency_hz(live)), cost_ns,
+				       DUTY_LIMIT - always_on);
+	tap->throttled = tap->frequency_hz < asked_hz;
+	tap->drawn_hz = tap->frequency_hz * (dice_toss(&live->dice) ? 1 - offset : 1 + offset);
+	tap->ring_size = live_ring_size(live, MAX(tap->frequency_hz, TAP_TYPICAL_HZ), window);
+}
+
+/* A CPU keeps the ring that it has, which other taps may be filling. */
+static int open_ring(const struct tap *tap, struct cpu *cpu)
+{
+	int r = cpu->rings[true].control ? 0 : cpu_open_ring(cpu, true, tap->ring_size);
+
+	return r == -ENODEV ? 0 : r;
+}
+
+static int switch_threads(struct tap *tap)
+{
+	bool should_sample = !tap->paused && !clocks_suffice(tap);
+
+	if (should_sample == EXCHANGE(tap->threads_sample, should_sample))
+		return 0;
+	return event_set_control(&tap->family.events,
+				 should_sample ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static int start(struct tap *tap, const struct tap_settings *settings)
+{
+	struct live *live = tap->live;
+	int r = clocks_init(tap, settings);
+
+	FOR_EACH_CPU (cpu, live)
+		if (r >= 0 && cpu_is_open(cpu))
+			r = open_ring(tap, cpu);
+	if (r >= 0 && settings->n_pids > 0)
+		r = family_attach(&tap->family, settings, tap->program,
+				  tap_attachment(tap, tap->drawn_hz, ROLE_IN_THREAD));
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < tap->family.founders.n; i++)
+		clocks_take_founder(tap, tap->family.founders.items[i]);
+
+	/* Always-on sampling leaves a recorder that serves only one event. */
+	sharing_watch(live, false, now_ns(CLOCK_MONOTONIC));
+	live_schedule_tick(live);
+	return clocks_update(tap, now_ns(CLOCK_MONOTONIC)) ?: switch_threads(tap);
+}
+
+int live_tap_new(struct live *live, const struct tap_settings *settings, struct tap **ret)
+{
+	CLEANUP(tap_freep) struct tap *tap = calloc(1, sizeof(*tap));
+	int r;
+
+	if (!tap)
+		return -ENOMEM;
+	tap->clocks.cgroup_fd = tap->clocks.root_fd = -1;
+	if (settings->frequency_hz == 0 || settings->window_instructions > WINDOW_INSTRUCTIONS_MAX)
+		return -EINVAL;
+
+	r = choose_program(live, &tap->program) ?: claim_channel(live, tap, settings->id);
+	if (r < 0)
+		return r;
+	tap->tag = EVENT_TAG(tap->channel, settings->window_instructions);
+	choose_rate(tap, settings->frequency_hz,
+		    settings->window_instructions ?: live->settings.window_instructions);
+	r = start(tap, settings);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE(tap);
+	return 0;
+}
+
+static void tap_stop(struct tap *tap)
+{
+	if (!tap->live)
+		return;
+	clocks_deinit(tap);
+	family_deinit(&tap->family);
+	tap_channel(tap)->family = NULL;
+	DL_DELETE(tap->live->taps, tap);
+	tap->live = NULL;
+}
+
+void tap_free(struct tap *tap)
+{
+	if (!tap)
+		return;
+	tap_stop(tap);
+	program_unref(tap->program);
+	free(tap);
+}
+
+uint64_t tap_lost_samples(const struct tap *tap)
+{
+	return tap->live ? tap->live->maps.n_lost[tap->channel] - tap->n_lost_before : 0;
+}
+
+unsigned int tap_frequency_hz(const struct tap *tap)
+{
+	return tap->frequency_hz;
+}
+
+bool tap_throttled(const struct tap *tap)
+{
+	return tap->throttled;
+}
+
+/* Those that yield no sample: of its threads beside its clocks, and of other taps' clocks. */
+static double wasted_interrupts_hz(const struct tap *tap)
+{
+	const struct tap *other;
+	double sum_hz = 0;
+
+	DL_FOREACH (tap->live->taps, other)
+		if (other->family.members && other->clocks.are_wanted && !other->paused &&
+		    (other == tap ? tap->threads_sample : other->clocks.cgroup_fd < 0))
+			sum_hz += other->drawn_hz;
+	return sum_hz;
+}
+
+/* Goes by the CPU on which the tap was last seen, with all else that samples there. */
+static double estimate_busy_ns(const struct tap *tap, uint64_t elapsed_ns)
+{
+	const struct live *live = tap->live;
+	const struct cpu_activity *cpu = tap_channel(tap)->last_cpu;
+	double duty =
+		live->frequency_hz * (live->window_cost_ns + live->interrupt_cost_ns) / NS_PER_S;
+	double busy_ns;
+
+	duty = MIN(duty, DUTY_LIMIT_BESIDE_TAPS) +
+	       wasted_interrupts_hz(tap) * live->interrupt_cost_ns / NS_PER_S;
+	busy_ns = duty * (double)elapsed_ns;
+	if (cpu)
+		busy_ns += (double)cpu->tap_load.busy_ns +
+			   (double)cpu->tap_load.n_samples * live->interrupt_cost_ns;
+	return busy_ns;
+}
+
+/* The kernel tells only an event with a ring that it has throttled it, or kept it off the PMU. */
+static bool is_held_down_by_kernel(const struct tap *tap)
+{
+	return tap->drawn_hz > tap->live->host.max_sample_rate_hz ||
+	       (program_kind(tap->program) == SOURCE_HARDWARE &&
+		recorder_is_contested(&tap->live->recorder));
+}
+
+static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
+{
+	bool pause = pace_settle(&tap->debt_ns, tap->paused, estimate_busy_ns(tap, elapsed_ns),
+				 elapsed_ns);
+
+	if (pause != EXCHANGE(tap->paused, pause))
+		clocks_control(tap, pause ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+	tap->throttled |= pause || is_held_down_by_kernel(tap);
+	clocks_update(tap, tap->live->intake.time_ns);
+	switch_threads(tap);
+	tap_channel(tap)->last_cpu = NULL;
+}
+
+void taps_govern(struct live *live, uint64_t elapsed_ns)
+{
+	struct tap *tap;
+
+	DL_FOREACH (live->taps, tap)
+		tap_govern(tap, elapsed_ns);
+
+	FOR_EACH_CPU (cpu, live) {
+		struct ring *ring = &cpu->rings[true];
+
+		cpu->activity.tap_load = (struct load){};
+		if (!live->taps && ring->control && ring_look(ring) == 0)
+			cpu_close_ring(cpu, true);
+	}
+}
+
+void taps_take_record(struct cpu *cpu, const struct perf_event_header *record)
+{
+	const struct ring_sample *sample = (const void *)record;
+	const struct {
+		struct perf_event_header header;
+		pid_t pid;
+		pid_t parent; /* Of a fork. */
+	} *task = (const void *)record;
+	struct tap *tap;
+
+	DL_FOREACH (((struct live *)cpu->context)->taps, tap) {
+		switch (record->type) {
+		case PERF_RECORD_FORK:
+			if (family_take_fork(&tap->family, task->pid, task->parent)) {
+				clocks_take_birth(tap);
+				clocks_take_sighting(tap, cpu, 0);
+			}
+			break;
+		case PERF_RECORD_COMM:
+		case PERF_RECORD_EXIT:
+			if (family_has(&tap->family, task->pid))
+				clocks_take_sighting(tap, cpu, 0);
+			break;
+		case PERF_RECORD_SAMPLE:
+			if (family_has(&tap->family, task->pid))
+				clocks_take_sighting(tap, cpu, sample->record.stamp.cgroup_id);
+			break;
+		default:
+			return;
+		}
+	}
+}
+
+void taps_add_cpu(struct live *live, struct cpu *cpu)
+{
+	struct tap *tap;
+
+	DL_FOREACH (live->taps, tap) {
+		open_ring(tap, cpu);
+		clocks_forget_cpu(tap, cpu);
+	}
+}
+
+void taps_orphan(struct live *live)
+{
+	while (live->taps)
+		tap_stop(live->taps);
+}

@@ -1,0 +1,1 @@
+VM_SOURCES += tests/e2e/programs/rhythm.c
