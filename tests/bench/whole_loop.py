@@ -84,7 +84,7 @@ def perfctl(*words):
     """Runs perfctl under --json, on a perfd with default settings. Returns what it says."""
     with Daemon() as daemon:
         output = run(BUILD / "perfctl", "--socket", daemon.socket, "--json", *words)
-    return json.loads(output[output.rindex(b'{"output"') :])
+    return json.loads(output[output.rindex(b'{"') :])
 
 
 def cpu_seconds(command):
