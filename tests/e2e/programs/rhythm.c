@@ -22,16 +22,17 @@ static long now(clockid_t clock)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-#define SPINNER(name) \
-	__attribute__((noipa)) static void name(long until_ns) \
+/* Their numbers of turns differ, or the compiler would make one function of the two. */
+#define SPINNER(name, n_turns) \
+	__attribute__((noinline)) static void name(long until_ns) \
 	{ \
 		while (now(CLOCK_MONOTONIC) < until_ns) \
-			for (volatile int i = 0; i < 200; i++) \
+			for (volatile int i = 0; i < (n_turns); i++) \
 				continue; \
 	}
 
-SPINNER(minor)
-SPINNER(major)
+SPINNER(minor, 200)
+SPINNER(major, 201)
 
 static void *run_minor(void *length_ns)
 {
