@@ -24,9 +24,10 @@ $(BUILD)/bench/sample_pause: $(call objects,release,tests/bench/sample_pause.c)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
-bench-programs: $(BUILD)/bench/slowed
+bench-programs: $(BUILD)/bench/slowed $(BUILD)/bench/week
 
-$(BUILD)/bench/slowed: $(call objects,release,tests/bench/slowed.c tests/unit/made_store.c \
+$(BUILD)/bench/slowed $(BUILD)/bench/week: $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o \
+		$(call objects,release,tests/unit/made_store.c \
 		$(filter-out daemon/main.c,$(DAEMON_SOURCES))) $(BUILD)/shared.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(DAEMON_LIBS) -o $@
