@@ -1,5 +1,7 @@
 #include "query/query.h"
 
+#include "query/shards.h"
+
 /* A recording file of a long range has coarser steps, so as not to have more than these. */
 #define FILE_STEPS_MAX 3600
 
@@ -107,7 +109,7 @@ static bool project_selected(struct series *series, const struct table *source, 
 	if (rules->parts && !selection_may_see(selection, series->owner))
 		return false;
 	if (series->pid == PID_FOLDED && selection->n_pids > 0 && source->flags & TABLE_FOLDED)
-		projection->query->gaps |= GAP_FOLDED;
+		__atomic_fetch_or(&projection->query->gaps, GAP_FOLDED, __ATOMIC_RELAXED);
 	run_from_series(&run, source, series);
 	return selection_matches(selection, &run) &&
 	       (!rules->project || rules->project(series, source, rules->context));
@@ -145,6 +147,7 @@ static void take_outcome(struct query *query, const struct merge *merge)
 
 int query_merge(struct query *query, struct merge_rules rules, struct merge *merge)
 {
+	bool is_one_sum = rules.parts && rules.project == project_to_one && rules.step_ms == 0;
 	struct projection projection = { query, rules };
 	int r;
 
@@ -156,7 +159,11 @@ int query_merge(struct query *query, struct merge_rules rules, struct merge *mer
 	rules.max_bytes = query->max_bytes;
 	rules.cancelled = query->cancelled;
 
-	r = merge_init(merge, rules) ?: snapshot_merge(&query->snapshot, merge, &query->gaps);
+	r = merge_init(merge, rules);
+	if (r == 0 && is_one_sum)
+		r = shards_merge(&query->snapshot, merge, &query->gaps);
+	else if (r == 0)
+		r = snapshot_merge(&query->snapshot, merge, &query->gaps);
 	merge->rules.project = merge->rules.context = NULL;
 	if (r == 0)
 		take_outcome(query, merge);

@@ -1,5 +1,7 @@
 #include "profile/merge.h"
 
+#include "profile/bulk.h"
+
 #define SERIES_UNSEEN UINT32_MAX
 
 /* What is known of one of the source's series. */
@@ -9,11 +11,6 @@ struct source_series {
 	struct series projected;
 	uint64_t cpu_ns; /* These two are of the current epoch. */
 	uint64_t n_samples;
-};
-
-struct sum {
-	uint64_t count;
-	uint64_t weight;
 };
 
 /* The merging of one table. */
@@ -271,17 +268,8 @@ static int add_sums(struct pass *pass, enum part part)
 {
 	struct tally *tally = pass->only_tally;
 	struct rows *rows = part == PART_STACKS ? &tally->stacks : &tally->edges;
-	const struct sum *sums = pass->sums[part];
 
-	for (uint32_t id = 1; sums && id < count_ids(pass->source, part); id++) {
-		if (sums[id].count == 0)
-			continue;
-		/* With room at hand, no sorting comes to spoil the hints. */
-		if (RESERVE(rows->items, rows->capacity, rows->n + 1) < 0)
-			return -ENOMEM;
-		add_row(pass, tally, part, (struct row){ sums[id].count, sums[id].weight, id });
-	}
-	return 0;
+	return pass->sums[part] ? bulk_add(&pass->import, part, pass->sums[part], rows) : 0;
 }
 
 static void add_placements(struct pass *pass)
