@@ -67,7 +67,8 @@
  *   functions: FunctionChange[], calls: CallChange[], mix: (Change & {name: string})[]}} Diff
  *
  * @typedef {{kind: string, estimate: boolean, text: string, next_step: string,
- *   cost_share?: Measure, source?: string | null}} Finding
+ *   cost_share: number, command: string, source: string | null,
+ *   place: {function: string | null, module: string | null} | null}} Finding
  * @typedef {{name: string, location: string | null, count: number, total_ns: number,
  *   self_ns: number, p50_ns: Measure, p99_ns: Measure, max_ns: Measure}} Region
  * @typedef {List & {regions: Region[]}} Regions

@@ -84,7 +84,10 @@ function droppedNote({ dropped, total }) {
 
 /** @param {Edges} reply */
 function rankingNote({ total }) {
-  if (isKnown(total.mispredicted)) return null;
+  if (isKnown(total.mispredicted)) {
+    const text = "Ranked by an estimate of what the measured mispredictions cost.";
+    return isKnown(total.miss_cost_ns) && ui.muted(text);
+  }
   const basis = isKnown(total.miss_cost_ns) ? "" : ", from how often each did not go its usual way";
   return ui.muted(`An estimate${basis}. Mispredictions are not measured.`);
 }

@@ -93,7 +93,7 @@ function countColumns(reply) {
 
 function listCard() {
   const by = choice("by", GROUPINGS);
-  const hasCosts = !by && isKnown(ui.useTotals().reply?.total?.miss_cost_ns);
+  const hasCosts = isKnown(ui.useTotals().reply?.total?.miss_cost_ns);
   const sorts = [
     "cpu_ns",
     "samples",

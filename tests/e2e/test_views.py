@@ -204,7 +204,6 @@ def test_estimates_of_misses_are_shown_as_estimates(scratch):
 
         assert re.search(r"EST.MISS EST.LOSS.*\n.* 25.0% +3.00ms ", text("branches"))
         assert re.search(r"^Lost to misses +7.00ms +- an estimate", text("query"), re.M)
-        assert "Cost: " in text("findings") and "Where: a.c:7" in text("findings")
         for options in ([], ["--source"]):
             listing = perfctl("--socket", socket, "annotate", "toss_coin", *options).stdout
             assert re.search(r"taken .*; est. 25.0% missed; est. 3.00ms lost", listing)

@@ -8,7 +8,7 @@ import time
 import urllib.parse
 
 import pytest
-from harness import BUILD, Daemon, as_user, wait_for
+from harness import BUILD, PROGRAMS, Daemon, as_user, wait_for
 from selenium.webdriver.common.keys import Keys
 from viewing import HOSTILE_NAME, NOBODY, Server, rewriting, running, sampled_showcase
 from viewing import cgroup, start_timed_program
@@ -90,7 +90,12 @@ def test_from_a_process_to_a_line_of_source_by_keyboard(web, shown, browser):
     browser.follow(".tabs", "Findings")
     findings = shown.get("/v1/findings", pid=shown.pid_shown)["findings"]
     assert findings and browser.texts("#findings li p:first-child") == [f["text"] for f in findings]
+    browser.expect("#findings li", f"Where: toss_coin, {PROGRAMS}/showcase.c:{line['Line']}Next")
+    browser.expect("#findings li", f"Cost: an estimated {findings[0]['cost_share']:.1%} of the")
+    browser.expect("#findings pre", f"perfctl annotate --socket {shown.socket} --pid")
     assert browser.texts("main img") == []
+    browser.resize(400, 800)
+    assert browser.run("return document.documentElement.scrollWidth") <= 400
 
 
 def test_estimates_of_misses_are_labelled_as_estimates(shown, browser, scratch):
@@ -107,8 +112,6 @@ def test_estimates_of_misses_are_labelled_as_estimates(shown, browser, scratch):
             assert ("25.0%", "3.00ms") in [
                 (r["Est. miss"], r["Est. loss"]) for r in browser.rows(table)
             ]
-        browser.follow(".tabs", "Findings")
-        browser.expect("#findings", "12.5% of the time · Where: a.c:7")
 
 
 def test_an_optimizers_profile_is_the_one_that_export_writes(web, shown, browser):

@@ -101,8 +101,6 @@ def add_estimates(node):
         node.update(miss_estimate=0.25, miss_cost_ns=3000000)
     elif isinstance(node, dict) and "cross_4k" in node:
         node.update(miss_cost_ns=7000000)
-    elif isinstance(node, dict) and "next_step" in node:
-        node.update(cost_share=0.125, source="a.c:7")
 
 
 @contextlib.contextmanager

@@ -44,13 +44,13 @@ static char *describe_branch(json_object *row)
 	else
 		describe_targets(row, note);
 	if (field_number(row, "mispredicted") > 0)
-		fprintf(note, "; %s mispredicted",
+		fprintf(note, "%s%s mispredicted", ftell(note) > 0 ? "; " : "",
 			show_count(field_number(row, "mispredicted")).text);
 	if (field_get(row, "miss_estimate"))
-		fprintf(note, "; est. %s missed",
+		fprintf(note, "%sest. %s missed", ftell(note) > 0 ? "; " : "",
 			show_percent(field_number(row, "miss_estimate"), 1).text);
 	if (field_number(row, "miss_cost_ns") > 0)
-		fprintf(note, "; est. %s lost",
+		fprintf(note, "%sest. %s lost", ftell(note) > 0 ? "; " : "",
 			show_duration(field_number(row, "miss_cost_ns")).text);
 	fclose(note);
 	return text;
@@ -200,7 +200,9 @@ const struct verb verb_annotate = {
 	.summary = "Disassemble a function, with how often each part of it ran",
 	.description = "BLOCK is a block's share of the instructions that the function was seen to run,\n"
 		       "and SAMPLES an instruction's share of its time. Conditional branches show how\n"
-		       "often they were taken, and indirect ones their top targets.\n",
+		       "often they were taken, and indirect ones their top targets. Their misses, and\n"
+		       "the time lost to them, are estimates where marked \"est.\". A line of source with\n"
+		       "several branches shows the costliest, or else the busiest.\n",
 	.examples = "  perfctl annotate 4242 longest_match\n"
 		    "  perfctl annotate --comm postgres malloc --module libc.so.6 --hot\n"
 		    "  perfctl annotate --from run.perfd parse --source\n",

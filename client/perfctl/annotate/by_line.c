@@ -47,22 +47,25 @@ static int compare_shares(const void *left, const void *right, void *own_file)
 		       ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
-static double add_known(double sum, double more)
+/* Branches whose misses cost time come first, then missed ones, and then the busiest. */
+static bool matters_more(const struct code_figures *a, const struct code_figures *b)
 {
-	return isnan(sum) ? more : sum + (isnan(more) ? 0 : more);
+	return (COMPARE(fmax(a->miss_cost_ns, 0), fmax(b->miss_cost_ns, 0))
+			?: COMPARE(fmax(a->n_mispredicted, 0), fmax(b->n_mispredicted, 0))
+			?: COMPARE(a->n_taken + fmax(a->n_not_taken, 0),
+				   fmax(b->n_taken, 0) + fmax(b->n_not_taken, 0))) > 0;
 }
 
-/* A line's taken rate is that of its busiest conditional branch, and its estimate the highest. */
+/* A line's samples add up. All its other figures are those of one branch. */
 static void add_figures(struct code_figures *sum, const struct code_figures *more)
 {
-	if (more->n_taken + more->n_not_taken > fmax(sum->n_taken + sum->n_not_taken, 0)) {
-		sum->n_taken = more->n_taken;
-		sum->n_not_taken = more->n_not_taken;
-	}
-	sum->n_samples += more->n_samples;
-	sum->n_mispredicted = add_known(sum->n_mispredicted, more->n_mispredicted);
-	sum->miss_estimate = fmax(sum->miss_estimate, more->miss_estimate);
-	sum->miss_cost_ns = add_known(sum->miss_cost_ns, more->miss_cost_ns);
+	double n_samples = sum->n_samples + more->n_samples;
+	bool is_of_note =
+		!isnan(more->n_not_taken) || more->miss_cost_ns > 0 || more->n_mispredicted > 0;
+
+	if (is_of_note && matters_more(more, sum))
+		*sum = *more;
+	sum->n_samples = n_samples;
 }
 
 static json_object *add_line(struct by_line *by_line, json_object *lines, struct source_line source)

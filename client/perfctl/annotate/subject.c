@@ -161,6 +161,7 @@ static int read_from_memory(struct subject *subject)
 
 static int fetch_processes(struct subject *subject)
 {
+	CLEANUP(json_object_putp) json_object *status = NULL;
 	json_object *jit_pid = field_get(subject->input.counts, "jit_pid");
 	struct call call = { .path = PERFD_PATH_PROCESSES,
 			     .query = { { "limit", PROCESSES_MAX } } };
@@ -169,6 +170,10 @@ static int fetch_processes(struct subject *subject)
 	if (jit_pid && !field_get(subject->input.counts, "path"))
 		borrowed.values[SELECT_PID] = (char *)json_object_get_string(jit_pid);
 	selection_apply(&borrowed, &call, NULL);
+	if (client_call(subject->invocation->client, &(struct call){ .path = PERFD_PATH_STATUS },
+			&status) < 0)
+		return -EIO;
+	subject->is_replay = field_get(status, "replay");
 	return client_call(subject->invocation->client, &call, &subject->processes);
 }
 
@@ -176,18 +181,14 @@ int subject_init(struct subject *subject, struct invocation *invocation,
 		 const struct selection *selection, const struct function_choice *function)
 {
 	struct annotation_input *input = &subject->input;
-	CLEANUP(json_object_putp) json_object *status = NULL;
 	struct call code = { .path = PERFD_PATH_CODE };
 
 	*subject = (struct subject){ .invocation = invocation, .selection = selection };
 	function_choice_apply(function, &code, "function");
 	selection_apply(selection, &code, PERFD_PATH_PROCESS_CODE);
 	if (client_call(invocation->client, &code, &input->counts) < 0 ||
-	    client_call(invocation->client, &(struct call){ .path = PERFD_PATH_STATUS }, &status) <
-		    0 ||
 	    fetch_processes(subject) < 0)
 		return invocation_call_failed(invocation);
-	subject->is_replay = field_get(status, "replay");
 
 	input->size = field_u64(input->counts, "size");
 	if (input->size > FUNCTION_MAX_BYTES)
@@ -197,4 +198,23 @@ int subject_init(struct subject *subject, struct invocation *invocation,
 	if (field_string(input->counts, "path"))
 		return read_from_file(subject, field_string(input->counts, "path"));
 	return read_from_memory(subject);
+}
+
+struct source_line subject_find_line(struct subject *subject, json_object *place)
+{
+	uint64_t offset = field_u64(place, "file_offset"), used_ms;
+	const char *path = field_string(place, "path");
+
+	source_lines_deinit(&subject->lines);
+	subject->lines = (struct source_lines){};
+	json_object_put(EXCHANGE(subject->input.counts, json_object_get(place)));
+	if (!path || (!subject->processes && fetch_processes(subject) < 0))
+		return (struct source_line){};
+
+	used_ms = first_use_ms(subject, path);
+	if ((!try_processes(subject, path, used_ms) && try_file(subject, path, used_ms) < 0) ||
+	    !image_segment_at(&subject->image, offset))
+		return (struct source_line){};
+	source_lines_init(&subject->lines, &subject->image);
+	return source_lines_find(&subject->lines, image_address(&subject->image, offset));
 }

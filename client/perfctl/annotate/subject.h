@@ -21,3 +21,9 @@ struct subject {
 int subject_init(struct subject *subject, struct invocation *invocation,
 		 const struct selection *selection, const struct function_choice *function);
 void subject_deinit(struct subject *subject);
+
+/*
+ * The source line of a finding's @place, if that very file can be found; it lasts until the next
+ * call. This takes a subject that has only its `invocation` and `selection`, and reports nothing.
+ */
+struct source_line subject_find_line(struct subject *subject, json_object *place);

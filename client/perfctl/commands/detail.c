@@ -154,11 +154,10 @@ static int print_runs(struct invocation *invocation, const struct selection *sel
 static int print_findings(struct invocation *invocation, const struct selection *selection)
 {
 	CLEANUP(json_object_putp) json_object *reply = NULL;
-	struct call call = {};
+	int status = findings_fetch(invocation, selection, &reply);
 
-	selection_apply(selection, &call, PERFD_PATH_PROCESS_FINDINGS);
-	if (client_call(invocation->client, &call, &reply) < 0)
-		return invocation_call_failed(invocation);
+	if (status != 0)
+		return status;
 	if (field_length(reply, "findings") > 0)
 		printf("\nFindings\n");
 	findings_print(reply);

@@ -32,14 +32,16 @@ const struct verb verb_functions = {
 	.synopsis = "[PID...] [OPTIONS]",
 	.summary = "List hot functions",
 	.description = "A function owns the samples that interrupted it and the branches that leave from\n"
-		       "it. SHARE is its share of the samples. TOTAL also counts those of what it calls.\n",
+		       "it. SHARE is its share of the samples. TOTAL also counts those of what it calls.\n"
+		       "EST.LOSS is an estimate of the time that its mispredictions cost, and what\n"
+		       "'--sort unpredictable' goes by.\n",
 	.examples = "  perfctl functions 4242\n"
 		    "  perfctl functions --unit postgresql --since 03:00 --until 03:10\n"
 		    "  perfctl functions --from run.perfd --sort total_samples\n",
 	.options = {
 		SELECTION_OPTIONS,
 		{ "search", "TEXT", "Only functions with this in their name or module", 0 },
-		{ "sort", "KEY", "samples (the default), total_samples, branches or name", 's' },
+		{ "sort", "KEY", "samples (the default), total_samples, branches, unpredictable or name", 's' },
 		{ "limit", "N", "Show at most N rows (default 20)", 'n' },
 	},
 	.max_arguments = INT_MAX,

@@ -119,6 +119,9 @@ const struct verb verb_query = {
 	.summary = "List processes, or show one's branch statistics and findings",
 	.description = "COND, JUMP, CALL, IND (indirect jumps and calls) and RET are shares of the taken\n"
 		       "branches. MISS is the share mispredicted, where the hardware measures it.\n"
+		       "EST.LOSS is an estimate of the time lost to mispredictions, and what\n"
+		       "'--sort unpredictable' goes by. Groups have the keys 'processes' and 'name' in\n"
+		       "place of 'pid', 'start_time_ms' and 'comm'.\n"
 		       "A dash means that there is no measurement.\n",
 	.examples = "  perfctl query --window 10s      What ran in the last ten seconds\n"
 		    "  perfctl query 4242              One process in full\n"

@@ -241,7 +241,7 @@ const struct view view_groups = {
 	.path = PERFD_PATH_GROUPS,
 	.rows = "groups",
 	.key = { "name" },
-	.sorts = { "cpu_ns", "samples", "kernel_samples", "branches", "name", "processes" },
+	.sorts = { "cpu_ns", "samples", "kernel_samples", "branches", "unpredictable", "name", "processes" },
 	.columns = {
 		NUMBER("PROCS", format_count, .field = "processes", .sort = "processes"),
 		PROCESS_COLUMNS,

@@ -3,6 +3,7 @@
 #include <microhttpd.h>
 #include <pwd.h>
 
+#include "perfctl/commands/findings.h"
 #include "perfctl/formats/format.h"
 #include "perfctl/output/document.h"
 #include "perfctl/output/show.h"
@@ -100,12 +101,16 @@ static void add_option(struct errand *errand, const struct exchange *exchange, c
 		errand_add(errand, "--%s=%s", name, exchange_parameter(exchange, name));
 }
 
+static bool refuse_errand(struct exchange *exchange, const struct errand *errand)
+{
+	return exchange_refuse(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "failed", errand->notes);
+}
+
 static bool respond_with_output(struct exchange *exchange, struct errand *errand,
 				const char *content_type)
 {
 	if (errand_run(errand, exchange->invocation) < 0)
-		return exchange_refuse(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "failed",
-				       errand->notes);
+		return refuse_errand(exchange, errand);
 	exchange->notes = errand->notes;
 	return exchange_respond(exchange, MHD_HTTP_OK, content_type, errand->output.bytes,
 				errand->output.size);
@@ -124,6 +129,24 @@ static bool answer_annotate(struct exchange *exchange)
 	errand_add(&errand, "%s%s%s", exchange_parameter(exchange, "function") ?: "",
 		   offset ? "@" : "", offset ?: "");
 	return respond_with_output(exchange, &errand, "application/json");
+}
+
+static bool answer_findings(struct exchange *exchange)
+{
+	CLEANUP(json_object_putp) json_object *reply = NULL;
+	CLEANUP(errand_deinit) struct errand errand = {};
+
+	errand_add(&errand, "findings");
+	errand_add(&errand, "--json");
+	add_selection(&errand, exchange);
+	if (errand_run(&errand, exchange->invocation) < 0)
+		return refuse_errand(exchange, &errand);
+
+	buffer_append(&errand.output, "", 1);
+	if (!errand.output.failed)
+		reply = json_tokener_parse((const char *)errand.output.bytes);
+	return findings_aim_at_files(reply, exchange->invocation) == 0 &&
+	       exchange_respond_json(exchange, MHD_HTTP_OK, reply);
 }
 
 static bool answer_flame(struct exchange *exchange)
@@ -175,7 +198,11 @@ static bool answer_export(struct exchange *exchange)
 }
 
 const struct gateway_action web_actions[] = {
-	{ "/config", answer_config },	  { "/users", answer_users },
-	{ "/annotate", answer_annotate }, { "/flame", answer_flame },
-	{ "/export", answer_export },	  {},
+	{ "/config", answer_config },
+	{ "/users", answer_users },
+	{ "/annotate", answer_annotate },
+	{ "/flame", answer_flame },
+	{ "/export", answer_export },
+	{ "/findings", answer_findings },
+	{},
 };
