@@ -27,9 +27,11 @@ static void put_selection(FILE *out, const struct selection *selection)
 	put_option(out, "--unit", selection->unit);
 	put_option(out, "--container", selection->container);
 	put_option(out, "--pod", selection->pod);
-	if (selection->range.start_ms)
-		fprintf(out, " --since @%" PRId64, selection->range.start_ms / MS_PER_S);
+	if (selection->run_ms)
+		fprintf(out, " --run %" PRId64, selection->run_ms);
 	if (selection->range.end_ms)
+		fprintf(out, " --since @%" PRId64, selection->range.start_ms / MS_PER_S);
+	if (selection->range.end_ms && selection->range.end_ms < TIME_MAX_MS)
 		fprintf(out, " --until @%" PRId64,
 			(selection->range.end_ms + MS_PER_S - 1) / MS_PER_S);
 }

@@ -144,7 +144,7 @@ static uint32_t *order_by_depth(const struct table *table, const struct sum *sum
 }
 
 /* A frame's key has its parent's number, so a batch holds frames of one depth. */
-static int add_stacks(struct batch *batch)
+static int add_by_depth(struct batch *batch)
 {
 	const struct table *source = batch->import->source;
 	uint32_t ends[TABLE_DEPTH_MAX + 1] = {};
@@ -168,18 +168,18 @@ static int add_stacks(struct batch *batch)
 	return r;
 }
 
-static int add_edges(struct batch *batch)
+ALWAYS_INLINE int add_in_order(struct batch *batch, enum part part, uint32_t n)
 {
-	uint32_t n = batch->import->source->edges.n;
 	int r = 0;
 
 	for (uint32_t id = 1; r == 0 && id < n; id++) {
 		if (batch->sums[id].count > 0) {
-			batch->keys[batch->n].edge = edge_key(batch->import, id);
+			if (part == PART_EDGES)
+				batch->keys[batch->n].edge = edge_key(batch->import, id);
 			batch->ids[batch->n++] = id;
 		}
 		if (batch->n == BATCH_SIZE || id == n - 1)
-			r = finish_batch(batch, PART_EDGES);
+			r = finish_batch(batch, part);
 	}
 	return r;
 }
@@ -188,5 +188,11 @@ int bulk_add(struct import *import, enum part part, const struct sum *sums, stru
 {
 	struct batch batch = { import, sums, rows };
 
-	return part == PART_STACKS ? add_stacks(&batch) : add_edges(&batch);
+	if (part == PART_EDGES)
+		return add_in_order(&batch, PART_EDGES, import->source->edges.n);
+
+	/* The first table has nothing to look up, and its own order compresses best. */
+	if (import->target->frames.n <= 1)
+		return add_in_order(&batch, PART_STACKS, import->source->frames.n);
+	return add_by_depth(&batch);
 }

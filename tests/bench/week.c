@@ -3,8 +3,9 @@
  * eight services with 100,000 stacks and as many branches between them, and a short process every
  * ten seconds. If the folder has history already, this goes on from where that ends.
  *
- * All samples of a step are counted at its start, equal ones together. That leaves the same history
- * as counting them one by one, and takes minutes instead of an hour.
+ * All samples of a step are counted at its start, equal ones together, which takes minutes instead
+ * of an hour. Only the last four hours have steps of 10 s. Earlier ones have those of ten minutes
+ * that history gets after a day or two. Their dictionaries and sums are the same either way.
  */
 #include "../unit/made_store.h"
 
@@ -16,7 +17,6 @@
 #define N_CPUS 16
 #define FREQUENCY_HZ 29
 #define SHORT_EVERY_MS (10 * MS_PER_S)
-/* History's steps: until a whole day is a day old, and from then on. */
 #define FINE_MS (10 * MS_PER_S)
 #define COARSE_MS (10 * MS_PER_MINUTE)
 
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
 						       "queue", "mail",	    "backup", "metrics" };
 	int64_t now_ms = now_ns(CLOCK_REALTIME) / NS_PER_MS;
 	int64_t time_ms = round_down(now_ms - 7 * MS_PER_DAY, MS_PER_HOUR);
-	int64_t fine_ms = round_down(now_ms - MS_PER_DAY, MS_PER_DAY);
+	int64_t fine_ms = round_down(now_ms - 4 * MS_PER_HOUR, COARSE_MS);
 	CLEANUP(made_store_freep) struct made_store *made = made_store_new(argv[argc - 1], time_ms);
 	struct run *runs[N_SERVICES];
 
@@ -108,7 +108,7 @@ int main(int argc, char **argv)
 		time_ms = MAX(time_ms, round_down(block->facts.end_ms - 1, FINE_MS) + FINE_MS);
 
 	while (time_ms < (int64_t)(now_ns(CLOCK_REALTIME) / NS_PER_MS)) {
-		int64_t step_ms = time_ms < fine_ms ? COARSE_MS : FINE_MS;
+		int64_t step_ms = time_ms < fine_ms ? COARSE_MS - time_ms % COARSE_MS : FINE_MS;
 
 		made_store_advance(made, time_ms);
 		count_step(made, runs, time_ms, step_ms);

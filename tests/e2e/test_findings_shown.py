@@ -44,7 +44,7 @@ def run_as_printed(command, folder):
         "query {pid} --socket {socket}",
         "findings --comm {comm} --window 10m --socket {socket}",
         "findings --pid {pid} --since=-1h --socket {socket}",
-        "findings --from {file} --from {file}",
+        "findings --from {file}",
         "findings --from {file} --since @0",
     ],
 )
@@ -55,6 +55,11 @@ def test_a_finding_has_its_cost_its_line_and_a_command_that_works(shown, words):
     assert f"    Where: {SOURCE}:{LINE}\n" in text
     (command,) = re.findall(r"^      (perfctl .*)$", text, re.M)
     assert "(random >> 62) & 1" in run_as_printed(command, shown.folder)
+
+
+def test_a_command_keeps_to_the_run_that_was_chosen(shown):
+    run = shown.get("/v1/processes", pid=shown.pid_shown)["processes"][0]["run"]
+    assert f" --run {run} " in shown.perfctl("findings", shown.pid_shown, "--run", run).stdout
 
 
 def test_a_terminal_does_not_wrap_the_command(shown):

@@ -196,6 +196,80 @@ static void test_a_query_past_its_limit_is_refused(void **state)
 	assert_int_equal(query_profile(&query, WITH_STACKS, false, &profile), -E2BIG);
 }
 
+/* Each minute meets much the same stacks and edges in another order, and ends with a block. */
+static struct made_store *make_minutes(void)
+{
+	struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *server = made_run(1, ALICE, "server", EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *batch = made_run(3, BOB, "batch", EPOCH_MS);
+
+	srand48(1);
+	for (int64_t time_ms = EPOCH_MS; time_ms < EPOCH_MS + 4 * MS_PER_MINUTE; time_ms += 20) {
+		struct made_sample sample = { lrand48() % 4 ? server : batch, time_ms,
+					      .first_edge = lrand48() % 1000, 3 };
+
+		for (int i = 0, depth = 1 + lrand48() % 7; i < depth; i++)
+			sample.stack[i] = (i < 4 ? 1 : MADE_KERNEL) + lrand48() % 5;
+		if (time_ms % MS_PER_MINUTE == 0)
+			made_store_advance(made, time_ms);
+		made_store_count(made, &sample);
+	}
+	return made;
+}
+
+/* Series that stay apart are merged row by row, on one thread. */
+static uint64_t plain_digest(struct made_store *made, struct selection selection)
+{
+	CLEANUP(query_deinit) struct query query = {};
+	CLEANUP(merge_deinit) struct merge merge = {};
+	CLEANUP(profile_deinit) struct profile profile = {};
+	struct merge_rules rules = { .step_ms = MS_PER_DAY, .parts = WITH_STACKS | WITH_EDGES };
+
+	assert_int_equal(query_init(&query, made->store, &selection, rules.parts), 0);
+	assert_int_equal(query_merge(&query, rules, &merge) ?: profile_init(&profile, &merge), 0);
+	return profile_digest(&profile);
+}
+
+static void test_batches_and_shards_change_no_result(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_minutes();
+	const struct selection selections[] = {
+		SELECTION_ALL,
+		{ ANY, .viewer = ALICE },
+		ROOT_SELECTS(ANY, .comm = "batch"),
+		ROOT_SELECTS(ANY, .range = { EPOCH_MS + 50 * MS_PER_S, EPOCH_MS + 190 * MS_PER_S }),
+	};
+
+	FOR_EACH_BLOCK (&made->store->catalog.blocks, block)
+		block->facts.dictionary_bytes = 64 << 20;
+	for (size_t i = 0; i < ARRAY_SIZE(selections); i++) {
+		CLEANUP(profile_deinit) struct profile profile = {};
+
+		made_store_profile(made, selections[i], &profile);
+		assert_true(profile.stacks.n > 500 && profile.edges.n > 500);
+		assert_int_equal(profile_digest(&profile), plain_digest(made, selections[i]));
+	}
+}
+
+static void test_shards_do_not_lower_a_querys_limit(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_minutes();
+	size_t max_bytes = 0;
+
+	for (int i = 0; i < 2; i++) {
+		CLEANUP(profile_deinit) struct profile profile = {};
+		CLEANUP(query_deinit) struct query query = {};
+
+		assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, WITH_STACKS), 0);
+		query.max_bytes = max_bytes;
+		assert_int_equal(query_profile(&query, WITH_STACKS, false, &profile), 0);
+		assert_int_equal(counts_all_samples(&profile.total), 12000);
+		max_bytes = query.n_bytes;
+		FOR_EACH_BLOCK (&made->store->catalog.blocks, block)
+			block->facts.dictionary_bytes = 64 << 20;
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +280,8 @@ int main(void)
 		cmocka_unit_test(test_a_coarse_step_is_spread_over_its_range),
 		cmocka_unit_test(test_short_runs_fold_into_their_program_and_say_so),
 		cmocka_unit_test(test_a_query_past_its_limit_is_refused),
+		cmocka_unit_test(test_batches_and_shards_change_no_result),
+		cmocka_unit_test(test_shards_do_not_lower_a_querys_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

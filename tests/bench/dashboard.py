@@ -1,18 +1,9 @@
-"""Times the dashboard in Chromium, on a made-up week of history with 100,000 stacks.
-
-An argument names a folder that build/bench/week has filled, which saves making another.
-"""
+"""Times the dashboard in a browser, for bench_week.py."""
 
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 
 from measure import percentile, table
-from browsing import Browser
-from harness import BUILD, Daemon
-from viewing import Server
 
 DAY_MS = 86400000
 
@@ -100,14 +91,3 @@ def time_graph(browser, server):
         times = browser.driver.execute_async_script(FRAMES, kind)
         rows.append([kind, *(f"{percentile(times, share):.0f}" for share in (0.5, 0.95))])
     table([f"{n_stacks} stacks, {reply['matched']} frames", "median ms", "p95 ms"], rows)
-
-
-# A disk would take minutes to commit a week's writes. Reads come from the page cache either way.
-with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-    state = sys.argv[1] if len(sys.argv) > 1 else f"{folder}/state"
-    if len(sys.argv) == 1:
-        subprocess.run([BUILD / "bench/week", state], check=True)
-    with Daemon("--state-dir", state) as daemon, Server(daemon.socket, "web") as server:
-        with Browser("chromium", folder) as browser:
-            time_views(browser, server.url)
-            time_graph(browser, server)
