@@ -65,8 +65,8 @@ static void *run_shard(void *context)
 {
 	struct shard *shard = context;
 
-	shard->result = shard->result
-				?: snapshot_merge(&shard->snapshot, &shard->merge, &shard->gaps);
+	shard->result =
+		shard->result ?: snapshot_merge(&shard->snapshot, &shard->merge, &shard->gaps);
 	return NULL;
 }
 

@@ -110,9 +110,9 @@ def test_runs_that_vary_as_real_ones_do_are_unchanged(scratch, n_samples):
 
 
 def test_two_real_builds_differ_in_function_and_branch_mix(daemon, build, scratch):
-    for name, extra in [("old", 0), ("new", 800)]:
+    for name, extra, n_rounds in [("old", 0, 800), ("new", 3200, 150)]:
         program = build("stages.c", f"-DEXTRA={extra}", name=name)
-        daemon.perfctl("record", "-o", scratch / f"{name}.perfd", "--", program, 400)
+        daemon.perfctl("record", "-o", scratch / f"{name}.perfd", "--", program, n_rounds)
     reply = diff(scratch / "old.perfd", scratch / "new.perfd")
     assert changed(reply["functions"], "name", "module")[0] == ("checksum", "new")
     assert ("COND",) in changed(reply["mix"], "name")

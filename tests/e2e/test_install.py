@@ -162,7 +162,10 @@ def complete(prefix, line):
         ("perfd --replay bi", ["bin"]),
         ("perfctl --socket x fu", ["functions"]),
         ("perfctl query --gr", ["--group-by"]),
-        ("perfctl functions 1 -s ", ["samples", "total_samples", "branches", "name"]),
+        (
+            "perfctl functions 1 -s ",
+            ["samples", "total_samples", "branches", "unpredictable", "name"],
+        ),
         ("perfctl map ", ["add", "list", "remove"]),
         ("perfctl map add 1 sh", ["share"]),
         ("perfctl query --limit ", []),
