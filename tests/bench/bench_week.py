@@ -81,7 +81,7 @@ def time_under_load(daemon):
 
 
 def main(chosen):
-    # A disk would take minutes to commit a week's writes. Reads come from the page cache either way.
+    # A disk would be slow to commit a week's writes. Reads come from the page cache either way.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         state = os.environ.get("PERFD_KEEP_WEEK", f"{folder}/state")
         subprocess.run([BUILD / "bench/week", state], check=True)
