@@ -11,6 +11,8 @@
 void diff_deinit(struct diff *diff)
 {
 	matching_deinit(&diff->matching);
+	for (enum side side = 0; side < N_SIDES; side++)
+		labels_deinit(&diff->labels[side]);
 	free(diff->functions);
 	set_deinit(&diff->calls);
 	tree_deinit(&diff->tree);
@@ -285,7 +287,7 @@ static enum verdict judge(const struct diff *diff)
 
 int diff_init(struct diff *diff, struct profile profiles[N_SIDES])
 {
-	struct labels labels[N_SIDES] = {};
+	struct labels *labels = diff->labels;
 	struct tree trees[N_SIDES] = {};
 	int r = 0;
 
@@ -294,10 +296,8 @@ int diff_init(struct diff *diff, struct profile profiles[N_SIDES])
 		r = labels_init(&labels[side], &profiles[side])
 			    ?: tree_init(&trees[side], &labels[side]);
 	r = r ?: matching_init(&diff->matching, labels, trees) ?: merge_trees(diff, trees);
-	for (enum side side = 0; side < N_SIDES; side++) {
+	for (enum side side = 0; side < N_SIDES; side++)
 		tree_deinit(&trees[side]);
-		labels_deinit(&labels[side]);
-	}
 
 	compare_mix(diff, profiles);
 	r = r ?: count_functions_and_calls(diff) ?: measure_noise(diff, profiles);

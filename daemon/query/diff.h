@@ -30,6 +30,7 @@ enum verdict {
 
 struct diff {
 	uint64_t n_samples[N_SIDES];
+	struct labels labels[N_SIDES]; /* They hold some of the names of the matching. */
 	struct matching matching;
 	struct diff_counts *functions; /* By the matching's numbers. */
 	struct set calls;

@@ -19,7 +19,7 @@ struct matching {
 	uint32_t *numbers[N_SIDES]; /* By each side's label. */
 };
 
-/* The strings are borrowed from the sides' profiles. Returns 0 or -ENOMEM. */
+/* The strings are borrowed from @labels. Returns 0 or -ENOMEM. */
 int matching_init(struct matching *matching, const struct labels labels[N_SIDES],
 		  const struct tree trees[N_SIDES]);
 void matching_deinit(struct matching *matching);

@@ -118,6 +118,15 @@ def test_two_real_builds_differ_in_function_and_branch_mix(daemon, build, scratc
     assert ("COND",) in changed(reply["mix"], "name")
 
 
+def test_a_stripped_file_s_functions_keep_their_offsets_for_names(daemon, build, scratch):
+    path = scratch / "run.perfd"
+    daemon.perfctl("record", "-o", path, "--", build("stages.c", "-s"), 200)
+    names = [row["name"] for row in diff(path, path)["functions"] if row["module"] == "stages"]
+    assert names and all(
+        re.fullmatch(r"stages\+0x[0-9a-f]+|\w+@plt", name) for name in names if name
+    )
+
+
 def test_a_base_of_another_users_is_refused(daemon, puppet):
     puppet.run("native")
     os.chmod(daemon.socket, 0o666)

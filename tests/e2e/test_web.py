@@ -108,6 +108,9 @@ def test_estimates_of_misses_are_labelled_as_estimates(shown, browser, scratch):
             == browser.rows("functions")[0]["Est. loss"]
             == "7.00ms"
         )
+        cut_off = """return [...document.querySelectorAll(":is(#functions, #edges) .scroll")]
+            .filter((box) => box.scrollWidth > box.clientWidth).length"""
+        assert browser.run(cut_off) == 0
         for table in ("source", "instructions", "unpredictable"):
             assert ("25.0%", "3.00ms") in [
                 (r["Est. miss"], r["Est. loss"]) for r in browser.rows(table)
