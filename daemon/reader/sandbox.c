@@ -23,7 +23,7 @@ static const int allowed_calls[] = {
 	SCMP_SYS(lseek),	SCMP_SYS(brk),		SCMP_SYS(mmap),	       SCMP_SYS(munmap),
 	SCMP_SYS(mremap),	SCMP_SYS(madvise),	SCMP_SYS(exit_group),  SCMP_SYS(close),
 	SCMP_SYS(recvmsg),	SCMP_SYS(sendmsg),	SCMP_SYS(sigaltstack), SCMP_SYS(setitimer),
-	SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigreturn),
+	SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigreturn), SCMP_SYS(_llseek), /* lseek() on POWER. */
 };
 
 static int confine(void)
