@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="sampling needs root")
 @pytest.fixture(scope="module")
 def shown():
     """Its program is stopped, so that the browsers have the CPUs and the counts hold still."""
-    with sampled_showcase(HOSTILE_NAME) as daemon:
+    with sampled_showcase(HOSTILE_NAME, frequency=199) as daemon:
         os.kill(daemon.pid_shown, signal.SIGSTOP)
         time.sleep(1)
         yield daemon
@@ -34,6 +34,11 @@ def web(shown):
 
 def tiles(browser):
     return dict(zip(browser.texts(".tile > span"), browser.texts(".tile strong")))
+
+
+def spelt(browser, count):
+    script = "import('./format.js').then((format) => arguments[1](format.count(arguments[0])))"
+    return browser.driver.execute_async_script(script, count)
 
 
 def test_needs_the_token_and_a_local_host(web, shown):
@@ -55,6 +60,7 @@ def test_changes_nothing(web, shown):
 
 def test_a_parameter_never_becomes_an_option_or_names_another_file(web, shown, scratch):
     def ask(path, **query):
+        query["pid"] = shown.pid_shown
         return web.request(f"{web.root}{path}?{urllib.parse.urlencode(query)}")
 
     assert "nothing was sampled in --help" in ask("annotate", function="--help").text
@@ -70,7 +76,7 @@ def test_from_a_process_to_a_line_of_source_by_keyboard(web, shown, browser):
     wait_for(lambda: browser.texts("#processes td a") == [HOSTILE_NAME], "the filter")
     browser.follow("#processes", HOSTILE_NAME)
     process = shown.get(f"/v1/processes/{shown.pid_shown}")
-    assert tiles(browser)["Taken branches"] == str(process["branches"]["total"])
+    assert tiles(browser)["Taken branches"] == spelt(browser, process["branches"]["total"])
 
     browser.follow("#functions", "call_one")
     assert browser.texts("#callers td a") == ["main"]
@@ -83,7 +89,7 @@ def test_from_a_process_to_a_line_of_source_by_keyboard(web, shown, browser):
     (coin,) = [edge for edge in code["branches"] if edge["type"] == "COND"]
     reached = coin["count"] + coin["not_taken"]
     (line,) = [row for row in browser.rows("source") if "random >> 62" in row["showcase.c"]]
-    assert line["Taken"] == f"{100 * coin['count'] / reached:.1f}% of {reached}"
+    assert line["Taken"] == f"{100 * coin['count'] / reached:.1f}% of {spelt(browser, reached)}"
     browser.follow("[data-table=source]", line["Line"])
     browser.expect("[data-table=instructions] tr.chosen", line["Taken"])
 
@@ -154,12 +160,18 @@ def test_a_process_that_has_exited_says_so_and_every_part_follows_the_range(web,
 
 def test_sorting_while_paused_keeps_the_paused_data(web, shown, browser):
     with running(shown.program, "steady") as child:
+        # The paused range ends within a step, so the program sits out the rest of that.
         shown.wait_for_samples(child.pid, 1)
-        browser.open(f"{web.url}#window=10s&view=processes&comm=steady")
+        child.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        n_samples = shown.wait_for_samples(child.pid, 1)["samples"]
+        browser.open(f"{web.url}#window=1m&view=processes&pid={child.pid}")
         browser.expect("#processes td", "steady")
         browser.follow("header", "Pause")
         paused = browser.rows("processes")
-        time.sleep(2.2)
+        time.sleep(1.1)
+        child.send_signal(signal.SIGCONT)
+        shown.wait_for_samples(child.pid, n_samples + 50)
         browser.follow("#processes th", "Command")
         assert browser.rows("processes") == paused
         browser.follow("header", "Pause")
@@ -175,7 +187,7 @@ def test_groups_by_real_cgroups(web, shown, browser):
     for by, name in [("cgroup", f"/{scope}"), ("unit", scope), ("container", id[:12])]:
         browser.open(f"{web.url}#window=all&view=processes&by={by}&processes.rows=1000")
         browser.follow("#processes td", name)
-        assert {row["PID"] for row in browser.rows("processes")} == {str(child.pid)}
+        wait_for(lambda: {row.get("PID") for row in browser.rows("processes")} == {str(child.pid)})
 
 
 def test_shows_regions(web, shown, browser, build, spawn):

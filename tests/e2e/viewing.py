@@ -35,11 +35,11 @@ def running(*command, **kwargs):
 
 
 @contextlib.contextmanager
-def sampled_showcase(name, **options):
+def sampled_showcase(name, frequency=999, **options):
     """A daemon with `pid_shown`: programs/showcase.c, under that name, well sampled."""
     if os.geteuid() != 0:
         pytest.skip("sampling needs root")
-    with Daemon("--frequency", "999", **options) as daemon:
+    with Daemon("--frequency", frequency, **options) as daemon:
         daemon.program = compile_program("showcase.c", daemon.folder / "showcase")
         with running(daemon.program, name) as child:
             daemon.pid_shown = child.pid
