@@ -1,5 +1,3 @@
-include lib/elf/build.mk
-
 BUILD_PACKAGES += libbpf-dev libdw-dev libinih-dev libjson-c-dev liblz4-dev libmicrohttpd-dev \
 	libseccomp-dev libsqlite3-dev libsystemd-dev libunistring-dev
 

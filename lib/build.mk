@@ -7,6 +7,8 @@ SHARED_SOURCES := $(wildcard lib/*/*.c) $(BUILD)/generated/pprof.pb-c.c
 SHARED_LIBS := -lprotobuf-c -lunistring -lz -lzstd
 GENERATED += $(BUILD)/generated/pprof.pb-c.h
 
+include lib/elf/build.mk
+
 TESTED_SOURCES += $(SHARED_SOURCES)
 
 $(BUILD)/shared.a: $(call objects,release,$(SHARED_SOURCES))

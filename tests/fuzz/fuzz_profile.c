@@ -39,7 +39,8 @@ static void make_file(struct bytes input, const struct image *image, struct buff
 
 	while (input.left >= sizeof(row)) {
 		bytes_copy(&input, &row, sizeof(row));
-		count_row(table, tally, object, image->segments[0].offset, &row, &stack);
+		count_row(table, tally, object, image_layout(image)->segments[0].offset, &row,
+			  &stack);
 	}
 	tallies_close(&tallies, table, 1, 2);
 	if (recording_file_write(&(struct recording_header){}, table, out) < 0)

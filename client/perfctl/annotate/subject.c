@@ -116,7 +116,7 @@ static int read_from_file(struct subject *subject, const char *path)
 
 	source_lines_init(&subject->lines, &subject->image);
 	input->lines = &subject->lines;
-	input->machine = subject->image.binary->header.e_machine;
+	input->machine = subject->image.binary->file.header.e_machine;
 	input->bytes = code->bytes + (offset - code->offset);
 	input->size = MIN(input->size, code->size - (offset - code->offset));
 	input->address = image_address(&subject->image, offset);

@@ -1,26 +1,22 @@
 #include "perfctl/binary/binary.h"
 
 #include <fcntl.h>
-#include <libiberty/demangle.h>
 #include <sys/stat.h>
 
+#include "elf/debug_file.h"
+#include "elf/demangle.h"
+#include "elf/functions.h"
+#include "elf/plt.h"
+
 #define BUILD_ID_MAX_BYTES 64
-#define MANGLED_MAX_BYTES 4096
 
 /* perfd keeps no more than the first 20 bytes of a build id. */
 #define BUILD_ID_KEPT_DIGITS 40
 
-/* Code and functions both start at an offset, by which they are sorted and searched. */
 static int compare_code(const void *a, const void *b)
 {
 	return COMPARE(((const struct binary_code *)a)->offset,
 		       ((const struct binary_code *)b)->offset);
-}
-
-static int compare_functions(const void *a, const void *b)
-{
-	return COMPARE(((const struct binary_function *)a)->offset,
-		       ((const struct binary_function *)b)->offset);
 }
 
 static int locate(uint64_t place, uint64_t start, uint64_t size)
@@ -64,8 +60,8 @@ const struct binary_code *binary_code_of(const struct binary *binary, size_t sec
 	const struct binary_code *code;
 	GElf_Shdr header;
 
-	if (binary->header.e_type == ET_REL) {
-		if (!gelf_getshdr(elf_getscn(binary->elf, section), &header))
+	if (binary->file.header.e_type == ET_REL) {
+		if (!gelf_getshdr(elf_getscn(binary->file.elf, section), &header))
 			return NULL;
 		code = binary_code_at(binary, header.sh_offset);
 		return code && !locate(address, code->address, code->size) ? code : NULL;
@@ -78,15 +74,11 @@ const struct binary_code *binary_code_of(const struct binary *binary, size_t sec
 
 static int add_code(struct binary *binary, struct binary_code code)
 {
-	size_t file_size = 0;
-	const char *file = elf_rawfile(binary->elf, &file_size);
-
-	if (!file || code.size == 0 || code.offset > file_size ||
-	    code.size > file_size - code.offset)
+	code.bytes = elf_file_read(&binary->file, code.offset, code.size).next;
+	if (!code.bytes)
 		return 0;
 	if (RESERVE(binary->code, binary->code_capacity, binary->n_code + 1) < 0)
 		return -ENOMEM;
-	code.bytes = (const uint8_t *)file + code.offset;
 	binary->code[binary->n_code++] = code;
 	return 0;
 }
@@ -100,7 +92,7 @@ static int read_code(struct binary *binary)
 	size_t n_kept = 0;
 	int r = 0;
 
-	while (r == 0 && (section = elf_nextscn(binary->elf, section))) {
+	while (r == 0 && (section = elf_nextscn(binary->file.elf, section))) {
 		has_sections = true;
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
 		    (header.sh_flags & SHF_EXECINSTR))
@@ -108,7 +100,7 @@ static int read_code(struct binary *binary)
 				     (struct binary_code){ elf_ndxscn(section), header.sh_offset,
 							   header.sh_addr, NULL, header.sh_size });
 	}
-	for (int i = 0; r == 0 && !has_sections && gelf_getphdr(binary->elf, i, &segment); i++)
+	for (int i = 0; r == 0 && !has_sections && gelf_getphdr(binary->file.elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
 			r = add_code(binary,
 				     (struct binary_code){ 0, segment.p_offset, segment.p_vaddr,
@@ -126,113 +118,173 @@ static int read_code(struct binary *binary)
 	return 0;
 }
 
-static int read_functions(struct binary *binary, Elf_Data *symbols, size_t names)
+static int64_t keep_name(const char *name, size_t length, void *context)
 {
-	GElf_Sym symbol;
+	struct buffer *names = context;
+	size_t start = names->size;
 
-	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-		const char *name = elf_strptr(binary->elf, names, symbol.st_name);
-		const struct binary_code *code;
-		uint64_t start;
-
-		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size || !name)
-			continue;
-		code = binary_code_of(binary, symbol.st_shndx, symbol.st_value);
-		if (!code)
-			continue;
-		if (RESERVE(binary->functions, binary->functions_capacity,
-			    binary->n_functions + 1) < 0)
-			return -ENOMEM;
-		start = symbol.st_value - code->address;
-		binary->functions[binary->n_functions++] =
-			(struct binary_function){ name, code->offset + start,
-						  MIN(symbol.st_size, code->size - start) };
-	}
-	return 0;
+	buffer_append(names, name, length);
+	buffer_append(names, "", 1);
+	return names->failed || start > UINT32_MAX ? -ENOMEM : (int64_t)start;
 }
 
-static void read_build_id(struct binary *binary, Elf_Data *notes)
+static bool holds_stubs(const struct binary *binary, const struct binary_code *code)
 {
-	size_t at = 0, name_at, id_at;
-	GElf_Nhdr note;
+	GElf_Shdr section;
 
-	while (!binary->build_id && (at = gelf_getnote(notes, at, &note, &name_at, &id_at))) {
-		const uint8_t *bytes = notes->d_buf;
-
-		if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(bytes + name_at, ELF_NOTE_GNU, note.n_namesz) != 0 ||
-		    note.n_descsz > BUILD_ID_MAX_BYTES)
-			continue;
-		binary->build_id = calloc(2 * note.n_descsz + 1, 1);
-		for (size_t i = 0; binary->build_id && i < note.n_descsz; i++)
-			sprintf(binary->build_id + 2 * i, "%02x", bytes[id_at + i]);
-	}
+	return gelf_getshdr(elf_getscn(binary->file.elf, code->section), &section) &&
+	       plt_is_section(elf_section_name(&binary->file, &section));
 }
 
-static int read_tables(struct binary *binary)
+static int read_functions(struct binary *binary)
 {
-	Elf_Scn *section = NULL, *symbols = NULL;
-	size_t names = 0;
-	GElf_Shdr header;
-	int r;
+	CLEANUP(elf_file_deinit) struct elf_file debug = {};
+	CLEANUP(elf_functions_deinit)
+	struct elf_functions found = { &binary->file, &debug, &binary->file.layout, keep_name,
+				       &binary->names };
+	CLEANUP(closep)
+	int debug_fd =
+		elf_file_is_stripped(&binary->file) ? binary_open_debug_file(binary, &debug) : -1;
+	int r = elf_functions_read(&found)
+			?: RESERVE(binary->functions, binary->functions_capacity, found.n);
+	const struct binary_code *last = NULL;
+	bool is_stub = false;
 
-	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header)) {
-		if (header.sh_type == SHT_NOTE)
-			read_build_id(binary, elf_getdata(section, NULL));
-		if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && !symbols)) {
-			symbols = section;
-			names = header.sh_link;
-		}
+	for (size_t i = 0; r == 0 && i < found.n; i++) {
+		const struct elf_function *function = &found.items[i];
+		const struct binary_code *code = binary_code_at(binary, function->offset);
+
+		if (code && EXCHANGE(last, code) != code)
+			is_stub = holds_stubs(binary, code);
+		if (code && !is_stub)
+			binary->functions[binary->n_functions++] = (struct binary_function){
+				(const char *)binary->names.bytes + function->name,
+				function->offset,
+				MIN(function->size, code->offset + code->size - function->offset)
+			};
 	}
-	r = read_functions(binary, elf_getdata(symbols, NULL), names);
-	if (binary->functions)
-		qsort(binary->functions, binary->n_functions, sizeof(*binary->functions),
-		      compare_functions);
 	return r;
 }
 
-int binary_open_fd(int fd, struct binary **ret)
+static int read_build_id(struct binary *binary)
+{
+	struct bytes id = elf_file_build_id_bytes(&binary->file);
+
+	if (id.left == 0 || id.left > BUILD_ID_MAX_BYTES)
+		return 0;
+	binary->build_id = malloc(2 * id.left + 1);
+	for (size_t i = 0; binary->build_id && i < id.left; i++)
+		sprintf(binary->build_id + 2 * i, "%02x", id.next[i]);
+	return binary->build_id ? 0 : -ENOMEM;
+}
+
+int open_regular_file(const char *path)
+{
+	CLEANUP(closep) int handle = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	char link[32];
+	int fd;
+
+	if (handle < 0 || fstat(handle, &status) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	fd = open(link, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* @path lies below the first @root_length bytes of @root. */
+static int try_debug_file(const struct debug_clues *clues, const char *root, int root_length,
+			  const char *path, struct elf_file *ret)
+{
+	char whole[2 * PATH_MAX];
+	CLEANUP(closep) int fd = -1;
+
+	snprintf(whole, sizeof(whole), "%.*s%s", root_length, root, path);
+	fd = open_regular_file(whole);
+	if (fd >= 0 && elf_file_map(ret, fd, 0) == 0 &&
+	    debug_file_check(clues, ret) == DEBUG_MATCHES)
+		return TAKE_FD(fd);
+	elf_file_deinit(ret);
+	return -1;
+}
+
+/* A file that was reached through /proc/PID/root may have its debug file in that container. */
+int binary_open_debug_file(const struct binary *binary, struct elf_file *ret)
+{
+	struct debug_clues clues = elf_file_debug_clues(&binary->file);
+	const char *given = binary->path ?: "";
+	CLEANUP(freep) char *real = realpath(given, NULL);
+	char path[PATH_MAX], cache[PATH_MAX];
+	int root_length = 0, fd = -1;
+
+	*ret = (struct elf_file){};
+	if (sscanf(given, "/proc/%*d/root%n", &root_length) != 0)
+		root_length = 0;
+	for (enum debug_place place = 0; fd < 0 && root_length && place < N_DEBUG_PLACES; place++)
+		if (debug_path(&clues, given + root_length, place, path))
+			fd = try_debug_file(&clues, given, root_length, path, ret);
+	for (enum debug_place place = 0; fd < 0 && place < N_DEBUG_PLACES; place++)
+		if (debug_path(&clues, real ?: "", place, path))
+			fd = try_debug_file(&clues, "", 0, path, ret);
+	for (size_t i = 0; fd < 0 && debuginfod_cache(NULL, i, cache); i++)
+		if (debug_path_in_cache(&clues, cache, path))
+			fd = try_debug_file(&clues, "", 0, path, ret);
+	return fd;
+}
+
+static int open_at(int fd, const char *path, uint64_t start, struct binary **ret)
 {
 	CLEANUP(closep) int owned = fd;
 	CLEANUP(binary_freep) struct binary *binary = calloc(1, sizeof(*binary));
-	struct stat status;
 	int r;
 
 	if (!binary)
 		return -ENOMEM;
 	binary->fd = TAKE_FD(owned);
-	if (fstat(fd, &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
-
-	elf_version(EV_CURRENT);
-	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf_kind(binary->elf) != ELF_K_ELF || !gelf_getehdr(binary->elf, &binary->header))
-		return -ENOEXEC;
-	if (binary->header.e_shoff > (uint64_t)status.st_size)
+	binary->start = start;
+	if (path && !(binary->path = strdup(path)))
+		return -ENOMEM;
+	r = elf_file_map(&binary->file, fd, start);
+	if (r == 0 && binary->file.header.e_shoff > binary->file.size)
 		return -ENODATA;
 
-	r = read_code(binary) ?: read_tables(binary);
+	r = r ?: read_code(binary) ?: read_build_id(binary) ?: read_functions(binary);
 	if (r < 0)
 		return r;
 	*ret = TAKE(binary);
 	return 0;
 }
 
+int binary_open_fd(int fd, struct binary **ret)
+{
+	return open_at(fd, NULL, 0, ret);
+}
+
 int binary_open(const char *path, struct binary **ret)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	const char *mark = strrchr(path, '!');
+	CLEANUP(freep) char *archive = NULL;
+	int fd = open_regular_file(path);
+	uint64_t start = 0;
 
-	return fd < 0 ? -errno : binary_open_fd(fd, ret);
+	if (fd == -ENOENT && mark && skip_prefix(mark, "!0x") &&
+	    (archive = strndup(path, mark - path))) {
+		start = strtoull(mark + 1, NULL, 16);
+		fd = open_regular_file(archive);
+	}
+	return fd < 0 ? fd : open_at(fd, path, start, ret);
 }
 
 void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	elf_end(binary->elf);
+	elf_file_deinit(&binary->file);
 	closep(&binary->fd);
+	buffer_deinit(&binary->names);
+	free(binary->path);
 	free(binary->build_id);
 	free(binary->code);
 	free(binary->functions);
@@ -253,9 +305,8 @@ bool binary_has_build_id(const struct binary *binary, const char *hex)
 
 char *binary_function_name(const struct binary_function *function)
 {
-	char *name = NULL;
+	CLEANUP(buffer_deinit) struct buffer name = {};
 
-	if (strlen(function->name) <= MANGLED_MAX_BYTES)
-		name = cplus_demangle(function->name, DMGL_AUTO | DMGL_PARAMS);
-	return name ?: strdup(function->name);
+	demangle(function->name, &name);
+	return name.failed ? NULL : (char *)buffer_take(&name);
 }

@@ -1,12 +1,12 @@
 /*
- * An ELF file that the user named: its code, its functions and its build id. The file may be
- * damaged. Places in it are file offsets, which serve for object files too.
+ * An ELF file that the user named: its code, its functions and its build id, as lib/elf reads them
+ * for the daemon too. The file may be damaged. Places in it are file offsets, which serve for
+ * object files too.
  */
 #pragma once
 
-#include <gelf.h>
-
-#include "util.h"
+#include "base/buffer.h"
+#include "elf/elf_file.h"
 
 /* An executable section, or an executable segment of a file that has no sections. */
 struct binary_code {
@@ -17,6 +17,7 @@ struct binary_code {
 	size_t size;
 };
 
+/* PLT stubs are left out, since no compiler or optimizer knows them as functions. */
 struct binary_function {
 	const char *name; /* As in the file, so perhaps mangled. */
 	uint64_t offset;
@@ -25,21 +26,35 @@ struct binary_function {
 
 struct binary {
 	int fd;
-	Elf *elf;
-	GElf_Ehdr header;
+	char *path;	/* As it was given, or NULL. */
+	uint64_t start; /* Of the ELF file, within an archive. */
+	struct elf_file file;
 	char *build_id;		  /* In hexadecimal, or NULL. */
 	struct binary_code *code; /* In the order of their offsets, as are the functions. */
 	size_t n_code, code_capacity;
 	struct binary_function *functions;
 	size_t n_functions, functions_capacity;
+	struct buffer names;
 };
 
-/* Return 0, -ENOEXEC for anything but an ELF file, or another errno. @fd is taken either way. */
+/*
+ * Return 0, -ENOEXEC for anything but an ELF file, or another errno. @path may be a file within
+ * another, as perfd spells that: "app.zip!0x2000". @fd is taken either way.
+ */
 int binary_open(const char *path, struct binary **ret);
 int binary_open_fd(int fd, struct binary **ret);
 
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(struct binary *, binary_free)
+
+/*
+ * Opens @path for reading if it is a regular file, and else returns a negative errno without having
+ * opened it. For paths that come from other programs, since opening a device can have effects.
+ */
+int open_regular_file(const char *path);
+
+/* Maps @binary's debug file from wherever the daemon looks too. Returns its descriptor, or -1. */
+int binary_open_debug_file(const struct binary *binary, struct elf_file *ret);
 
 /* Says what an error from binary_open() means. */
 const char *binary_strerror(int error);

@@ -1,2 +1,2 @@
-BUILD_PACKAGES += libelf-dev libiberty-dev libzydis-dev
-PERFCTL_LIBS += -lelf -liberty -lZydis
+BUILD_PACKAGES += libzydis-dev
+PERFCTL_LIBS += -lZydis

@@ -96,7 +96,7 @@ static double measure_mismatch(const struct profile_data *data)
 static int check_match(struct exporter *exporter)
 {
 	struct profile_data *data = &exporter->data;
-	bool can_tell = !data->is_kernel && data->image.binary->header.e_machine == EM_X86_64;
+	bool can_tell = !data->is_kernel && data->image.binary->file.header.e_machine == EM_X86_64;
 	double share = can_tell ? measure_mismatch(data) : 0;
 
 	if (share > MISMATCH_SHARE) {

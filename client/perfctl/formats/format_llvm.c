@@ -4,7 +4,7 @@
 /* Its default base is the page where the first executable segment starts. */
 static uint64_t place_of(const struct image *image, uint64_t offset)
 {
-	return image_address(image, offset) - IMAGE_PAGE(image->segments[0].address);
+	return image_address(image, offset) - IMAGE_PAGE(image_layout(image)->segments[0].address);
 }
 
 static int write_llvm(struct profile_data *data, FILE *file)

@@ -63,7 +63,7 @@ static int write_propeller(struct profile_data *data, FILE *file)
 
 static enum fitness check_for_propeller(const struct image *image, struct problem *problem)
 {
-	unsigned int machine = image->binary->header.e_machine;
+	unsigned int machine = image->binary->file.header.e_machine;
 
 	if (machine != EM_X86_64 && machine != EM_AARCH64) {
 		problem_set(problem, "%s is not for x86-64 or arm64, as Propeller needs",

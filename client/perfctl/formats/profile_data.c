@@ -92,7 +92,8 @@ static uint64_t find_kernel_text(const struct image *image)
 
 	image_find_symbol(image, "_text", &text);
 	image_find_symbol(image, "_stext", &start);
-	return MIN(text, start) != NOWHERE ? MIN(text, start) : image->segments[0].offset;
+	return MIN(text, start) != NOWHERE ? MIN(text, start)
+					   : image_layout(image)->segments[0].offset;
 }
 
 static void match_objects(struct profile_data *data)

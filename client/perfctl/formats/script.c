@@ -10,7 +10,7 @@
 /* The kernel is shown where it was linked, and so not where it ran. */
 static uint64_t base_of(const struct profile_data *data)
 {
-	return data->image.binary->header.e_type == ET_DYN && !data->is_kernel ? PIE_BASE : 0;
+	return data->image.binary->file.header.e_type == ET_DYN && !data->is_kernel ? PIE_BASE : 0;
 }
 
 uint64_t script_address(const struct profile_data *data, uint64_t offset)
@@ -23,8 +23,8 @@ void script_write_mappings(const struct profile_data *data, FILE *file)
 {
 	const struct image *image = &data->image;
 
-	for (size_t i = 0; i < (data->is_kernel ? 1 : image->n_segments); i++) {
-		const struct segment *segment = &image->segments[i];
+	for (size_t i = 0; i < (data->is_kernel ? 1 : image_layout(image)->n_segments); i++) {
+		const struct elf_segment *segment = &image_layout(image)->segments[i];
 		uint64_t start = IMAGE_PAGE(segment->address);
 		uint64_t size = IMAGE_PAGE(segment->address + segment->size + 0xfff) - start;
 

@@ -71,7 +71,7 @@ static struct instruction decode(struct search *search, uint64_t offset)
 	struct instruction instruction;
 
 	search->n_decoded++;
-	disassemble(search->binary->header.e_machine, code->bytes + (offset - code->offset),
+	disassemble(search->binary->file.header.e_machine, code->bytes + (offset - code->offset),
 		    search->end - offset, offset, &instruction);
 	return instruction;
 }

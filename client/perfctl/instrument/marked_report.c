@@ -17,7 +17,7 @@ static struct instruction decode(const struct marked_report *report,
 	uint64_t place = region->places[index];
 	struct instruction instruction;
 
-	disassemble(report->binary->header.e_machine, region->code->bytes + place,
+	disassemble(report->binary->file.header.e_machine, region->code->bytes + place,
 		    region->code->size - place, address_of(region, index), &instruction);
 	return instruction;
 }
@@ -69,7 +69,8 @@ static int add_predicted(const struct marked_report *report, const struct marked
 		memcpy(code + size, region->code->bytes + region->places[i], length);
 		size += length;
 	}
-	return mca_predict(report->binary->header.e_machine, report->cpu, code, size, predicted);
+	return mca_predict(report->binary->file.header.e_machine, report->cpu, code, size,
+			   predicted);
 }
 
 /* Describes instructions @first up to @end: the whole region, or a loop in it. */

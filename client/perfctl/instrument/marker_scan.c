@@ -69,17 +69,17 @@ struct relocations {
 static struct relocations find_relocations(const struct binary *binary, size_t of_section)
 {
 	/* They come after their section, usually straight after. */
-	Elf_Scn *section = elf_getscn(binary->elf, of_section + 1);
+	Elf_Scn *section = elf_getscn(binary->file.elf, of_section + 1);
 	GElf_Shdr header;
 
 	for (; section && gelf_getshdr(section, &header);
-	     section = elf_nextscn(binary->elf, section))
+	     section = elf_nextscn(binary->file.elf, section))
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_info == of_section)
 			return (struct relocations){
 				.entries = elf_getdata(section, NULL),
-				.symbols =
-					elf_getdata(elf_getscn(binary->elf, header.sh_link), NULL),
+				.symbols = elf_getdata(elf_getscn(binary->file.elf, header.sh_link),
+						       NULL),
 				.have_addends = header.sh_type == SHT_RELA,
 			};
 	return (struct relocations){};
@@ -104,14 +104,14 @@ static size_t relocate(struct relocations *relocations, uint64_t *address)
 
 static void read_names(struct markers *markers, const struct binary *binary, Elf_Scn *section)
 {
-	const size_t width = gelf_getclass(binary->elf) == ELFCLASS64 ? 8 : 4;
+	const size_t width = gelf_getclass(binary->file.elf) == ELFCLASS64 ? 8 : 4;
 	const Elf_Data *data = elf_getdata(section, NULL);
 	struct relocations relocations = {};
 	const char *at, *end, *name_end;
 
 	if (!data || !data->d_buf)
 		return;
-	if (binary->header.e_type == ET_REL)
+	if (binary->file.header.e_type == ET_REL)
 		relocations = find_relocations(binary, elf_ndxscn(section));
 
 	for (at = data->d_buf, end = at + data->d_size;
@@ -139,13 +139,9 @@ static void name_markers(struct markers *markers, const struct binary *binary)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(binary->elf, &names) < 0)
-		return;
-	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header))
-		if (streq(elf_strptr(binary->elf, names, header.sh_name) ?: "",
-			  PERFD_MARKER_SECTION))
+	while ((section = elf_nextscn(binary->file.elf, section)) && gelf_getshdr(section, &header))
+		if (streq(elf_section_name(&binary->file, &header), PERFD_MARKER_SECTION))
 			read_names(markers, binary, section);
 }
 
@@ -165,7 +161,7 @@ static bool starts_instruction(const struct binary *binary, uint64_t offset, uin
 	     *decoded += instruction.size) {
 		size_t at = *decoded - code->offset;
 
-		disassemble(binary->header.e_machine, code->bytes + at, code->size - at, 0,
+		disassemble(binary->file.header.e_machine, code->bytes + at, code->size - at, 0,
 			    &instruction);
 	}
 	return *decoded == offset;
@@ -173,7 +169,7 @@ static bool starts_instruction(const struct binary *binary, uint64_t offset, uin
 
 static void include_trap(struct marker *marker, const struct binary *binary)
 {
-	const bool is_arm64 = binary->header.e_machine == EM_AARCH64;
+	const bool is_arm64 = binary->file.header.e_machine == EM_AARCH64;
 	const struct binary_code *code = binary_code_at(binary, marker->offset);
 	const size_t size = is_arm64 ? 4 : 2;
 	size_t start = marker->offset - code->offset;
@@ -189,7 +185,7 @@ static void include_trap(struct marker *marker, const struct binary *binary)
 
 int markers_scan(struct markers *markers, const struct binary *binary)
 {
-	const unsigned int machine = binary->header.e_machine;
+	const unsigned int machine = binary->file.header.e_machine;
 	const bool is_x86 = machine == EM_X86_64 || machine == EM_386;
 	uint64_t decoded = 0;
 	size_t n_kept = 0;

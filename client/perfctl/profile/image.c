@@ -1,38 +1,15 @@
 #include "perfctl/profile/image.h"
 
-#include <fcntl.h>
+#include "elf/tables.h"
 
-int open_regular_file(const char *path)
+static uint64_t find_first_address(const struct elf_file *file)
 {
-	CLEANUP(closep) int handle = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-	char link[32];
-	int fd;
-
-	if (handle < 0 || fstat(handle, &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	fd = open(link, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
-static void read_segments(struct image *image)
-{
-	bool is_first = true;
 	GElf_Phdr header;
 
-	for (int i = 0; gelf_getphdr(image->binary->elf, i, &header); i++) {
-		if (header.p_type != PT_LOAD)
-			continue;
-		if (EXCHANGE(is_first, false))
-			image->first_address = header.p_vaddr;
-		if ((header.p_flags & PF_X) && image->n_segments < IMAGE_SEGMENTS_MAX)
-			image->segments[image->n_segments++] =
-				(struct segment){ header.p_offset, header.p_vaddr,
-						  header.p_filesz };
-	}
+	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			return header.p_vaddr;
+	return 0;
 }
 
 bool image_is_at(const struct image *image, const char *path)
@@ -46,8 +23,7 @@ bool image_is_at(const struct image *image, const char *path)
 int image_open(struct image *image, const char *path)
 {
 	CLEANUP(image_deinit) struct image opened = {};
-	int fd = open_regular_file(path);
-	int r = fd < 0 ? fd : binary_open_fd(fd, &opened.binary);
+	int r = binary_open(path, &opened.binary);
 
 	if (r < 0)
 		return r;
@@ -60,8 +36,8 @@ int image_open(struct image *image, const char *path)
 		free(EXCHANGE(opened.path, strdup(path)));
 	if (!opened.path)
 		return -ENOMEM;
-	read_segments(&opened);
-	if (opened.n_segments == 0 || opened.binary->n_code == 0)
+	opened.first_address = find_first_address(&opened.binary->file);
+	if (image_layout(&opened)->n_segments == 0 || opened.binary->n_code == 0)
 		return -ENOEXEC;
 	opened = EXCHANGE(*image, opened);
 	return 0;
@@ -74,58 +50,43 @@ void image_deinit(struct image *image)
 	*image = (struct image){};
 }
 
-const struct segment *image_segment_at(const struct image *image, uint64_t offset)
+const struct elf_segment *image_segment_at(const struct image *image, uint64_t offset)
 {
-	for (size_t i = 0; i < image->n_segments; i++)
-		if (offset - image->segments[i].offset < image->segments[i].size)
-			return &image->segments[i];
-	return NULL;
+	return image->binary ? elf_segment_at(image_layout(image), offset) : NULL;
 }
 
 uint64_t image_address(const struct image *image, uint64_t offset)
 {
-	const struct segment *segment = image_segment_at(image, offset);
+	const struct elf_segment *segment = image_segment_at(image, offset);
 
 	return offset - segment->offset + segment->address;
 }
 
-static Elf_Scn *find_section(const struct image *image, const char *name, GElf_Shdr *ret_header)
-{
-	Elf *elf = image->binary->elf;
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, ret_header))
-		if (streq(elf_strptr(elf, names, ret_header->sh_name) ?: "", name))
-			return section;
-	return NULL;
-}
-
 bool image_has_section(const struct image *image, const char *name)
 {
-	return find_section(image, name, &(GElf_Shdr){});
+	return elf_file_find_section(&image->binary->file, name, &(GElf_Shdr){});
 }
 
 struct bytes image_section(const struct image *image, const char *name)
 {
-	Elf_Data *data = elf_rawdata(find_section(image, name, &(GElf_Shdr){}), NULL);
+	GElf_Shdr section;
 
-	return data && data->d_buf ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){};
+	if (!elf_file_find_section(&image->binary->file, name, &section))
+		return (struct bytes){};
+	return elf_file_read(&image->binary->file, section.sh_offset, section.sh_size);
 }
 
 bool image_find_symbol(const struct image *image, const char *name, uint64_t *ret_offset)
 {
-	GElf_Shdr header;
-	Elf_Data *symbols = elf_getdata(find_section(image, ".symtab", &header), NULL);
-	GElf_Sym symbol;
+	struct elf_symbols symbols;
 
-	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-		const char *own = elf_strptr(image->binary->elf, header.sh_link, symbol.st_name);
+	if (!elf_symbols_init(&symbols, &image->binary->file, SHT_SYMTAB))
+		return false;
+	for (size_t i = 0; i < symbols.n; i++) {
+		GElf_Sym symbol = elf_symbols_get(&symbols, i);
 		const struct binary_code *code;
 
-		if (!streq(own ?: "", name))
+		if (!streq(elf_string_at(symbols.strings, symbol.st_name), name))
 			continue;
 		code = binary_code_of(image->binary, symbol.st_shndx, symbol.st_value);
 		if (code)
@@ -141,7 +102,7 @@ bool image_decode(const struct image *image, uint64_t offset, struct instruction
 	uint64_t at = code ? offset - code->offset : 0;
 
 	if (code)
-		disassemble(image->binary->header.e_machine, code->bytes + at, code->size - at,
+		disassemble(image->binary->file.header.e_machine, code->bytes + at, code->size - at,
 			    code->address + at, ret);
 	return code;
 }

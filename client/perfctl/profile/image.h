@@ -7,24 +7,14 @@
 #include "perfctl/binary/binary.h"
 #include "perfctl/binary/disassemble.h"
 
-#define IMAGE_SEGMENTS_MAX 16
-
 /* llvm-profgen and perf round segments down to this, whatever the machine's page size. */
 #define IMAGE_PAGE(address) ((address) & ~UINT64_C(0xfff))
-
-struct segment {
-	uint64_t offset;
-	uint64_t address;
-	uint64_t size;
-};
 
 struct image {
 	struct binary *binary; /* NULL in an image that is not open. */
 	char *path;	       /* Absolute, without symlinks. */
 	struct stat stat;
 	uint64_t first_address; /* Of the first loaded segment, executable or not. */
-	struct segment segments[IMAGE_SEGMENTS_MAX]; /* The executable ones. */
-	size_t n_segments;
 };
 
 /* Returns what binary_open() does, or -ENOEXEC if there is no code to load. */
@@ -34,8 +24,14 @@ void image_deinit(struct image *image);
 /* Whether @image is open, and @path leads to its file. */
 bool image_is_at(const struct image *image, const char *path);
 
+/* Its executable segments, of which an open image has at least one. */
+static inline const struct elf_layout *image_layout(const struct image *image)
+{
+	return &image->binary->file.layout;
+}
+
 /* The segment that holds the byte at @offset, or NULL. */
-const struct segment *image_segment_at(const struct image *image, uint64_t offset);
+const struct elf_segment *image_segment_at(const struct image *image, uint64_t offset);
 
 /* The link-time address of the byte at @offset, which must lie in a segment. */
 uint64_t image_address(const struct image *image, uint64_t offset);
@@ -50,12 +46,6 @@ bool image_find_symbol(const struct image *image, const char *name, uint64_t *re
 
 /* Decodes the instruction at @offset. Returns false if there is no code. */
 bool image_decode(const struct image *image, uint64_t offset, struct instruction *ret);
-
-/*
- * Opens @path for reading if it is a regular file, and else returns a negative errno without having
- * opened it. For paths that come from other programs, since opening a device can have effects.
- */
-int open_regular_file(const char *path);
 
 static inline bool instruction_is_call(const struct instruction *instruction)
 {

@@ -2,27 +2,69 @@
 
 #include <dwarf.h>
 
-#include "perfctl/output/show.h"
+#include "elf/compression.h"
+
+#define SECTION_MAX_BYTES UINT32_MAX
+
+/* Before elfutils 0.189, libdw cannot expand what a linker has compressed with zstd. */
+static void expand_sections(struct source_lines *lines, const struct elf_file *file)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(lines->elf, section));) {
+		CLEANUP(freep) uint8_t *expanded = NULL;
+		struct compressed compressed;
+		GElf_Shdr header;
+		Elf_Data *data;
+
+		if (!gelf_getshdr(section, &header) ||
+		    !elf_section_is_compressed(file, &header, &compressed) ||
+		    compressed.method != COMPRESSED_ZSTD || compressed.size > SECTION_MAX_BYTES ||
+		    RESERVE(lines->sections, lines->sections_capacity, lines->n_sections + 1) < 0)
+			continue;
+		expanded = malloc(compressed.size);
+		header.sh_flags &= ~SHF_COMPRESSED;
+		if (!expanded || !decompress(&compressed, expanded) ||
+		    !gelf_update_shdr(section, &header) || !(data = elf_getdata(section, NULL)))
+			continue;
+		data->d_buf = lines->sections[lines->n_sections++] = TAKE(expanded);
+		data->d_size = compressed.size;
+	}
+}
+
+/* libdw changes the headers that it is given, and finds .dwo and dwz files by the descriptor. */
+static void open_dwarf(struct source_lines *lines, const struct elf_file *file, int fd)
+{
+	lines->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	expand_sections(lines, file);
+	lines->dwarf = dwarf_begin_elf(lines->elf, DWARF_C_READ, NULL);
+}
 
 void source_lines_init(struct source_lines *lines, const struct image *image)
 {
-	const char *id = image->binary->build_id;
-	CLEANUP(freep) char *path = NULL;
+	const struct binary *binary = image->binary;
+	CLEANUP(elf_file_deinit) struct elf_file debug = {};
 
 	*lines = (struct source_lines){};
-	lines->dwarf = dwarf_begin_elf(image->binary->elf, DWARF_C_READ, NULL);
-	if (lines->dwarf || !id || strlen(id) < 4)
+	if (binary->start == 0 &&
+	    (image_has_section(image, ".debug_line") || image_has_section(image, ".zdebug_line"))) {
+		open_dwarf(lines, &binary->file, binary->fd);
 		return;
-
-	path = show_text("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-	if (path && binary_open(path, &lines->debug_file) == 0)
-		lines->dwarf = dwarf_begin_elf(lines->debug_file->elf, DWARF_C_READ, NULL);
+	}
+	lines->debug_fd = binary_open_debug_file(binary, &debug);
+	lines->has_debug_file = lines->debug_fd >= 0;
+	if (lines->has_debug_file)
+		open_dwarf(lines, &debug, lines->debug_fd);
 }
 
 void source_lines_deinit(struct source_lines *lines)
 {
 	dwarf_end(lines->dwarf);
-	binary_free(lines->debug_file);
+	elf_end(lines->elf);
+	for (size_t i = 0; i < lines->n_sections; i++)
+		free(lines->sections[i]);
+	free(lines->sections);
+	if (lines->has_debug_file)
+		close(lines->debug_fd);
+	*lines = (struct source_lines){};
 }
 
 /* dwarf_addrdie() needs .debug_aranges, which clang does not write. */

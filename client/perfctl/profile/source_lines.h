@@ -12,13 +12,17 @@ struct source_line {
 };
 
 struct source_lines {
-	struct binary *debug_file;
+	bool has_debug_file;
+	int debug_fd;
+	Elf *elf;
+	uint8_t **sections; /* Those that were expanded for libdw. */
+	size_t n_sections, sections_capacity;
 	Dwarf *dwarf;
 	Dwarf_Die unit; /* The one that was last used. */
 	bool has_unit;
 };
 
-/* Falls back on a debug file under /usr/lib/debug. Without DWARF, every line is unknown. */
+/* Falls back on the image's debug file. Without DWARF, every line is unknown. */
 void source_lines_init(struct source_lines *lines, const struct image *image);
 void source_lines_deinit(struct source_lines *lines);
 
