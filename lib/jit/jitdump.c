@@ -6,6 +6,8 @@
 #define HEADER_BYTES 40
 #define FLAG_ARCH_TIMESTAMP 1
 #define RECORD_HEADER_BYTES 16
+#define INJECTED_HEADER_BYTES 64
+#define SAME_FILE "\xff"
 
 /* A function has one record of each kind before its code. */
 #define RECORDS_PER_FUNCTION_MAX 4
@@ -135,11 +137,27 @@ enum jitdump_result jitdump_read_function(struct bytes *in, struct jitdump_funct
 	return result;
 }
 
-bool jitdump_next_line(struct bytes *lines, struct jitdump_line *ret)
+bool jitdump_next_line(struct bytes *lines, struct jitdump_line *line)
 {
-	ret->address = bytes_u64(lines);
-	ret->number = bytes_u32(lines);
+	const char *file;
+
+	line->address = bytes_u64(lines);
+	line->number = bytes_u32(lines);
 	bytes_u32(lines);
-	ret->file = take_string(lines);
-	return ret->file;
+	file = take_string(lines);
+	if (file && (!line->file || !streq(file, SAME_FILE)))
+		line->file = file;
+	return file;
+}
+
+/* V8 and LLVM add the size of the ELF header that `perf inject` puts before the code. */
+uint64_t jitdump_lines_bias(const struct jitdump_function *function)
+{
+	struct bytes lines = function->lines;
+	struct jitdump_line line = {};
+
+	while (jitdump_next_line(&lines, &line))
+		if (line.address - function->address < INJECTED_HEADER_BYTES)
+			return 0;
+	return INJECTED_HEADER_BYTES;
 }

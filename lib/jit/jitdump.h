@@ -54,5 +54,11 @@ bool jitdump_is_path(const char *path);
 enum jitdump_result jitdump_read_header(struct bytes *in, struct jitdump_header *ret);
 enum jitdump_result jitdump_read_function(struct bytes *in, struct jitdump_function *ret);
 
-/* Takes the next line off a function's `lines`. */
-bool jitdump_next_line(struct bytes *lines, struct jitdump_line *ret);
+/* How far too high the addresses of @function's lines are. */
+uint64_t jitdump_lines_bias(const struct jitdump_function *function);
+
+/*
+ * Takes the next line off a function's `lines`. @line holds the one before, or zeros, since a line
+ * need not repeat its file.
+ */
+bool jitdump_next_line(struct bytes *lines, struct jitdump_line *line);

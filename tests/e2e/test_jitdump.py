@@ -3,6 +3,8 @@
 import glob
 import os
 import platform
+import re
+import signal
 import struct
 import subprocess
 import sys
@@ -92,6 +94,26 @@ def test_a_forked_child_inherits_it_and_a_new_program_does_not(puppet, dump, pup
     assert puppet.name_of(0) == "parents"
     puppet.tell("exec", puppet_program)
     assert puppet.name_of(0) is None
+
+
+@pytest.mark.parametrize("bias", [0, 64])
+def test_annotate_has_the_code_and_its_lines_after_the_process_has_gone(
+    daemon, puppet, dump, scratch, bias
+):
+    (scratch / "loop.js").write_text("count down\ngo round\nleave\n")
+    described = lines(0, scratch / "loop.js", (bias, 1), (bias + 3, 2), (bias + 5, 3))
+    dump.write(described + load(0, "looping") + move(0, 5))
+    assert puppet.name_of(5) == "looping"
+    os.kill(puppet.pid, signal.SIGKILL)
+    wait_for(lambda: puppet.get("")["exited"], "the exit")
+
+    shown = daemon.perfctl("annotate", puppet.pid, "looping").stdout
+    in_order = rf"count down\n.*{address(5):x}  dec.*\n.*go round\n.*jn.*taken(.|\n)*leave\n.*ret"
+    assert re.search(in_order, shown), shown
+
+    dump.seek(len(HEADER))
+    dump.write(described + load(0, "another"))
+    assert dump.name in daemon.perfctl("annotate", puppet.pid, "looping", check=False).stderr
 
 
 def test_node_is_named_though_it_uses_addresses_again(daemon, scratch):

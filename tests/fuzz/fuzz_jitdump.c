@@ -36,14 +36,16 @@ static void read_lines(struct bytes in)
 {
 	struct jitdump_function function;
 	struct jitdump_header header;
-	struct jitdump_line line;
+	struct jitdump_line line = {};
 
 	if (jitdump_read_header(&in, &header) != JITDUMP_WHOLE)
 		return;
-	while (jitdump_read_function(&in, &function) >= JITDUMP_OTHER)
+	while (jitdump_read_function(&in, &function) >= JITDUMP_OTHER) {
+		jitdump_lines_bias(&function);
 		while (jitdump_next_line(&function.lines, &line))
 			if (strlen(line.file) > JITDUMP_RECORD_MAX_BYTES)
 				abort();
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -10,7 +10,7 @@ struct annotation_input {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;	    /* At which to show the first byte. */
-	struct source_lines *lines; /* NULL for JIT code. */
+	struct source_lines *lines; /* NULL for code that was read from memory. */
 };
 
 /*

@@ -2,10 +2,17 @@
 
 #include <fcntl.h>
 
+#include "elf/demangle.h"
 #include "perfctl/output/show.h"
 #include "protocol.h"
 
 #define FUNCTION_MAX_BYTES (4 << 20)
+
+/* Its records in a jitdump also have its lines and unwind data. */
+#define RECORDS_MIN_BYTES (64 << 10)
+
+/* A reply has U+FFFD, which starts with this byte, for what is not UTF-8 in a name. */
+#define REPLACEMENT_START "\xef"
 
 /* So many of the selection's busiest processes are tried, to reach a file in a container. */
 #define PROCESSES_MAX "50"
@@ -123,12 +130,63 @@ static int read_from_file(struct subject *subject, const char *path)
 	return 0;
 }
 
+/* Reads the function at @position into `copy`, which @ret then points into. */
+static bool read_records(struct subject *subject, int fd, uint64_t position,
+			 struct jitdump_function *ret)
+{
+	for (size_t size = RECORDS_MIN_BYTES; size <= JITDUMP_RECORD_MAX_BYTES; size *= 4) {
+		enum jitdump_result result;
+		ssize_t length;
+
+		free(EXCHANGE(subject->copy, malloc(size)));
+		length = subject->copy ? pread(fd, subject->copy, size, position) : -1;
+		result = jitdump_read_function(&(struct bytes){ subject->copy, MAX(length, 0) },
+					       ret);
+		if ((result != JITDUMP_SHORT && result != JITDUMP_BEGUN) || length < (ssize_t)size)
+			return result == JITDUMP_WHOLE && ret->code.left > 0;
+	}
+	return false;
+}
+
+/* A later process with the same pid may have written another file at @path. */
+static bool try_jitdump(struct subject *subject, const char *path)
+{
+	struct annotation_input *input = &subject->input;
+	const char *wanted = field_string(input->counts, "function") ?: "";
+	CLEANUP(closep) int fd = path ? open_regular_file(path) : -1;
+	CLEANUP(buffer_deinit) struct buffer name = {};
+	struct jitdump_function function;
+
+	if (fd < 0 ||
+	    !read_records(subject, fd, field_u64(input->counts, "jitdump_position"), &function))
+		return false;
+	demangle(function.name, &name);
+	if (name.failed || function.size != input->size ||
+	    strncmp((const char *)name.bytes, wanted, strcspn(wanted, REPLACEMENT_START)) != 0)
+		return false;
+
+	input->bytes = function.code.next;
+	if (source_lines_init_jit(&subject->lines, &function, input->address) == 0)
+		input->lines = &subject->lines;
+	return true;
+}
+
+static bool read_from_jitdump(struct subject *subject, uintmax_t pid)
+{
+	const char *path = field_string(subject->input.counts, "jitdump");
+	CLEANUP(freep) char *in_root = path ? show_text("/proc/%ju/root%s", pid, path) : NULL;
+
+	return (!subject->is_replay && try_jitdump(subject, in_root)) || try_jitdump(subject, path);
+}
+
 /* Code that is in no file is that of the busiest process listed. */
 static int read_from_memory(struct subject *subject)
 {
 	struct annotation_input *input = &subject->input;
 	const char *architecture = field_string(input->counts, "architecture") ?: "";
 	uintmax_t pid = field_u64(input->counts, "jit_pid") ?: field_u64(input->counts, "pid");
+	const char *jitdump = field_string(input->counts, "jitdump");
+	bool is_running = process_at(subject, 0) && !field_bool(process_at(subject, 0), "exited");
 	CLEANUP(freep) char *path = show_text("/proc/%ju/mem", pid);
 	CLEANUP(closep) int fd = -1;
 
@@ -136,19 +194,25 @@ static int read_from_memory(struct subject *subject)
 	    !streq(field_string(input->counts, "module") ?: "", "[vdso]"))
 		return cli_fail(
 			"that code is the kernel's, whose instructions annotate cannot read");
-	if (subject->is_replay)
-		return cli_fail(
-			"that code was only in memory, and the recording has no copy of it");
-	if (pid == 0)
-		return cli_fail("that code is only in memory; choose one process by its pid");
-	if (!process_at(subject, 0) || field_bool(process_at(subject, 0), "exited"))
-		return cli_fail("that code was only in the memory of process %ju, which has exited",
-				pid);
 
 	input->address = field_u64(input->counts, "start");
 	input->machine = streq(architecture, "x86_64")	  ? EM_X86_64
 			 : streq(architecture, "aarch64") ? EM_AARCH64
 							  : EM_NONE;
+	if (read_from_jitdump(subject, pid))
+		return 0;
+	if (jitdump && (subject->is_replay || !is_running))
+		return cli_fail("that code's copy in %s is gone, or cannot be read", jitdump);
+	if (subject->is_replay)
+		return cli_fail(
+			"that code was only in memory, and the recording has no copy of it");
+	if (pid == 0)
+		return cli_fail("that code is only in memory; choose one process by its pid");
+	if (!is_running)
+		return cli_fail("that code was only in the memory of process %ju, which has exited",
+				pid);
+
+	free(subject->copy);
 	input->bytes = subject->copy = malloc(input->size + 1);
 	if (path && subject->copy)
 		fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -14,7 +14,7 @@ struct subject {
 	json_object *processes;
 	struct image image;
 	struct source_lines lines;
-	uint8_t *copy; /* Of JIT code. */
+	uint8_t *copy; /* Of JIT code, or of its records in a jitdump. */
 };
 
 /* Fills `input`. Reports a failure, and returns an exit status. Deinitialize it either way. */

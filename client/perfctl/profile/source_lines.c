@@ -55,6 +55,33 @@ void source_lines_init(struct source_lines *lines, const struct image *image)
 		open_dwarf(lines, &debug, lines->debug_fd);
 }
 
+static int compare_jit_lines(const void *left, const void *right)
+{
+	const struct jitdump_line *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->number, b->number);
+}
+
+int source_lines_init_jit(struct source_lines *lines, const struct jitdump_function *function,
+			  uint64_t address)
+{
+	uint64_t shift = address - function->address - jitdump_lines_bias(function);
+	struct bytes left = function->lines;
+	struct jitdump_line line = {};
+
+	*lines = (struct source_lines){};
+	while (jitdump_next_line(&left, &line)) {
+		if (RESERVE(lines->jit_lines, lines->jit_lines_capacity, lines->n_jit_lines + 1) <
+		    0)
+			return -ENOMEM;
+		line.address += shift;
+		lines->jit_lines[lines->n_jit_lines++] = line;
+	}
+	if (lines->n_jit_lines > 0)
+		qsort(lines->jit_lines, lines->n_jit_lines, sizeof(line), compare_jit_lines);
+	return 0;
+}
+
 void source_lines_deinit(struct source_lines *lines)
 {
 	dwarf_end(lines->dwarf);
@@ -62,6 +89,7 @@ void source_lines_deinit(struct source_lines *lines)
 	for (size_t i = 0; i < lines->n_sections; i++)
 		free(lines->sections[i]);
 	free(lines->sections);
+	free(lines->jit_lines);
 	if (lines->has_debug_file)
 		close(lines->debug_fd);
 	*lines = (struct source_lines){};
@@ -81,12 +109,25 @@ static bool find_unit(struct source_lines *lines, uint64_t address)
 	return lines->has_unit;
 }
 
+static struct source_line find_jit_line(const struct source_lines *lines, uint64_t address)
+{
+	const struct jitdump_line *at = lines->jit_lines;
+
+	for (size_t n = lines->n_jit_lines; n > 1; n -= n / 2)
+		at = at[n / 2].address <= address ? at + n / 2 : at;
+	if (at->address > address || at->number == 0 || at->number > INT_MAX)
+		return (struct source_line){};
+	return (struct source_line){ at->file, .number = at->number };
+}
+
 struct source_line source_lines_find(struct source_lines *lines, uint64_t address)
 {
 	struct source_line result = {};
 	Dwarf_Attribute attribute;
 	Dwarf_Line *line;
 
+	if (lines->n_jit_lines > 0)
+		return find_jit_line(lines, address);
 	if (!lines->dwarf || !find_unit(lines, address))
 		return result;
 	line = dwarf_getsrc_die(&lines->unit, address);

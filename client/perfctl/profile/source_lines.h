@@ -1,8 +1,9 @@
-/* Which line of which source file an image's code came from, where it has DWARF. */
+/* Which line of which source file code came from, by an image's DWARF or by a jitdump. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
+#include "jit/jitdump.h"
 #include "perfctl/profile/image.h"
 
 struct source_line {
@@ -20,10 +21,18 @@ struct source_lines {
 	Dwarf *dwarf;
 	Dwarf_Die unit; /* The one that was last used. */
 	bool has_unit;
+
+	struct jitdump_line *jit_lines; /* By address. */
+	size_t n_jit_lines, jit_lines_capacity;
 };
 
 /* Falls back on the image's debug file. Without DWARF, every line is unknown. */
 void source_lines_init(struct source_lines *lines, const struct image *image);
+
+/* For @function, which has come to lie at @address and must outlive @lines. Returns 0 or -ENOMEM.
+ */
+int source_lines_init_jit(struct source_lines *lines, const struct jitdump_function *function,
+			  uint64_t address);
 void source_lines_deinit(struct source_lines *lines);
 
 /* The strings last as long as @lines. */

@@ -5,6 +5,14 @@
 #include "api/routes.h"
 #include "protocol.h"
 
+static void reply_jitdump(struct reply *reply, const struct table *table, uint64_t location)
+{
+	const struct fact *fact = table_find_fact(table, location, FACT_JITDUMP);
+
+	reply_string(reply, "jitdump", fact ? table_text(table, fact->text) : NULL);
+	reply_number_if(reply, "jitdump_position", fact, fact ? fact->number : 0);
+}
+
 static void reply_place(struct request *request, struct code_view *view)
 {
 	const struct table *table = view->list.labels.profile->table;
@@ -27,6 +35,7 @@ static void reply_place(struct request *request, struct code_view *view)
 	reply_address(reply, "start", code_view_address(view, view->location));
 	reply_number(reply, "size", view->size);
 	reply_address_if(reply, "file_offset", in_file, location_offset(view->location));
+	reply_jitdump(reply, table, view->location);
 }
 
 static void reply_counts(struct reply *reply, const char *key, const struct code_counts *counts,
