@@ -376,6 +376,35 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Findings"}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/symbols:
+    get:
+      operationId: listStrippedFiles
+      tags: [owner]
+      summary: Stripped files whose code has no names
+      parameters: *selection
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Symbols"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: searchDebugFiles
+      tags: [anyone]
+      summary: Look for the caller's debug files now, and from now on also in a debuginfod cache
+      parameters:
+        - {name: cache, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: The search has ended, or has taken 25 s.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [done]
+                properties:
+                  done: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
   /v1/diff:
     parameters: *selection
     get:
@@ -1216,6 +1245,29 @@ components:
       properties:
         address: {$ref: "#/components/schemas/Address"}
         count: {$ref: "#/components/schemas/Count"}
+    Symbols:
+      type: object
+      required: [pid, samples, stripped]
+      properties:
+        pid: {$ref: "#/components/schemas/Measure"}
+        since_ms: {$ref: "#/components/schemas/Time"}
+        until_ms: {$ref: "#/components/schemas/Time"}
+        partial: {$ref: "#/components/schemas/Partial"}
+        window_ms: {$ref: "#/components/schemas/Count"}
+        samples: {$ref: "#/components/schemas/Count"}
+        stripped:
+          type: array
+          items:
+            type: object
+            required: [path, build_id, samples, total_samples, debug_path, refused_path, refused]
+            properties:
+              path: {type: string}
+              build_id: {$ref: "#/components/schemas/Name"}
+              samples: {$ref: "#/components/schemas/Count"}
+              total_samples: {$ref: "#/components/schemas/Count"}
+              debug_path: {$ref: "#/components/schemas/Name"}
+              refused_path: {$ref: "#/components/schemas/Name"}
+              refused: {$ref: "#/components/schemas/Name"}
     Code:
       type: object
       required: [pid, function, module, jit, path, build_id, architecture, start, size, file_offset,
@@ -1236,6 +1288,8 @@ components:
         start: {$ref: "#/components/schemas/Address"}
         size: {$ref: "#/components/schemas/Count"}
         file_offset: {type: [string, "null"], pattern: "^0x[0-9a-f]+$"}
+        jitdump: {$ref: "#/components/schemas/Name"}
+        jitdump_position: {$ref: "#/components/schemas/Measure"}
         samples:
           type: array
           items: {$ref: "#/components/schemas/AddressCount"}

@@ -24,6 +24,7 @@
 #define PERFD_PATH_FINDINGS "/v1/findings"
 #define PERFD_PATH_PROCESS_FINDINGS "/v1/processes/*/findings"
 #define PERFD_PATH_DIFF "/v1/diff"
+#define PERFD_PATH_SYMBOLS "/v1/symbols"
 #define PERFD_PATH_MAPS "/v1/processes/*/maps"
 #define PERFD_PATH_REGIONS "/v1/processes/*/regions"
 #define PERFD_PATH_EXPORT "/v1/export"

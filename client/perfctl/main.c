@@ -5,8 +5,8 @@
 static const struct verb *const verbs[] = {
 	&verb_status,	&verb_query,	&verb_functions, &verb_stacks, &verb_flame,
 	&verb_branches, &verb_annotate, &verb_findings,	 &verb_diff,   &verb_top,
-	&verb_web,	&verb_map,	&verb_record,	 &verb_export, &verb_optimize,
-	&verb_regions,	&verb_markers,	&verb_events,	 &verb_proxy,
+	&verb_web,	&verb_symbols,	&verb_map,	 &verb_record, &verb_export,
+	&verb_optimize, &verb_regions,	&verb_markers,	 &verb_events, &verb_proxy,
 };
 
 static void print_help(void)

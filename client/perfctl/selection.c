@@ -1,7 +1,11 @@
 #include "perfctl/selection.h"
 
+#include "perfctl/binary/debuginfod.h"
 #include "perfctl/output/show.h"
 #include "perfctl/times.h"
+
+/* A debug file can take minutes to fetch, so its code has to be on this share of the stacks. */
+#define FETCHED_SHARE 0.01
 
 #define NAMES(prefix) \
 	{ \
@@ -137,9 +141,17 @@ static int read_options(struct selection *selection, const struct invocation *in
 
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments)
 {
+	struct call call = {};
+	int status;
+
 	*selection = (struct selection){};
-	return read_options(selection, invocation, n_pid_arguments)
-		       ?: invocation_open_files(invocation);
+	status = read_options(selection, invocation, n_pid_arguments)
+			 ?: invocation_open_files(invocation);
+	if (status != 0 || invocation->verb->skips_debuginfod)
+		return status;
+	selection_apply(selection, &call, NULL);
+	debuginfod_name_samples(invocation->client, call, FETCHED_SHARE);
+	return 0;
 }
 
 int selection_init_base(struct selection *selection, const struct invocation *invocation)

@@ -76,8 +76,8 @@ struct selection {
 
 /*
  * Reads the options, and takes the first @n_pid_arguments arguments for further pids. Under --from
- * it also does invocation_open_files(). Reports a failure, and returns an exit status. The
- * selection needs selection_deinit() either way.
+ * it also does invocation_open_files(), and under $DEBUGINFOD_URLS it fetches names. Reports a
+ * failure, and returns an exit status. The selection needs selection_deinit() either way.
  */
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments);
 

@@ -25,7 +25,8 @@ struct verb {
 	const char *examples;
 	struct verb_option options[VERB_OPTIONS_MAX];
 	int min_arguments, max_arguments;
-	bool takes_command;			   /* Options end at the first argument. */
+	bool takes_command;    /* Options end at the first argument. */
+	bool skips_debuginfod; /* selection_init() fetches no debug files for it. */
 	int (*run)(struct invocation *invocation); /* Returns the exit status. */
 };
 

@@ -20,5 +20,6 @@ extern const struct verb verb_record;
 extern const struct verb verb_regions;
 extern const struct verb verb_stacks;
 extern const struct verb verb_status;
+extern const struct verb verb_symbols;
 extern const struct verb verb_top;
 extern const struct verb verb_web;

@@ -47,9 +47,9 @@ enum readiness request_readiness(struct request *request)
 
 	if (request->base)
 		until_ms = MAX(until_ms, request->base->selection.range.end_ms ?: TIME_MAX_MS);
-	if (until_ms < request->store->catalog.now_ms - MS_PER_MINUTE ||
-	    (readiness == AWAITS_MAPS &&
-	     now_ns(CLOCK_MONOTONIC) > interest.asked_ns + MAPS_WAIT_NS))
+	if (until_ms < request->store->catalog.now_ms - MS_PER_MINUTE)
+		readiness = resolver_readiness_of_past(&pipeline->resolver);
+	if (readiness == AWAITS_MAPS && now_ns(CLOCK_MONOTONIC) > interest.asked_ns + MAPS_WAIT_NS)
 		return READY;
 	return readiness;
 }

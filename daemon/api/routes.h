@@ -45,6 +45,9 @@ int handle_findings(struct request *request);
 int handle_diff(struct request *request);
 int handle_pprof(struct request *request);
 
+int handle_symbols(struct request *request);
+int handle_symbol_search(struct request *request);
+
 int handle_regions(struct request *request);
 int handle_map_list(struct request *request);
 int handle_map_add(struct request *request);

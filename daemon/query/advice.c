@@ -1,7 +1,7 @@
 #include "query/advice.h"
 
 #include "profile/stack_end.h"
-#include "profile/stripped.h"
+#include "query/nameless.h"
 
 /* Stacks that stop short are worth a word from this share of the samples on. */
 #define BROKEN_SHARE 0.05
@@ -133,50 +133,30 @@ static void add_sentence(FILE *out, const char *sentence, pid_t pid)
 	fputs(sentence, out);
 }
 
-/* The object with most samples in code that a debug file would name, if those are enough; or 0. */
-static uint32_t find_stripped(struct profile *profile)
+static void advise_on_stripped(FILE *out, struct profile *profile)
 {
-	const struct table *table = profile->table;
-	CLEANUP(freep) uint64_t *counts = calloc(table->objects.n, sizeof(*counts));
-	uint32_t best = 0;
-
-	if (!counts || table->facts.n <= 1)
-		return 0;
-	FOR_EACH_ROW (&profile->stacks, row) {
-		uint64_t leaf = table_frame_location(table, row->id);
-		const struct function *function = profile_function(profile, leaf);
-		uint32_t object = location_object(leaf);
-
-		if (table_object(table, object)->kind != OBJECT_FILE ||
-		    (function && function->rank > RANK_BOUNDS))
-			continue;
-		counts[object] += row->count;
-		best = counts[object] > counts[best] ? object : best;
-	}
-	return (double)counts[best] >= STRIPPED_SHARE * (double)counts_all_samples(&profile->total)
-		       ? best
-		       : 0;
-}
-
-static void advise_on_stripped(FILE *out, const struct table *table, uint32_t object)
-{
-	const struct fact *fact = table_find_fact(table, location_make(object, 0), FACT_STRIPPED);
-	const struct fact *refused = table_find_fact(table, location_make(object, 0), FACT_REFUSED);
+	CLEANUP(nameless_files_deinit) struct nameless_files files = {};
+	const struct nameless_file *worst;
 	struct stripped_file file;
 	char path[PATH_MAX];
 
-	if (!fact || !table_get_stripped_file(table, fact - table_fact(table, 0), &file))
+	if (nameless_files_init(&files, profile, false) < 0 || files.n == 0)
 		return;
+	worst = &files.items[0];
+	if ((double)worst->n_samples < STRIPPED_SHARE * (double)counts_all_samples(&profile->total))
+		return;
+
+	table_get_stripped_file(profile->table, worst->fact, &file);
 	add_sentence(out, "", 0);
 	fprintf(out, "%s is stripped, so its functions go by their offsets. ", file.path);
-	if (refused)
-		fprintf(out, "%s was refused as its debug file: %s.",
-			table_text(table, refused->text) ?: "",
-			debug_verdict_text(refused->number));
-	else if (debug_path(&file.clues, file.path, DEBUG_BY_BUILD_ID, path))
-		fprintf(out, "The debug package with %s would name them, in history too.", path);
-	else if (debug_path(&file.clues, file.path, DEBUG_BESIDE, path))
-		fprintf(out, "Its debug file would name them, in history too: put it at %s.", path);
+	if (worst->refused_path)
+		fprintf(out, "%s was refused as its debug file: %s.", worst->refused_path,
+			worst->refusal);
+	else if (stripped_file_debug_path(&file, path))
+		fprintf(out, "Its debug file, %s, would name them, in history too.%s", path,
+			file.clues.build_id.size == 0
+				? ""
+				: " Install its debug package, or run perfctl with DEBUGINFOD_URLS set.");
 	else
 		fputs("It has no build id and no debug link, so only a build with symbols has names.",
 		      out);
@@ -187,7 +167,6 @@ char *advice_for_profile(struct profile *profile)
 	struct jit_process unnamed = {}, broken = {};
 	CLEANUP(set_deinit) struct set processes = {};
 	CLEANUP(freep) char *text = NULL;
-	uint32_t stripped = find_stripped(profile);
 	size_t size = 0;
 	FILE *out;
 
@@ -215,7 +194,6 @@ char *advice_for_profile(struct profile *profile)
 			     find_runtime(profile->table, broken.object)->for_stacks
 				     ?: other_runtime.for_stacks,
 			     broken.object->pid);
-	if (stripped)
-		advise_on_stripped(out, profile->table, stripped);
+	advise_on_stripped(out, profile);
 	return fclose(out) == 0 && size > 0 ? TAKE(text) : NULL;
 }

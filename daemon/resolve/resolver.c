@@ -597,6 +597,11 @@ enum readiness resolver_readiness(struct resolver *resolver, const struct intere
 	return finish_names(resolver, readiness);
 }
 
+enum readiness resolver_readiness_of_past(struct resolver *resolver)
+{
+	return finish_names(resolver, READY);
+}
+
 int resolver_add_store(struct resolver *resolver, struct store *store)
 {
 	if (RESERVE(resolver->stores, resolver->stores_capacity, resolver->n_stores + 1) < 0)

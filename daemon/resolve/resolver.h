@@ -117,3 +117,6 @@ enum readiness {
 
 /* It also starts whatever the names of those samples still need. */
 enum readiness resolver_readiness(struct resolver *resolver, const struct interest *interest);
+
+/* The same, after that, for samples that were counted long ago. A new debug file may name them. */
+enum readiness resolver_readiness_of_past(struct resolver *resolver);

@@ -19,6 +19,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PERFD_BUILD", ROOT / "build"))
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 
+# Nothing that a test runs may ask a server that the test has not set up.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 # Tests expect the same counts and rates whether or not the CPU has a branch stack.
 TEST_SOURCE = "software" if platform.machine() == "x86_64" else None
 

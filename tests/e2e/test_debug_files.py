@@ -78,6 +78,14 @@ def test_a_debug_link_is_followed(daemon, linked, scratch, folder, flags):
     pid = run_to_end(program, 100)
     assert hottest(daemon, pid=pid) == "native_loop"
     assert settled(daemon, pid=pid)["hint"] is None
+    assert "; puppet.c:" in daemon.perfctl("annotate", pid, "native_loop").stdout
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_lines_are_read_under_any_compression(daemon, build, method):
+    pid = run_to_end(build("puppet.c", f"-Wl,--compress-debug-sections={method}"), 100)
+    assert hottest(daemon, pid=pid) == "native_loop"
+    assert "; puppet.c:" in daemon.perfctl("annotate", pid, "native_loop").stdout
 
 
 @pytest.mark.parametrize("option, reason", [("sha1", "build id"), ("none", "checksum")])

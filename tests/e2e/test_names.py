@@ -68,6 +68,7 @@ def test_a_library_inside_an_archive_is_named(daemon, build, scratch):
     pid = run_to_end(*words, stdin=subprocess.DEVNULL)
     row = own_rows(settled(daemon, pid=pid))[0]
     assert (row["name"], row["module"]) == ("native_loop", "app.zip!0x2000")
+    assert "taken" in daemon.perfctl("annotate", pid, "native_loop").stdout
     assert share(roots_of(daemon, pid), "^_start;.*;main;native_loop") > 0.9
 
 

@@ -95,6 +95,7 @@ def test_live_replies_match(build, spawn):
         assert check("post", f"{process}/maps", pid, b"1000 10 f\n", name="extra")["maps"]
         check.read_everything(pid)
         check("delete", f"{process}/maps", pid, name="extra")
+        assert check("post", "/v1/symbols", cache="/nonexistent")["done"]
         check("get", process, 2**31 - 1, fails=True)
         check("get", "/v1/processes", window="10s", uid=0, limit=1)
         assert check("get", f"{process}/code", pid, function="toss_coin")["ranges"]

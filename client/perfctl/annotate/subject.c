@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "elf/demangle.h"
+#include "perfctl/binary/debuginfod.h"
 #include "perfctl/output/show.h"
 #include "protocol.h"
 
@@ -93,18 +94,35 @@ static int open_file(struct subject *subject, const char *path)
 {
 	const char *named = invocation_option(subject->invocation, "binary");
 	uint64_t used_ms = named ? UINT64_MAX : first_use_ms(subject, path);
+	const char *build_id = field_string(subject->input.counts, "build_id");
+	CLEANUP(freep) char *fetched = NULL;
 	int r = 0;
 
 	if (named || !try_processes(subject, path, used_ms))
 		r = try_file(subject, named ?: path, used_ms);
+	if (r < 0 && !named && debuginfod_fetch(FETCH_PROGRAM, build_id, path, &fetched) == 0 &&
+	    try_file(subject, fetched, used_ms) == 0)
+		return 0;
 	if (r == -ESTALE)
 		return cli_fail(
 			"%s is not the build that ran (build id %s); name that with --binary",
-			named ?: path, field_string(subject->input.counts, "build_id") ?: "none");
+			named ?: path, build_id ?: "none");
 	if (r < 0)
 		return cli_fail("cannot read %s: %s%s", named ?: path, binary_strerror(r),
 				named ? "" : "; name a copy of it with --binary");
 	return 0;
+}
+
+static void open_lines(struct subject *subject, const char *path)
+{
+	CLEANUP(freep) char *fetched = NULL;
+
+	source_lines_init(&subject->lines, &subject->image);
+	if (subject->lines.dwarf ||
+	    debuginfod_fetch(FETCH_DEBUG_FILE, subject->image.binary->build_id, path, &fetched) < 0)
+		return;
+	source_lines_deinit(&subject->lines);
+	source_lines_init(&subject->lines, &subject->image);
 }
 
 static int read_from_file(struct subject *subject, const char *path)
@@ -121,7 +139,7 @@ static int read_from_file(struct subject *subject, const char *path)
 		return cli_fail("%s has no code where that function should be",
 				subject->image.path);
 
-	source_lines_init(&subject->lines, &subject->image);
+	open_lines(subject, path);
 	input->lines = &subject->lines;
 	input->machine = subject->image.binary->file.header.e_machine;
 	input->bytes = code->bytes + (offset - code->offset);

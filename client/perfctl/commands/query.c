@@ -132,5 +132,6 @@ const struct verb verb_query = {
 		{ "format", "FORMAT", "table (the default) or perf", 0 },
 	},
 	.max_arguments = INT_MAX,
+	.skips_debuginfod = true,
 	.run = run_query,
 };

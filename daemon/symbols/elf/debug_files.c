@@ -312,13 +312,14 @@ void debug_files_search(struct debug_files *files, bool is_asked)
 			begin_round(user);
 }
 
-int debug_files_add_cache(struct debug_files *files, uid_t uid, const char *cache)
+int debug_files_search_again(struct debug_files *files, uid_t uid, const char *cache)
 {
 	struct debug_user *giver = get_user(files, uid);
 
 	if (!giver)
 		return -ENOMEM;
-	snprintf(giver->cache, sizeof(giver->cache), "%s", cache);
+	if (cache)
+		snprintf(giver->cache, sizeof(giver->cache), "%s", cache);
 	for (struct debug_user *user = files->users; user; user = user->hh.next)
 		user->wants_round |= user == giver || uid == 0;
 	debug_files_search(files, false);

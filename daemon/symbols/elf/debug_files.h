@@ -82,9 +82,11 @@ struct debug_need *debug_user_find(const struct debug_user *user, uint64_t hash)
 /* Starts the rounds that are due. With @is_asked, somebody waits for names. */
 void debug_files_search(struct debug_files *files, bool is_asked);
 
-/* From now on @cache is searched too for @uid, and for all if that is root. Returns 0 or -ENOMEM.
+/*
+ * Starts a round for @uid, or for all if that is root. From now on those also search @cache, unless
+ * that is NULL. Returns 0 or -ENOMEM.
  */
-int debug_files_add_cache(struct debug_files *files, uid_t uid, const char *cache);
+int debug_files_search_again(struct debug_files *files, uid_t uid, const char *cache);
 
 /* Whether a round that began after @since_ns is still looking, or has found something to load. */
 bool debug_files_are_probing(const struct debug_files *files, uint64_t since_ns);

@@ -114,7 +114,9 @@ static int try_path(const struct search *search, const struct visit *visit, int 
 	struct candidate candidate = { path };
 	CLEANUP(closep) int fd = path_open_below(root, path, true, &candidate.stat), direct = -1;
 
-	if (fd < 0 || !S_ISREG(candidate.stat.st_mode))
+	/* In a cache, an empty file says that no server had one. */
+	if (fd < 0 || !S_ISREG(candidate.stat.st_mode) ||
+	    (kind == PLACE_CACHE && candidate.stat.st_size == 0))
 		return 0;
 	candidate.fd = fd;
 	candidate.audience = judge(search, visit->subject, &candidate.stat, kind);
