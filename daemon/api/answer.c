@@ -34,7 +34,8 @@ static bool is_of_interest(const struct process *process, void *context)
 enum readiness request_readiness(struct request *request)
 {
 	struct pipeline *pipeline = request->pipeline;
-	struct interest interest = { is_of_interest, request, request->asked_ns };
+	struct interest interest = { is_of_interest, request, request->asked_ns,
+				     &request->flushed_ns };
 	int64_t until_ms = request->selection.range.end_ms ?: TIME_MAX_MS;
 	enum readiness readiness;
 
@@ -48,7 +49,7 @@ enum readiness request_readiness(struct request *request)
 	if (request->base)
 		until_ms = MAX(until_ms, request->base->selection.range.end_ms ?: TIME_MAX_MS);
 	if (until_ms < request->store->catalog.now_ms - MS_PER_MINUTE)
-		readiness = resolver_readiness_of_past(&pipeline->resolver);
+		readiness = resolver_readiness_of_past(&pipeline->resolver, &interest);
 	if (readiness == AWAITS_MAPS && now_ns(CLOCK_MONOTONIC) > interest.asked_ns + MAPS_WAIT_NS)
 		return READY;
 	return readiness;

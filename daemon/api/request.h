@@ -50,6 +50,7 @@ struct request {
 	/* These are answer.h's. While `is_running`, the loop touches nothing else here. */
 	bool is_running;
 	uint64_t asked_ns; /* When it began to wait for names, or 0. */
+	uint64_t flushed_ns;
 	struct query query;
 	int (*render)(struct request *request);
 	int result;

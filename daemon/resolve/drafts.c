@@ -256,24 +256,31 @@ void drafts_add_function(struct drafts *drafts, const struct name_target *target
 		submit(draft);
 }
 
-bool drafts_flush(struct drafts *drafts, uint64_t since_ns)
+void drafts_flush(struct drafts *drafts)
 {
 	struct draft *draft;
-	bool any = false;
 
-	DL_FOREACH (drafts->all, draft) {
+	DL_FOREACH (drafts->all, draft)
 		if (!draft->submitted_ns)
 			submit(draft);
-		any |= draft->submitted_ns >= since_ns;
-	}
-	return any;
+}
+
+bool drafts_are_pending(const struct drafts *drafts, uint64_t since_ns, uint64_t until_ns)
+{
+	const struct draft *draft;
+
+	DL_FOREACH (drafts->all, draft)
+		if (draft->submitted_ns > since_ns && draft->submitted_ns <= until_ns)
+			return true;
+	return false;
 }
 
 void drafts_finish(struct drafts *drafts)
 {
 	uint64_t until_ns = now_ns(CLOCK_MONOTONIC) + NS_PER_S;
 
-	if (drafts_flush(drafts, 0))
+	drafts_flush(drafts);
+	if (drafts->all)
 		reader_pool_await(drafts->readers, &demangle_job, until_ns);
 	drafts_publish(drafts, UINT64_MAX);
 }

@@ -46,11 +46,14 @@ void drafts_add_function(struct drafts *drafts, const struct name_target *target
 struct name_target drafts_shelf(struct drafts *drafts, struct store *store, uid_t uid,
 				int64_t since_ms);
 
-/* Has all drafts demangled. Returns whether any are left that were started after @since_ns. */
-bool drafts_flush(struct drafts *drafts, uint64_t since_ns);
+/* Has all drafts demangled. */
+void drafts_flush(struct drafts *drafts);
+
+/* Whether any that were flushed between those times are not done yet. */
+bool drafts_are_pending(const struct drafts *drafts, uint64_t since_ns, uint64_t until_ns);
 
 /* Adds the shelves that were begun before @before_ns to their stores. */
 void drafts_publish(struct drafts *drafts, uint64_t before_ns);
 
-/* Both of those, for when the event loop has ended. It waits up to a second. */
+/* Flushes and publishes, for when the event loop has ended. It waits up to a second. */
 void drafts_finish(struct drafts *drafts);

@@ -26,6 +26,9 @@
 #define PROBING_PATIENCE_NS (500 * NS_PER_MS)
 #define LOADING_PATIENCE_NS (10 * NS_PER_S)
 
+/* A busy machine never runs out of new names, so after this a query waits for no later ones. */
+#define REFLUSH_NS (50 * NS_PER_MS)
+
 void resolver_init(struct resolver *resolver)
 {
 	struct process_table *processes = resolver->processes;
@@ -61,7 +64,7 @@ void resolver_tidy(struct resolver *resolver)
 	debug_files_tidy(&resolver->debug_names.files, ago(UNUSED_DEBUG_SYMBOLS_NS));
 	if (resolver->processes->host->can_scan)
 		debug_names_search(&resolver->debug_names, false);
-	drafts_flush(&resolver->drafts, 0);
+	drafts_flush(&resolver->drafts);
 	drafts_publish(&resolver->drafts, ago(SHELVED_NS));
 }
 
@@ -555,17 +558,29 @@ void resolver_look_for_maps(struct resolver *resolver, const struct interest *in
 }
 
 /* Debug files come before demangling, since they bring more names. */
-static enum readiness finish_names(struct resolver *resolver, enum readiness readiness)
+static enum readiness finish_names(struct resolver *resolver, const struct interest *interest,
+				   enum readiness readiness)
 {
 	struct debug_names *debug = &resolver->debug_names;
 
-	if (debug_files_are_loading(&debug->files, ago(LOADING_PATIENCE_NS)) ||
-	    drafts_flush(&resolver->drafts, ago(DEMANGLING_PATIENCE_NS)))
+	if (debug_files_are_loading(&debug->files, ago(LOADING_PATIENCE_NS))) {
+		*interest->flushed_ns = 0;
 		return AWAITS_SAMPLES;
+	}
+	if (*interest->flushed_ns == 0 || interest->asked_ns > ago(REFLUSH_NS)) {
+		drafts_flush(&resolver->drafts);
+		*interest->flushed_ns = now_ns(CLOCK_MONOTONIC);
+	}
+	if (drafts_are_pending(&resolver->drafts, ago(DEMANGLING_PATIENCE_NS),
+			       *interest->flushed_ns))
+		return AWAITS_SAMPLES;
+
 	drafts_publish(&resolver->drafts, UINT64_MAX);
 	if (debug->history == HISTORY_READING ||
 	    debug_files_are_probing(&debug->files, ago(PROBING_PATIENCE_NS)))
-		return AWAITS_MAPS;
+		readiness = AWAITS_MAPS;
+	if (readiness != READY)
+		*interest->flushed_ns = 0;
 	return readiness;
 }
 
@@ -583,8 +598,10 @@ enum readiness resolver_readiness(struct resolver *resolver, const struct intere
 		    feed->naming_due_ns < interest->asked_ns + DUMP_NAMING_INTERVAL_NS)
 			start_naming(feed);
 		if ((feed->queue && feed->queue->queued_ns <= interest->asked_ns) ||
-		    feed->n_namings > 0 || feed->wants_names)
+		    feed->n_namings > 0 || feed->wants_names) {
+			*interest->flushed_ns = 0;
 			return AWAITS_SAMPLES;
+		}
 		if (process_maps_is_reading(maps) && !maps->stuck &&
 		    maps->round_ns <= interest->asked_ns)
 			readiness = AWAITS_MAPS;
@@ -594,12 +611,13 @@ enum readiness resolver_readiness(struct resolver *resolver, const struct intere
 		debug_names_search(&resolver->debug_names, true);
 		resolver->searched_ns = now_ns(CLOCK_MONOTONIC);
 	}
-	return finish_names(resolver, readiness);
+	return finish_names(resolver, interest, readiness);
 }
 
-enum readiness resolver_readiness_of_past(struct resolver *resolver)
+enum readiness resolver_readiness_of_past(struct resolver *resolver,
+					  const struct interest *interest)
 {
-	return finish_names(resolver, READY);
+	return finish_names(resolver, interest, READY);
 }
 
 int resolver_add_store(struct resolver *resolver, struct store *store)

@@ -104,6 +104,8 @@ struct interest {
 	bool (*includes)(const struct process *process, void *context);
 	void *context;
 	uint64_t asked_ns;
+	uint64_t *
+		flushed_ns; /* The resolver's, from one call for this query to the next; first 0. */
 };
 
 /* Has the perf maps of those with unnamed JIT code read: a JVM writes one only when asked to. */
@@ -119,4 +121,5 @@ enum readiness {
 enum readiness resolver_readiness(struct resolver *resolver, const struct interest *interest);
 
 /* The same, after that, for samples that were counted long ago. A new debug file may name them. */
-enum readiness resolver_readiness_of_past(struct resolver *resolver);
+enum readiness resolver_readiness_of_past(struct resolver *resolver,
+					  const struct interest *interest);

@@ -57,6 +57,11 @@ def settled(daemon, **selection):
     return wait_for(ask_once, "names")
 
 
+def wait_for_name(daemon, name, **selection):
+    """For a name that a search in the background brings."""
+    wait_for(lambda: hottest(daemon, **selection) == name, name)
+
+
 def hottest(daemon, **selection):
     """The name of the function with most samples, outside the kernel."""
     return wait_for(lambda: own_rows(settled(daemon, **selection)), "samples")[0]["name"]

@@ -19,6 +19,7 @@ from naming import (
     run_to_end,
     settled,
     split_off_symbols,
+    wait_for_name,
 )
 
 ALICE, BOB = 61001, 61002
@@ -97,6 +98,7 @@ def test_another_builds_debug_file_is_refused_with_the_reason(
     split_off_symbols(other, scratch / "puppet.debug")
     pid = run_to_end(program, 100)
     assert re.fullmatch(OFFSET, hottest(daemon, pid=pid))
+    wait_for(lambda: "was refused" in settled(daemon, pid=pid)["hint"], "the refusal")
     hint = settled(daemon, pid=pid)["hint"]
     assert f"{scratch}/puppet.debug was refused" in hint and reason in hint
 
@@ -121,6 +123,7 @@ def test_the_cache_of_debuginfod_is_searched(start_daemon, cached, scratch):
     daemon = start_daemon("-F", "999", env={"DEBUGINFOD_CACHE_PATH": str(scratch / "cache")})
     cached[1].chmod(0o400)
     pid = run_to_end(*as_user(ALICE), cached[0], 100)
+    wait_for_name(daemon, "native_loop", pid=pid)
     assert own_rows(ask(daemon, f"/v1/functions?pid={pid}", ALICE))[0]["name"] == "native_loop"
 
 
@@ -161,7 +164,7 @@ def test_a_recording_file_is_named_where_the_debug_file_is(daemon, start_daemon,
     (scratch / "run.perfd").write_bytes(daemon.get("/v1/export", pid=pid))
     environment = {"DEBUGINFOD_CACHE_PATH": str(scratch / "cache")}
     replay = start_daemon("--replay", scratch / "run.perfd", env=environment)
-    assert hottest(replay) == "native_loop"
+    wait_for_name(replay, "native_loop")
 
 
 def test_a_users_own_debug_file_names_nobody_elses_code(daemon, linked, scratch):
@@ -169,18 +172,19 @@ def test_a_users_own_debug_file_names_nobody_elses_code(daemon, linked, scratch)
     os.chown(shutil.move(debug, scratch), ALICE, ALICE)
     alices, bobs = (run_to_end(*as_user(uid), program, 100) for uid in (ALICE, BOB))
 
+    wait_for_name(daemon, "native_loop", pid=alices)
     assert own_rows(ask(daemon, f"/v1/functions?pid={alices}", ALICE))[0]["name"] == "native_loop"
-    assert hottest(daemon, pid=alices) == "native_loop"
     assert re.fullmatch(OFFSET, hottest(daemon, pid=bobs))
     assert re.fullmatch(OFFSET, hottest(daemon, pid=f"{alices},{bobs}"))
-    assert "belongs to another user" in ask(daemon, f"/v1/functions?pid={bobs}", BOB)["hint"]
+    path = f"/v1/functions?pid={bobs}"
+    wait_for(lambda: "belongs to another user" in ask(daemon, path, BOB)["hint"], "the refusal")
 
 
 def test_a_copied_build_id_does_not_show_a_user_roots_names(start_daemon, cached, scratch):
     daemon = start_daemon("-F", "999", env={"DEBUGINFOD_CACHE_PATH": str(scratch / "cache")})
     os.chown(cached[0], ALICE, ALICE)
     pid = run_to_end(*as_user(ALICE), cached[0], 100)
-    assert hottest(daemon, pid=pid) == "native_loop"
+    wait_for_name(daemon, "native_loop", pid=pid)
     assert "native_loop" not in str(ask(daemon, f"/v1/functions?pid={pid}", ALICE))
 
 
@@ -194,4 +198,4 @@ def test_a_users_home_is_searched(start_daemon, cached, scratch):
 
     script = f'mount --bind {passwd} /etc/passwd && exec "$@"'
     daemon = start_daemon("-F", "999", prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
-    assert hottest(daemon, pid=run_to_end(*as_user(ALICE), cached[0], 100)) == "native_loop"
+    wait_for_name(daemon, "native_loop", pid=run_to_end(*as_user(ALICE), cached[0], 100))
