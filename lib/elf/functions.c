@@ -39,7 +39,7 @@ struct reading {
 	uint64_t n_name_bytes_left;
 
 	/* The section that was last looked at. */
-	const struct elf_file *section_file;
+	const Elf *section_elf;
 	size_t section_index;
 	GElf_Shdr section;
 };
@@ -122,8 +122,8 @@ static const GElf_Shdr *code_section(struct reading *reading, const struct elf_f
 {
 	GElf_Shdr *section = &reading->section;
 
-	if (reading->section_file != file || reading->section_index != symbol->st_shndx) {
-		reading->section_file = file;
+	if (reading->section_elf != file->elf || reading->section_index != symbol->st_shndx) {
+		reading->section_elf = file->elf;
 		reading->section_index = symbol->st_shndx;
 		if (!gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), section))
 			*section = (GElf_Shdr){};

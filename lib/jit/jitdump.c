@@ -45,7 +45,7 @@ enum jitdump_result jitdump_read_header(struct bytes *in, struct jitdump_header 
 
 static const char *take_string(struct bytes *in)
 {
-	const uint8_t *end = in->overrun || in->left == 0 ? NULL : memchr(in->next, '\0', in->left);
+	const uint8_t *end = in->overrun || !in->next ? NULL : memchr(in->next, '\0', in->left);
 
 	return bytes_take(in, end ? (size_t)(end - in->next) + 1 : SIZE_MAX, 1);
 }
