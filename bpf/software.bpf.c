@@ -1,11 +1,11 @@
 /*
- * The software source. When a sample interrupts 64-bit user code, the thread stands still, and
- * x86/interpreter.h runs its next instructions to find the branches that it is about to take.
+ * The software source. When a sample interrupts 64-bit user code or the kernel, the thread stands
+ * still, and x86/interpreter.h runs its next instructions to find the branches that it is about to
+ * take.
  */
 #include "stacks.h"
 #include "x86/interpreter.h"
-
-#define EFLAGS_ALIGNMENT_CHECK (1 << 18)
+#include "x86/kernel_memory.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -24,11 +24,15 @@ __u32 segment_movers[256];
 
 INLINE __u64 host_page(struct machine *m, __u64 address)
 {
+	if (settings.kernel_branches && m->code_half)
+		return check_kernel_page(m->host, address);
 	return check_user_page(m->host, address);
 }
 
 INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry)
 {
+	if (settings.kernel_branches && m->code_half)
+		return read_kernel_line(m, at, address, entry);
 	return bpf_probe_read_user(cell(m, at), LINE_SIZE, (void *)address) == 0;
 }
 
@@ -71,51 +75,82 @@ INLINE void warm_up(const struct machine *m)
 	touch(operand_offsets, CLASS_MASK * 32 * sizeof(*operand_offsets), CACHE_LINE);
 }
 
-INLINE void interpret(struct machine *m, __u32 window_instructions)
+INLINE void prepare_user_window(struct machine *m)
 {
 	struct task_struct___x86 *task = current_task();
-	__u32 pid = task->tgid, *mover = &ELEMENT(segment_movers, pid);
-	__u64 stale = (is_nonzero(*mover ^ pid) ^ 1) * ORIGIN_ENVIRONMENT;
+	__u32 pid = task->tgid;
+	__u64 stale = (is_nonzero(ELEMENT(segment_movers, pid) ^ pid) ^ 1) * ORIGIN_ENVIRONMENT;
 
 	m->host = pointer_value(&task->mm->pgd);
-	m->address_bits = user_address_bits();
-	m->missing_features = settings.missing_features;
 	put_word(m, FS_BASE_AT, derived(task->thread.fsbase, stale));
 	put_word(m, GS_BASE_AT, derived(task->thread.gsbase, stale));
-	run_window(m, window_instructions ?: settings.window_instructions);
-	if (m->moves_segment_base && !stale) {
-		*mover = pid;
+}
+
+/* The first window that shows a process to move its bases may have followed a stale one. */
+INLINE void note_segment_mover(struct machine *m)
+{
+	__u32 pid = current_task()->tgid, *mover = &ELEMENT(segment_movers, pid);
+
+	if (*mover != pid)
 		m->record.n_instructions = m->record.n_branches = 0;
-	}
+	*mover = pid;
+}
+
+/* Returns why the interrupted code cannot be interpreted, or GO_ON. */
+INLINE int check_mode(__u64 segment, __u64 eflags)
+{
+	if (!(segment & 3) && !kernel_calibration.is_ready)
+		return kernel_calibration.refusal ?: END_OFF_UNMEASURED_INTERRUPT;
+	if (segment != KERNEL_CODE_SEGMENT &&
+	    (segment != USER_CODE_SEGMENT || eflags & EFLAGS_ALIGNMENT_CHECK))
+		return END_CPU_MODE;
+	return has_watchpoint(current_task()) ? END_WATCHPOINT : GO_ON;
+}
+
+/* Leaves the outcome in `record`, whose `ip` and flags have been set. */
+INLINE void interpret(struct machine *m, struct bpf_perf_event_data *context)
+{
+	/* Old kernels allow only whole words to be loaded from the registers. */
+	const volatile struct pt_regs *regs = &context->regs;
+	__u64 eflags = regs->eflags;
+
+	m->record.window_end = check_mode((__u16)regs->cs, eflags);
+	if (m->record.window_end)
+		return;
+	warm_up(m);
+	machine_reset(m, m->record.ip, eflags);
+	load_registers(m, &context->regs);
+	m->address_bits = user_address_bits();
+	m->missing_features = settings.missing_features;
+	if (settings.kernel_branches && m->record.flags & RECORD_KERNEL)
+		m->record.window_end = prepare_kernel_window(m, eflags);
+	else
+		prepare_user_window(m);
+	FORGET();
+	if (m->record.window_end)
+		return;
+
+	run_window(m, EVENT_TAG_WINDOW(event_tag(context)) ?: settings.window_instructions);
+	if (m->moves_segment_base && !m->code_half)
+		note_segment_mover(m);
 }
 
 SEC("perf_event")
 int sample_window(struct bpf_perf_event_data *context)
 {
-	/* Old kernels allow only whole words to be loaded from the registers. */
 	const volatile struct pt_regs *regs = &context->regs;
-	__u64 start_ns = bpf_ktime_get_ns(), segment = (__u16)regs->cs, eflags = regs->eflags;
+	__u64 start_ns = bpf_ktime_get_ns();
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct machine *m = bpf_map_lookup_elem(&machines, &cpu);
+	bool in_kernel = !(regs->cs & 3);
 
 	if (!m || !sample_begin(context, &m->record, start_ns))
 		return 0;
-	if (segment == USER_CODE_SEGMENT)
-		warm_up(m);
 	m->record.ip = regs->rip;
-	m->record.flags = RECORD_WINDOW;
-
-	if (!(segment & 3)) {
-		m->record.flags |= RECORD_KERNEL;
-	} else if (segment != USER_CODE_SEGMENT || eflags & EFLAGS_ALIGNMENT_CHECK) {
-		m->record.window_end = END_CPU_MODE;
-	} else if (has_watchpoint(current_task())) {
-		m->record.window_end = END_WATCHPOINT;
-	} else {
-		machine_reset(m, m->record.ip, eflags);
-		load_registers(m, &context->regs);
-		interpret(m, EVENT_TAG_WINDOW(event_tag(context)));
-	}
+	m->record.flags = RECORD_WINDOW | (in_kernel ? RECORD_KERNEL : 0);
+	if (!in_kernel || settings.kernel_branches)
+		interpret(m, context);
+	FORGET();
 	send_stacks(context, &m->record);
 	sample_submit(context, &m->record, WINDOW_INSTRUCTIONS_MAX);
 	return 0;

@@ -37,7 +37,8 @@ enum {
 	IMMEDIATE_AT = SINK_AT + 8,
 	FS_BASE_AT = IMMEDIATE_AT + 8,
 	GS_BASE_AT = FS_BASE_AT + 8,
-	NOWHERE = GS_BASE_AT + 8, /* A register number that does not exist. */
+	KEY_RIGHTS_AT = GS_BASE_AT + 8, /* PKRU, in the kernel's windows. */
+	NOWHERE = KEY_RIGHTS_AT + 8,	/* A register number that does not exist. */
 
 	/* Temporaries of a vector's size. */
 	RESULT_AT = VECTOR_AT(N_VECTORS),
@@ -56,4 +57,5 @@ enum origin {
 	ORIGIN_FLOAT = 1 << 2,		 /* Floating point, which hangs on the hidden MXCSR. */
 	ORIGIN_UNDEFINED = 1 << 3,	 /* A flag or result that differs between CPUs. */
 	ORIGIN_ENVIRONMENT = 1 << 4,	 /* The clock, or a segment base that may be stale. */
+	ORIGIN_INTERRUPT = 1 << 5,	 /* Kernel memory that our own interrupt has changed. */
 };

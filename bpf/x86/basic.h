@@ -45,6 +45,15 @@ INLINE int execute_add(struct machine *m, const struct instruction *in)
 	return GO_ON;
 }
 
+/* 0xff in each byte that is known to be zero. */
+INLINE __u64 known_zero_bytes(struct value value)
+{
+	const __u64 low_bits = 0x7f * EVERY_BYTE;
+	__u64 any = value.bits | value.unknown;
+
+	return (~(((any & low_bits) + low_bits) | any) >> 7 & EVERY_BYTE) * 0xff;
+}
+
 INLINE int execute_logic(struct machine *m, const struct instruction *in, enum operation operation)
 {
 	struct value a = get_word(m, in->at[A]), b = get_word(m, in->at[B]);
@@ -57,7 +66,9 @@ INLINE int execute_logic(struct machine *m, const struct instruction *in, enum o
 	if (UNLIKELY(unknown)) {
 		if (operation == OP_XOR && in->at[A] == in->at[B])
 			unknown = 0;
-		else
+		if (operation == OP_AND)
+			unknown &= ~(known_zero_bytes(a) | known_zero_bytes(b));
+		if (unknown)
 			lose_flags(m, unknown);
 	}
 	put_result(m, in, (struct value){ bits, unknown });
@@ -186,8 +197,8 @@ INLINE int execute_transfer(struct machine *m, const struct instruction *in,
 	if (UNLIKELY(target.unknown))
 		return end_unknown(m, END_UNKNOWN_BRANCH, target.unknown);
 
-	/* The branch itself traps on a non-canonical target, and no user code lies that high. */
-	if (UNLIKELY(target.bits >> m->address_bits))
+	/* The branch itself traps on a non-canonical target, and code stays in its own half. */
+	if (UNLIKELY((target.bits ^ m->code_half) >> m->address_bits))
 		return END_TRAP;
 	if (operation == OP_CALL) {
 		end = push(m, known(m->ip));

@@ -61,7 +61,8 @@ OUTLINE int execute_bit_test(struct machine *m, struct instruction *in)
 	number = get(m, in->at[B], 1);
 	bit = 1ULL << (number.bits & (in->form.size * 8 - 1) & 63);
 	value.unknown |= number.unknown * EVERY_BYTE;
-	set_flags(m, FLAG_CARRY, is_nonzero(value.bits & bit) * FLAG_CARRY, value.unknown);
+	set_flags(m, FLAG_CARRY, is_nonzero(value.bits & bit) * FLAG_CARRY,
+		  value.unknown >> (number.bits & (in->form.size * 8 - 1) & 56) & 0xff);
 	forget_flags(m, FLAG_OVERFLOW | FLAG_SIGN | FLAG_PARITY);
 	value.bits = change_bit(in->form.variant, value.bits, bit);
 	put_result(m, in, value);
@@ -169,10 +170,15 @@ OUTLINE int execute_bits(struct machine *m, const struct instruction *in)
 		  unknown);
 	forget_flags(m, result.undefined_flags);
 
-	/* A scan that finds no bit leaves its whole register undefined. */
-	if (in->form.operation <= OP_SCAN_REVERSE && (!b.bits || unknown))
-		put(m, in->at[TO], in->form.written_size, derived(0, unknown ?: ORIGIN_UNDEFINED));
-	else
+	/*
+	 * A scan that finds no bit leaves its operand as it was, which Linux relies on. CPUs differ
+	 * on whether a 32-bit register then loses its upper half.
+	 */
+	if (in->form.operation > OP_SCAN_REVERSE || (b.bits && !unknown))
 		put_result(m, in, derived(result.bits, unknown));
+	else if (unknown)
+		put(m, in->at[TO], in->form.written_size, derived(0, unknown));
+	else if (in->form.size == 4 && get(m, in->at[TO] + 4, 4).bits)
+		put(m, in->at[TO] + 4, 4, unknown_from(ORIGIN_UNDEFINED));
 	return GO_ON;
 }

@@ -3,15 +3,25 @@
 
 #include <linux/types.h>
 
+#define N_RAM_HOLES 8
+
+struct address_range {
+	__u64 start;
+	__u64 size;
+};
+
 /* Set by the daemon before it loads the program. */
 struct machine_settings {
-	__u64 ram_end;	      /* The first physical address above RAM. */
-	__u64 encryption_bit; /* In page-table entries, on AMD; or 0. */
-	__s64 dr7_offset;     /* From a CPU's run queue to its copy of debug register 7. */
+	__u64 ram_end;				     /* The first physical address above RAM. */
+	struct address_range ram_holes[N_RAM_HOLES]; /* The largest gaps below that. */
+	__u64 encryption_bit;			     /* In page-table entries, on AMD; or 0. */
+	__u32 run_queue_offset;			     /* Within a CPU's own variables. */
+	__u32 dr7_offset;			     /* Likewise, of its debug register 7. */
 	__u32 window_instructions;
 	__u8 missing_features;
 	__u8 has_direct_loads; /* Whether the kernel has bpf_rdonly_cast(). */
-	__u8 padding[2];
+	__u8 knows_ram_holes;
+	__u8 kernel_branches;
 };
 
 /* Found by the program, in the daemon's own page tables. */
@@ -25,4 +35,66 @@ enum calibration_result {
 	CALIBRATION_FAILED,
 	CALIBRATION_NO_RUN_QUEUE,
 	CALIBRATION_DONE,
+};
+
+/* The kernel's variables that are not, during our interrupt, as the interrupted code left them. */
+enum disturbed {
+	/* Counters of nesting, from which the interrupt's share is taken away. */
+	DISTURBED_PREEMPT_COUNT,
+	DISTURBED_BPF_NESTING,
+	DISTURBED_RCU_NESTING,
+	DISTURBED_PAGEFAULT_NESTING,
+	DISTURBED_MIGRATION_NESTING,
+	N_COUNTERS_DISTURBED,
+
+	/* The rest are unknown. */
+	DISTURBED_SOFTIRQS = N_COUNTERS_DISTURBED,
+	DISTURBED_IRQ_STACK_IN_USE,
+	DISTURBED_IRQ_REGISTERS,
+	DISTURBED_TIMERS,
+	DISTURBED_RUNNING_TIMER,
+	DISTURBED_LOCKDEP_CONTEXT,
+	DISTURBED_LOCKDEP_ENABLED,
+	DISTURBED_STACK, /* Below the stack pointer. It is no variable. */
+	N_DISTURBED,
+};
+
+/* The low half of the preemption count, without the bit that asks to reschedule. */
+#define PREEMPT_COUNT_MASK 0x7fffffff
+
+/* One of each CPU's own variables, or a field of the running task. */
+struct kernel_variable {
+	__u32 offset;
+	__u16 size; /* 0 if this kernel has no such variable. */
+	__u16 is_in_task;
+};
+
+/* Whether a kernel preempts its own code when an interrupt returns. */
+#define PREEMPTS_NEVER 0
+#define PREEMPTS_ALWAYS 1
+
+#define N_THUNK_RANGES 2
+
+/* What the kernel's windows need. The daemon fills it in once the program is loaded. */
+struct kernel_calibration {
+	struct address_range text;
+	struct address_range thunks[N_THUNK_RANGES];
+	__u64 preempts; /* PREEMPTS_*, or the address of the static call that decides it. */
+	struct kernel_variable segment_base;  /* this_cpu_off */
+	struct kernel_variable irq_stack_top; /* hardirq_stack_ptr */
+	struct kernel_variable disturbed[N_DISTURBED];
+
+	/* The program measures these. */
+	__u32 interrupt_shares[N_COUNTERS_DISTURBED];
+	__u32 n_measurements;
+	__u32 n_disagreements;
+
+	__u16 refusal;	/* The enum window_end that says why they are off, */
+	__u16 is_ready; /* unless this is set. */
+};
+
+/* Asks the program for the address of a kernel symbol. */
+struct symbol_query {
+	char name[48];
+	__u64 address;
 };

@@ -95,7 +95,10 @@ enum operation {
 	OP_PUSH_FLAGS,
 	OP_TIMESTAMP, /* Variant: 1 if it also writes ECX. */
 	OP_MOVE_SEGMENT_BASE,
-	OP_END, /* Variant: enum window_end. */
+	OP_READ_KEY_RIGHTS,
+	OP_SYSTEM_FLAGS, /* Variant: enum system_flags. */
+	OP_PRIVILEGED,	 /* Variant: the enum window_end that it is in the kernel. No operands. */
+	OP_END,		 /* Variant: enum window_end. */
 
 	/* mask.h */
 	OP_MASK_LOGIC, /* Variant: a truth table, as for OP_VECTOR_LOGIC. */
@@ -157,6 +160,13 @@ enum bit_change {
 	BIT_SET,
 	BIT_CLEAR,
 	BIT_FLIP
+};
+
+/* Without SYSTEM_FLAG_USER_ACCESS, the flag is the one that allows interrupts. */
+enum system_flags {
+	SYSTEM_FLAG_SET = 1 << 0,
+	SYSTEM_FLAG_USER_ACCESS = 1 << 1,
+	SYSTEM_FLAGS_POP = 1 << 2,
 };
 
 /* The low three bits are those of VPCMP's immediate. */

@@ -10,6 +10,7 @@
 #include "basic.h"
 #include "bits.h"
 #include "decode.h"
+#include "kernel_mode.h"
 #include "mask.h"
 #include "repeated.h"
 #include "shift.h"
@@ -25,6 +26,7 @@ INLINE void machine_reset(struct machine *m, __u64 ip, __u64 eflags)
 {
 	memory_reset(m);
 	m->ip = ip;
+	m->code_half = 0;
 	m->n_branches = 0;
 	m->n_calls = 0;
 	m->n_decoded = 0;
@@ -151,7 +153,7 @@ INLINE int step(struct machine *m)
 	FORGET();
 	if (UNLIKELY(m->pending_store.size))
 		finish_store(m);
-	return GO_ON;
+	return UNLIKELY(m->code_half) ? finish_kernel_step(m, in) : GO_ON;
 }
 
 /* Returns true once the window has ended. */
@@ -180,6 +182,8 @@ INLINE void run_window(struct machine *m, __u32 budget)
 {
 	m->budget = budget;
 	REPEAT(WINDOW_INSTRUCTIONS_MAX / STEPS_PER_TURN, run_turn, m);
+	if (m->code_half)
+		finish_kernel_window(m);
 	m->record.n_instructions = budget - m->budget;
 	m->record.n_branches = m->n_branches;
 	m->record.window_end = m->end;

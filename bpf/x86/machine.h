@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arena.h"
+#include "calibration.h"
 #include "form.h"
 #include "record.h"
 #include "window/page.h"
@@ -70,10 +71,26 @@ struct search {
 	__u64 all, valid, found, previous;
 };
 
+/* What only a window of the kernel's code has. See kernel_mode.h and kernel_memory.h. */
+struct kernel_state {
+	struct address_range stack; /* Where the stack pointer may be, the end included. */
+	struct address_range thunks[N_THUNK_RANGES];
+	struct address_range text;
+	__u64 rsp_before_thunk;
+	__u32 n_before_thunk;	    /* Branches, with the one that entered it. */
+	__u32 saved_registers_size; /* Of those of user mode, above `stack`. */
+	__u32 system_flags;
+	__u32 is_in_thunk;
+	struct address_range disturbed[16]; /* By enum disturbed. */
+};
+
+_Static_assert(N_DISTURBED <= 16, "each needs its range");
+
 struct machine {
 	__u64 ip; /* While an instruction runs, the address of the next. */
 	__u64 operand_address;
-	__u32 budget; /* Instructions that are left. */
+	__u64 code_half; /* The upper bits of its addresses: 0, or all ones in the kernel. */
+	__u32 budget;	 /* Instructions that are left. */
 	__u32 n_branches;
 	__u32 n_calls; /* That have not returned. */
 	__u32 n_decoded;
@@ -98,6 +115,8 @@ struct machine {
 	struct ranges ranges;
 	__u64 accuracy;
 	struct real real_a, real_b; /* Here because BPF's stack is small. */
+
+	struct kernel_state kernel;
 
 	struct hints hints;
 	__u16 decoded_hints[4096]; /* By hash: perhaps an index in `decoded`. */

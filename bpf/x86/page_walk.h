@@ -58,6 +58,9 @@ INLINE __u64 physical_address(__u64 entry)
 
 INLINE bool is_ram(__u64 physical)
 {
+	for (int i = 0; i < N_RAM_HOLES; i++)
+		if (physical - settings.ram_holes[i].start < settings.ram_holes[i].size)
+			return false;
 	return physical >= FIRST_RAM && physical < settings.ram_end;
 }
 
@@ -80,7 +83,7 @@ INLINE __u64 walk(__u64 table, __u64 address)
 			return 0;
 		if (shift == PAGE_SHIFT || (shift <= GIANT_SHIFT && entry & PTE_HUGE))
 			return blend(within, address, entry);
-		if (physical_address(entry) >= settings.ram_end)
+		if (physical_address(entry) - FIRST_RAM >= settings.ram_end - FIRST_RAM)
 			return 0;
 		rights = entry | ~PTE_ACCESS;
 		table = calibration.direct_map + physical_address(entry);
@@ -92,6 +95,13 @@ INLINE __u64 walk(__u64 table, __u64 address)
 INLINE __u64 user_address_bits(void)
 {
 	return calibration.top_shift + LEVEL_BITS - 1;
+}
+
+/* From an entry of the page tables to one that window/page.h describes. */
+INLINE __u64 page_rights(__u64 entry)
+{
+	return physical_address(entry) | PAGE_READABLE |
+	       is_nonzero(entry & PTE_WRITABLE) * PAGE_WRITABLE | (~entry >> 63) * PAGE_EXECUTABLE;
 }
 
 /* Returns the entry that window/page.h describes. */
@@ -108,8 +118,18 @@ INLINE __u64 check_user_page(__u64 table, __u64 address)
 		return END_PROTECTED_PAGE;
 	if (entry & PTE_UNCACHED || !is_ram(physical_address(entry)))
 		return END_DEVICE_MEMORY;
-	return physical_address(entry) | PAGE_READABLE |
-	       is_nonzero(entry & PTE_WRITABLE) * PAGE_WRITABLE | (~entry >> 63) * PAGE_EXECUTABLE;
+	return page_rights(entry);
+}
+
+/*
+ * Where the running @task's CPU has its own variables. BPF could name them only on kernels that
+ * list data in kallsyms. But every task points to its CPU's run queue, which is one of them.
+ */
+INLINE __u64 cpu_variables(struct task_struct___x86 *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	return pointer_value(&task->se.cfs_rq->rq) - settings.run_queue_offset;
 }
 
 /* Our reads would trip a data watchpoint, whether it is the thread's own or the whole CPU's. */
@@ -119,7 +139,7 @@ INLINE bool has_watchpoint(struct task_struct___x86 *task)
 
 	if (!bpf_core_field_exists(task->se.cfs_rq))
 		return true;
-	dr7 = read_kernel_word(pointer_value(&task->se.cfs_rq->rq) + settings.dr7_offset);
+	dr7 = read_kernel_word(cpu_variables(task) + settings.dr7_offset);
 	for (int i = 0; i < 4; i++)
 		armed |= (dr7 >> 2 * i & 3) * (dr7 >> (16 + 4 * i) & 3);
 	return armed;

@@ -3,6 +3,7 @@
 
 #include "basic.h"
 #include "bits.h"
+#include "kernel_mode.h"
 
 enum loop_opcode {
 	LOOP_WHILE_UNEQUAL,
@@ -55,7 +56,17 @@ OUTLINE int execute_system(struct machine *m, const struct instruction *in)
 		put(m, AH, 1, unknown_from(ORIGIN_OPAQUE));
 		return GO_ON;
 	case OP_PUSH_FLAGS:
-		return push(m, unknown_from(ORIGIN_OPAQUE));
+		return push(m, m->code_half ? saved_flags(m) : unknown_from(ORIGIN_OPAQUE));
+	case OP_READ_KEY_RIGHTS:
+		if (!m->code_half)
+			return END_UNSUPPORTED;
+		put_register(m, RAX, 4, get_word(m, KEY_RIGHTS_AT));
+		put_word(m, RDX, known(0));
+		return GO_ON;
+	case OP_SYSTEM_FLAGS:
+		return execute_system_flags(m, in);
+	case OP_PRIVILEGED:
+		return m->code_half ? in->form.variant : END_UNSUPPORTED;
 	case OP_TIMESTAMP:
 		value = unknown_from(ORIGIN_ENVIRONMENT);
 		put_register(m, RAX, 4, value);

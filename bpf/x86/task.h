@@ -22,16 +22,22 @@ struct sched_entity___x86 {
 struct thread_struct___x86 {
 	unsigned long fsbase;
 	unsigned long gsbase;
+	__u32 pkru;
 };
 
 struct mm_struct___x86 {
 	void *pgd;
 	unsigned long start_stack;
+	struct {
+		__u16 pkey_allocation_map;
+	} context;
 };
 
 struct task_struct___x86 {
 	struct sched_entity___x86 se;
+	void *stack;
 	struct mm_struct___x86 *mm;
+	struct mm_struct___x86 *active_mm;
 	int tgid;
 	unsigned int in_execve : 1;
 	unsigned long sas_ss_sp;

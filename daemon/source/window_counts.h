@@ -3,25 +3,31 @@
 
 #include "record.h"
 #include "util.h"
+#include "window/window_end.h"
 
-#define WINDOW_ENDS_MAX 32
+/* The ends of user mode's windows are counted first, and then those of the kernel's. */
+#define N_COUNTED_ENDS (N_USER_ENDS + N_WINDOW_ENDS)
 
 struct window_counts {
 	uint64_t n_windows;
 	uint64_t n_instructions;
-	uint64_t ends[WINDOW_ENDS_MAX];
+	uint64_t ends[N_COUNTED_ENDS];
 };
 
 static inline void window_counts_add(struct window_counts *counts,
 				     const struct sample_record *record)
 {
-	if (!(record->flags & RECORD_WINDOW) || record->flags & RECORD_KERNEL ||
-	    record->window_end >= WINDOW_ENDS_MAX)
+	size_t end = record->window_end + (record->flags & RECORD_KERNEL ? N_USER_ENDS : 0);
+
+	/* With `kernel_branches = no`, a sample of the kernel has neither instructions nor an end.
+	 */
+	if (!(record->flags & RECORD_WINDOW) || end >= N_COUNTED_ENDS ||
+	    (record->window_end == END_BUDGET && record->n_instructions == 0))
 		return;
 	counts->n_windows++;
 	counts->n_instructions += record->n_instructions;
-	counts->ends[record->window_end]++;
+	counts->ends[end]++;
 }
 
-/* The key in `status` for a record's `window_end`, or NULL past the last reason. */
-const char *window_end_name(unsigned int end);
+/* The key in `status` for an index of `ends`, or NULL past the last. */
+const char *window_end_name(unsigned int index);

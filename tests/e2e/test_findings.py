@@ -130,8 +130,9 @@ def test_an_owner_learns_where_the_kernel_was_entered(shown):
 def test_others_learn_only_what_follows_from_totals(shown):
     pids = [shown.pid_shown, sampled(shown, shown.overheads, "read")]
     for pid, kind in zip(pids, ["mispredictions", "kernel_time"]):
-        (finding,) = as_nobody(shown, f"/v1/processes/{pid}/findings")["findings"]
-        assert (finding["kind"], finding["place"]) == (kind, None)
+        found = as_nobody(shown, f"/v1/processes/{pid}/findings")["findings"]
+        assert kind in {each["kind"] for each in found}
+        assert all(each["place"] is None for each in found)
 
 
 def test_hardware_is_believed_and_the_model_agrees_with_it(test_data, start_daemon, scratch):

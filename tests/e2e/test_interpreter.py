@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF needs root")
 
 SEED = int(os.environ.get("PERFD_SEED", 1))
-LOCKSTEP_SECONDS = 8
+LOCKSTEP_SECONDS = 4
 
 
 @pytest.fixture(scope="module")

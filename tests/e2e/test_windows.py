@@ -157,17 +157,3 @@ def test_32_bit_code_is_counted_but_not_interpreted(perfd, build, spawn):
     first = perfd.wait_for_samples(child.pid, 1)
     later = perfd.wait_for_samples(child.pid, first["samples"] + ENOUGH)
     assert later["branches"] == first["branches"]
-
-
-def test_only_samples_of_user_code_are_windows(perfd, spawn):
-    path = f"/v1/processes/{spawn('dd', 'if=/dev/urandom', 'of=/dev/null', 'bs=1M').pid}"
-    wait_for(lambda: perfd.get(path)["kernel_samples"] > 10 * ENOUGH, "kernel samples")
-
-    # Its saved registers always point to user code. Only the interrupted ones tell.
-    process = perfd.get(path)
-    assert process["samples"] < ENOUGH
-    assert process["branches"]["total"] <= 1024 * process["samples"]
-
-    status = perfd.get("/v1/status")
-    software = status["software"]
-    assert sum(software["ends"].values()) == software["windows"] == status["user_samples"]

@@ -125,6 +125,9 @@ static const char *check_registers(struct checker *c, const struct effects *effe
 	const uint64_t hidden = unknown_from(ORIGIN_HIDDEN_REGISTER).unknown;
 	struct machine *m = c->m;
 
+	/* These leave their register alone if they find no bit. */
+	if (c->real.mnemonic == ZYDIS_MNEMONIC_BSF || c->real.mnemonic == ZYDIS_MNEMONIC_BSR)
+		overwritten = 0;
 	for (unsigned int i = 0; i < 16; i++) {
 		struct value value = get_word(m, GENERAL_AT(i));
 
@@ -203,7 +206,7 @@ static const char *check(struct checker *c, bool is_valid)
 		return "type of branch";
 
 	native_start(c->m, &c->regs);
-	if (native_decode(c->m, &in)) {
+	if (native_decode(c->m, &in) || in.form.operation == OP_PRIVILEGED) {
 		c->unsupported += is_valid;
 		return NULL;
 	}

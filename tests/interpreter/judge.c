@@ -2,20 +2,18 @@
 
 int catch_up(struct tracee *tracee, struct machine *m, const struct instruction *in)
 {
-	bool is_string =
-		in->form.operation >= OP_COPY_STRING && in->form.operation <= OP_SCAN_STRING;
 	int signal;
 
 	do
 		signal = tracee_step(tracee);
-	while (!signal && is_string && tracee->regs.rip == in->address &&
+	while (!signal && is_string(in) && tracee->regs.rip == in->address &&
 	       (tracee->regs.rcx > get_word(m, RCX).bits || m->ip != in->address));
 	return signal;
 }
 
 static bool word_agrees(struct value ours, uint64_t real, const char *what, uint64_t which)
 {
-	for (int shift = 0; shift < 64; shift += 8) {
+	for (int shift = 0; shift < 64 && ours.bits != real; shift += 8) {
 		if (ours.unknown >> shift & 0xff || !((ours.bits ^ real) >> shift & 0xff))
 			continue;
 		fprintf(stderr,
@@ -26,38 +24,44 @@ static bool word_agrees(struct value ours, uint64_t real, const char *what, uint
 	return true;
 }
 
-bool registers_agree(struct tracee *tracee, struct machine *m)
+bool registers_agree(struct user_regs_struct *regs, struct machine *m)
 {
-	uint64_t known_flags = ALL_FLAGS & ~m->unknown_flags, eflags = tracee->regs.eflags;
+	uint64_t known_flags = ALL_FLAGS & ~m->unknown_flags, eflags = regs->eflags;
 
 	for (unsigned int i = 0; i < 16; i++)
-		if (!word_agrees(get_word(m, GENERAL_AT(i)), *general_register(&tracee->regs, i),
-				 "register", i))
+		if (!word_agrees(get_word(m, GENERAL_AT(i)), *general_register(regs, i), "register",
+				 i))
 			return false;
-	return word_agrees(known(m->ip), tracee->regs.rip, "ip", 0) &&
+	return word_agrees(known(m->ip), regs->rip, "ip", 0) &&
 	       word_agrees(known(get_flags(m) & known_flags),
 			   flags_from_eflags(eflags) & known_flags, "flag set", known_flags) &&
 	       word_agrees(known(m->backward), eflags >> EFLAGS_DIRECTION_BIT & 1, "direction", 0);
 }
 
-bool vectors_agree(const struct tracee *tracee, struct machine *m)
+bool vector_state_agrees(struct vector_state *state, struct machine *m)
 {
-	struct vector_state state;
 	const uint8_t *real;
 
-	tracee_get_vectors(tracee, &state);
 	for (unsigned int i = 0; i < N_VECTORS; i++)
 		for (unsigned int offset = 0; m->live_vectors >> i & 1 && offset < VECTOR_SIZE;
 		     offset += 8)
-			if ((real = vector_word(&state, i, offset)) &&
+			if ((real = vector_word(state, i, offset)) &&
 			    !word_agrees(get_word(m, VECTOR_AT(i) + offset), WORD(real),
 					 "vector and offset", i << 8 | offset))
 				return false;
 	for (unsigned int i = 0; i < 8; i++)
-		if ((real = mask_word(&state, i)) &&
+		if ((real = mask_word(state, i)) &&
 		    !word_agrees(get_word(m, MASK_AT(i)), WORD(real), "mask", i))
 			return false;
 	return true;
+}
+
+bool vectors_agree(const struct tracee *tracee, struct machine *m)
+{
+	struct vector_state state;
+
+	tracee_get_vectors(tracee, &state);
+	return vector_state_agrees(&state, m);
 }
 
 bool line_agrees(const struct tracee *tracee, struct machine *m, unsigned int slot)

@@ -3,8 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <err.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "source/live/software.h"
 
@@ -13,6 +15,7 @@
 struct loaded {
 	int program_fd;
 	int rings_fd;
+	bool takes_kernel;
 	struct perf_buffer *buffer;
 	void (*on_window)(const struct sample_record *record, void *context);
 	void *context;
@@ -33,7 +36,8 @@ static enum bpf_perf_event_ret on_event(void *context, int cpu, struct perf_even
 	const struct sample_record *record = (const void *)(header + 1);
 	struct loaded *loaded = context;
 
-	if (header->type == PERF_RECORD_SAMPLE && !(record->flags & RECORD_KERNEL))
+	if (header->type == PERF_RECORD_SAMPLE &&
+	    (loaded->takes_kernel || !(record->flags & RECORD_KERNEL)))
 		loaded->on_window(record, loaded->context);
 	return LIBBPF_PERF_EVENT_CONT;
 }
@@ -59,7 +63,7 @@ static struct perf_buffer *open_rings(struct loaded *loaded)
 				    &options);
 }
 
-struct loaded *loaded_new(unsigned int window_instructions,
+struct loaded *loaded_new(const struct source_settings *settings,
 			  void (*on_window)(const struct sample_record *record, void *context),
 			  void *context)
 {
@@ -68,10 +72,10 @@ struct loaded *loaded_new(unsigned int window_instructions,
 
 	if (!loaded)
 		err(EXIT_FAILURE, "malloc");
-	*loaded = (struct loaded){ .on_window = on_window, .context = context };
-	loaded->program_fd = software_program_load(
-		&(struct source_settings){ .window_instructions = window_instructions },
-		share_rings, loaded, &why);
+	*loaded = (struct loaded){ .on_window = on_window,
+				   .context = context,
+				   .takes_kernel = settings->kernel_branches };
+	loaded->program_fd = software_program_load(settings, share_rings, loaded, &why);
 	if (loaded->program_fd < 0)
 		errx(EXIT_FAILURE, "%s", why);
 	loaded->buffer = open_rings(loaded);
@@ -106,6 +110,46 @@ void loaded_drain(struct loaded *loaded)
 	perf_buffer__consume(loaded->buffer);
 }
 
+static pid_t start_stopped(char **command)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+		raise(SIGSTOP);
+		execvp(command[0], command);
+		err(127, "%s", command[0]);
+	}
+	if (child < 0 || waitpid(child, NULL, WUNTRACED) < 0)
+		err(EXIT_FAILURE, "fork");
+	return child;
+}
+
+int loaded_run(struct loaded *loaded, unsigned int hz, char **command)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_S / hz,
+		.disabled = 1,
+		.enable_on_exec = 1,
+		.inherit = 1,
+	};
+	pid_t child = start_stopped(command);
+	CLEANUP(closep) int event = loaded_attach(loaded, &attr, child);
+	int status;
+
+	kill(child, event < 0 ? SIGKILL : SIGCONT);
+	if (event < 0)
+		errx(EXIT_FAILURE, "cannot sample: %s", strerror(-event));
+	while (waitpid(child, &status, WNOHANG) == 0) {
+		usleep(20000);
+		loaded_drain(loaded);
+	}
+	loaded_drain(loaded);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
 unsigned int loaded_verified_instructions(const struct loaded *loaded)
 {
 	struct bpf_prog_info info = { 0 };
@@ -113,4 +157,17 @@ unsigned int loaded_verified_instructions(const struct loaded *loaded)
 
 	bpf_obj_get_info_by_fd(loaded->program_fd, &info, &size);
 	return info.verified_insns;
+}
+
+void print_window_counts(const struct window_counts *counts, uint64_t busy_ns)
+{
+	const char *separator = "";
+
+	printf("\"windows\": %lu, \"instructions\": %lu, \"busy_ns\": %lu, \"ends\": {",
+	       counts->n_windows, counts->n_instructions, busy_ns);
+	for (int end = 0; window_end_name(end); end++)
+		if (counts->ends[end])
+			printf("%s\"%s\": %lu", EXCHANGE(separator, ", "), window_end_name(end),
+			       counts->ends[end]);
+	printf("}");
 }

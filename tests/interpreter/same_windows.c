@@ -80,7 +80,9 @@ int main(int argc, char **argv)
 	if (argc < 4 || parse_number(argv[1], 0, UINT64_MAX, &random) < 0 ||
 	    parse_number(argv[2], 1, UINT64_MAX, &windows) < 0)
 		errx(2, "usage: same_windows SEED WINDOWS COMMAND...");
-	loaded = loaded_new(WINDOW_INSTRUCTIONS_DEFAULT, compare_window, &c);
+	loaded = loaded_new(
+		&(struct source_settings){ .window_instructions = WINDOW_INSTRUCTIONS_DEFAULT },
+		compare_window, &c);
 	stay_on_this_cpu();
 
 	for (uint64_t i = 0; i < windows; i++) {

@@ -91,12 +91,18 @@ static uint64_t random_pointer(struct bench *b)
 	return DATA + (one_in(&b->random, 2) ? offset & -64 : offset);
 }
 
+/* These end any window of user mode. */
+static bool never_runs(enum operation operation)
+{
+	return operation >= OP_MOVE_SEGMENT_BASE && operation <= OP_END;
+}
+
 /* Evens out the forms, of which some are thousands of times likelier than others. */
 static bool is_wanted(struct bench *b, const struct form *form)
 {
 	uint64_t hash = 0, *count;
 
-	if (form->operation == OP_END || form->operation == OP_MOVE_SEGMENT_BASE)
+	if (never_runs(form->operation))
 		return false;
 	for (size_t i = 0; i < sizeof(*form); i += 8) {
 		hash += WORD((const uint8_t *)form + i);
@@ -240,7 +246,7 @@ static bool outcome_agrees(struct bench *b, const struct instruction *in)
 			memcpy(data + offset, (void *)(DATA + offset), LINE_SIZE);
 	}
 	b->compared[in->form.operation]++;
-	return registers_agree(&b->tracee, b->m) && vectors_agree(&b->tracee, b->m) &&
+	return registers_agree(&b->tracee.regs, b->m) && vectors_agree(&b->tracee, b->m) &&
 	       memory_agrees(&b->tracee, b->m) && memcmp(data, (void *)DATA, sizeof(data)) == 0;
 }
 
@@ -292,8 +298,7 @@ int main(int argc, char **argv)
 
 	for (int operation = 0; operation < OP_NONE; operation++) {
 		compared += b.compared[operation];
-		n_untested += !b.compared[operation] && operation != OP_END &&
-			      operation != OP_MOVE_SEGMENT_BASE;
+		n_untested += !b.compared[operation] && !never_runs(operation);
 	}
 	printf("{\"compared\": %lu, \"faults\": %lu, \"not_on_this_cpu\": %lu, "
 	       "\"untested_operations\": %lu, \"missing_features\": %u, \"disagreements\": %lu}\n",

@@ -47,6 +47,13 @@ size_t tracee_read(const struct tracee *tracee, void *buffer, uint64_t address, 
 	return MAX(n, 0);
 }
 
+void tracee_write(const struct tracee *tracee, uint64_t address, const void *buffer, size_t size)
+{
+	struct iovec local = { (void *)buffer, size }, remote = { (void *)address, size };
+
+	must(process_vm_writev(tracee->tid, &local, 1, &remote, 1, 0), "process_vm_writev");
+}
+
 static uint64_t check_page(struct host *host, uint64_t address)
 {
 	struct tracee *tracee = (struct tracee *)host;
@@ -201,18 +208,66 @@ void tracee_deinit(struct tracee *tracee)
 	free(tracee->mappings);
 }
 
-int tracee_step(struct tracee *tracee)
+bool is_fault(int signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+/* Returns the signal that has stopped it again, or 0 for a trap. */
+static int go_on(struct tracee *tracee, enum __ptrace_request how)
 {
 	int status;
 
 	/* An interrupt that was still pending stops it once without a step. */
 	do {
-		must(ptrace(PTRACE_SINGLESTEP, tracee->tid, 0, 0), "PTRACE_SINGLESTEP");
+		must(ptrace(how, tracee->tid, 0, 0), "ptrace");
 		must(waitpid(tracee->tid, &status, __WALL), "waitpid");
 	} while (status >> 16);
 	must(ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->regs), "PTRACE_GETREGS");
-	tracee->signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-	return tracee->signal;
+	return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+}
+
+int tracee_step(struct tracee *tracee)
+{
+	int signal = go_on(tracee, PTRACE_SINGLESTEP);
+
+	tracee->signal = signal ?: tracee->signal;
+	return signal;
+}
+
+int tracee_run_to_trap(struct tracee *tracee)
+{
+	int signal;
+
+	while ((signal = go_on(tracee, PTRACE_CONT)) && !is_fault(signal))
+		tracee->signal = signal;
+	return signal;
+}
+
+uint64_t tracee_system_call(struct tracee *tracee, const uint64_t call[5])
+{
+	const long syscall_and_trap = 0xcc050f;
+	struct user_regs_struct saved = tracee->regs, *regs = &tracee->regs;
+	long code = ptrace(PTRACE_PEEKTEXT, tracee->tid, saved.rip & -8, 0);
+	uint64_t result;
+
+	must(ptrace(PTRACE_POKETEXT, tracee->tid, saved.rip & -8, syscall_and_trap), "ptrace");
+	regs->rip &= -8;
+	regs->rax = call[0];
+	regs->rdi = call[1];
+	regs->rsi = call[2];
+	regs->rdx = call[3];
+	regs->r10 = call[4];
+	regs->r8 = -1;
+	regs->r9 = 0;
+	tracee_set_registers(tracee);
+	tracee_run_to_trap(tracee);
+	result = regs->rax;
+
+	must(ptrace(PTRACE_POKETEXT, tracee->tid, saved.rip & -8, code), "ptrace");
+	*regs = saved;
+	tracee_set_registers(tracee);
+	return result;
 }
 
 void tracee_set_registers(const struct tracee *tracee)

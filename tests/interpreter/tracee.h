@@ -26,6 +26,8 @@ struct vector_state {
 	size_t size;
 };
 
+bool is_fault(int signal);
+
 /* Keeps us and our children on one CPU, where stepping is fastest and rseq stays still. */
 void stay_on_this_cpu(void);
 
@@ -43,6 +45,14 @@ void tracee_deinit(struct tracee *tracee);
 
 /* Runs one instruction, and updates `regs`. Returns 0, or the signal that came instead. */
 int tracee_step(struct tracee *tracee);
+
+/* Runs it until an int3, and updates `regs`. Returns 0, or the signal of a fault. Others wait. */
+int tracee_run_to_trap(struct tracee *tracee);
+
+/* Has it make a system call: the number and four arguments, after which come -1 and 0. */
+uint64_t tracee_system_call(struct tracee *tracee, const uint64_t call[5]);
+
+void tracee_write(const struct tracee *tracee, uint64_t address, const void *buffer, size_t size);
 
 /* Returns how many bytes it could read. */
 size_t tracee_read(const struct tracee *tracee, void *buffer, uint64_t address, size_t size);

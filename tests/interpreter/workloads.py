@@ -15,7 +15,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 INPUTS = HERE / "workloads"
 LOCKSTEP = ["gzip", "sqlite3", "python", "lua", "gcc", "zstd", "sort", "node"]
-LONG_RUN_WINDOWS = 100_000
+LONG_RUN_WINDOWS = 1_000_000
 
 
 def text_file(folder):

@@ -3,6 +3,7 @@
 #include "mnemonics.h"
 #include "record.h"
 #include "util.h"
+#include "window/window_end.h"
 #include "x86/arena.h"
 
 #define ANY_WRITE ZYDIS_OPERAND_ACTION_MASK_WRITE
@@ -476,6 +477,32 @@ static uint8_t flags_written(const ZydisAccessedFlags *flags)
 	return ours;
 }
 
+/* Why an instruction that only the kernel runs ends a window there, or else GO_ON. */
+static enum window_end privileged_end(const struct decoded *d)
+{
+	const ZydisDecodedInstruction *in = &d->instruction;
+
+	if (in->meta.category == ZYDIS_CATEGORY_IO ||
+	    in->meta.category == ZYDIS_CATEGORY_IOSTRINGOP)
+		return END_PORT_IO;
+	if (in->mnemonic == ZYDIS_MNEMONIC_MOV && d->all[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    d->all[0].reg.value == ZYDIS_REGISTER_CR3)
+		return END_ADDRESS_SPACE_SWITCH;
+	switch (in->mnemonic) {
+	case ZYDIS_MNEMONIC_CLI:
+	case ZYDIS_MNEMONIC_STI:
+	case ZYDIS_MNEMONIC_CLAC:
+	case ZYDIS_MNEMONIC_STAC:
+		return GO_ON;
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_VMCALL:
+	case ZYDIS_MNEMONIC_VMMCALL:
+		return END_PRIVILEGED;
+	default:
+		return in->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ? END_PRIVILEGED : GO_ON;
+	}
+}
+
 struct form describe(const uint8_t *bytes, size_t size)
 {
 	const struct form none = { .operation = OP_NONE };
@@ -484,6 +511,8 @@ struct form describe(const uint8_t *bytes, size_t size)
 
 	if (!decode(bytes, size, &d))
 		return none;
+	if (privileged_end(&d))
+		return (struct form){ .operation = OP_PRIVILEGED, .variant = privileged_end(&d) };
 	d.n_visible = 0;
 	d.memory = NULL;
 	memset(d.operands, 0, sizeof(d.operands));

@@ -71,8 +71,39 @@ static int find_ram_end(__u64 *ret)
 	return 0;
 }
 
-/* Returns where a per-CPU variable lies within each CPU's area, or -ENOENT. */
-static int64_t per_cpu_offset(const struct btf *btf, const char *name)
+static void note_ram_hole(struct machine_settings *settings, struct address_range hole)
+{
+	struct address_range *smallest = settings->ram_holes;
+
+	for (size_t i = 1; i < N_RAM_HOLES; i++)
+		if (settings->ram_holes[i].size < smallest->size)
+			smallest = &settings->ram_holes[i];
+	if (hole.size > smallest->size)
+		*smallest = hole;
+}
+
+/*
+ * Devices and persistent memory may lie between two stretches of RAM. Without CAP_SYS_ADMIN the
+ * file gives every address as 0.
+ */
+static void find_ram_holes(struct machine_settings *settings)
+{
+	CLEANUP(fclosep) FILE *file = fopen("/proc/iomem", "re");
+	uint64_t last_end = 0;
+	char line[256], *rest;
+
+	while (file && fgets(line, sizeof(line), file)) {
+		uint64_t start = strtoull(line, &rest, 16);
+
+		if (*rest != '-' || !strstr(rest, " : System RAM") || start < last_end)
+			continue;
+		note_ram_hole(settings, (struct address_range){ last_end, start - last_end });
+		last_end = strtoull(rest + 1, NULL, 16) + 1;
+	}
+	settings->knows_ram_holes = last_end > 1;
+}
+
+const struct btf_var_secinfo *machine_per_cpu_variable(const struct btf *btf, const char *name)
 {
 	int section_id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
 	const struct btf_type *section = section_id > 0 ? btf__type_by_id(btf, section_id) : NULL;
@@ -82,19 +113,15 @@ static int64_t per_cpu_offset(const struct btf *btf, const char *name)
 
 		if (streq(btf__name_by_offset(btf, btf__type_by_id(btf, variable->type)->name_off),
 			  name))
-			return variable->offset;
+			return variable;
 	}
-	return -ENOENT;
+	return NULL;
 }
 
-/*
- * BPF could name cpu_dr7 only on kernels that list data in kallsyms. But every task points to its
- * CPU's run queue, which lies at a fixed distance.
- */
 static int read_kernel_layout(struct machine_settings *settings, const char **ret_why)
 {
 	CLEANUP(btf__freep) struct btf *btf = btf__load_vmlinux_btf();
-	int64_t dr7, run_queue;
+	const struct btf_var_secinfo *dr7, *run_queue;
 
 	if (!btf)
 		return refuse(-ENOENT,
@@ -105,11 +132,12 @@ static int read_kernel_layout(struct machine_settings *settings, const char **re
 			-EOPNOTSUPP,
 			"the kernel is too old for the software source. Use Linux 5.17 or later",
 			ret_why);
-	dr7 = per_cpu_offset(btf, "cpu_dr7");
-	run_queue = per_cpu_offset(btf, "runqueues");
-	if (dr7 < 0 || run_queue < 0)
+	dr7 = machine_per_cpu_variable(btf, "cpu_dr7");
+	run_queue = machine_per_cpu_variable(btf, "runqueues");
+	if (!dr7 || !run_queue)
 		return refuse(-EOPNOTSUPP, NEEDS_RUN_QUEUES, ret_why);
-	settings->dr7_offset = dr7 - run_queue;
+	settings->dr7_offset = dr7->offset;
+	settings->run_queue_offset = run_queue->offset;
 	settings->has_direct_loads =
 		btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
 	return 0;
@@ -127,6 +155,7 @@ int machine_examine(struct machine_settings *settings, const char **ret_why)
 			      "/proc/zoneinfo does not say where RAM ends. "
 			      "Mount /proc, without subset=pid",
 			      ret_why);
+	find_ram_holes(settings);
 	settings->encryption_bit = encryption_bit();
 	settings->missing_features = cpu_missing_features();
 	return read_kernel_layout(settings, ret_why);

@@ -8,7 +8,10 @@
 #include "util.h"
 #include "x86/calibration.h"
 
-/* Fills in all of @settings but the window's length. */
+struct btf;
+struct btf_var_secinfo;
+
+/* Fills in all of @settings but what the configuration sets. */
 int machine_examine(struct machine_settings *settings, const char **ret_why);
 
 /*
@@ -16,6 +19,9 @@ int machine_examine(struct machine_settings *settings, const char **ret_why);
  * through them. @found is that program's variable.
  */
 int machine_calibrate(int program_fd, const struct calibration *found, const char **ret_why);
+
+/* Where the variable of that @name lies among each CPU's own, or NULL. */
+const struct btf_var_secinfo *machine_per_cpu_variable(const struct btf *btf, const char *name);
 
 static inline int refuse(int error, const char *why, const char **ret_why)
 {

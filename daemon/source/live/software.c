@@ -1,15 +1,17 @@
 #include "source/live/software.h"
 
+#include "source/live/kernel_windows.h"
 #include "source/live/machine.h"
-#include "window/window_end.h"
 
-#define WINDOW_END_KEY(name, key) key,
+#define USER_KEY(name, user_key, kernel_key) user_key,
+#define KERNEL_KEY(name, user_key, kernel_key) kernel_key,
 
-const char *window_end_name(unsigned int end)
+const char *window_end_name(unsigned int index)
 {
-	static const char *const names[] = { WINDOW_ENDS(WINDOW_END_KEY) };
+	static const char *const names[N_COUNTED_ENDS] = { WINDOW_ENDS(USER_KEY) WINDOW_ENDS(
+		KERNEL_KEY) KERNEL_WINDOW_ENDS(KERNEL_KEY) };
 
-	return end < ARRAY_SIZE(names) ? names[end] : NULL;
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
 }
 
 #ifdef __x86_64__
@@ -46,7 +48,8 @@ int software_program_load(const struct source_settings *wanted,
 			  const char **ret_why)
 {
 	CLEANUP(software_bpf__destroyp) struct software_bpf *skeleton = NULL;
-	struct machine_settings settings = { .window_instructions = wanted->window_instructions };
+	struct machine_settings settings = { .window_instructions = wanted->window_instructions,
+					     .kernel_branches = wanted->kernel_branches };
 	int r = machine_examine(&settings, ret_why);
 
 	if (r < 0)
@@ -56,6 +59,8 @@ int software_program_load(const struct source_settings *wanted,
 		return refuse(-errno, explain_load_failure(-errno), ret_why);
 	skeleton->rodata->settings = settings;
 	skeleton->rodata->takes_stacks = wanted->stacks;
+	bpf_program__set_autoload(skeleton->progs.find_symbol, settings.kernel_branches);
+	bpf_program__set_autoload(skeleton->progs.measure_interrupt, settings.kernel_branches);
 
 	r = bpf_map__set_max_entries(skeleton->maps.machines, libbpf_num_possible_cpus());
 	if (r == 0)
@@ -68,6 +73,14 @@ int software_program_load(const struct source_settings *wanted,
 			      &skeleton->bss->calibration, ret_why);
 	if (r < 0)
 		return r;
+	if (settings.kernel_branches)
+		kernel_windows_prepare(&settings,
+				       &(struct kernel_probes){
+					       bpf_program__fd(skeleton->progs.find_symbol),
+					       bpf_program__fd(skeleton->progs.measure_interrupt),
+					       &skeleton->bss->symbol_query,
+					       &skeleton->bss->kernel_calibration,
+				       });
 
 	/* The program holds its maps. libbpf's copy of it all would take a megabyte. */
 	r = fcntl(bpf_program__fd(skeleton->progs.sample_window), F_DUPFD_CLOEXEC, 0);

@@ -8,9 +8,9 @@ INLINE __u64 host_page(struct machine *m, __u64 address)
 	return address ^ m->host;
 }
 
-INLINE bool host_read(struct machine *m, void *line, __u64 address)
+INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry)
 {
-	return __builtin_memcpy(line, (void *)address, LINE_SIZE);
+	return __builtin_memcpy(cell(m, at), (void *)address, LINE_SIZE);
 }
 
 int (*const handlers[])(struct machine *m, const struct instruction *in) = {

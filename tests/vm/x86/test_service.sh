@@ -62,7 +62,8 @@ test_regions_are_read() {
 test_a_member_records_a_command() {
 	use_service
 	install -d -o $MEMBER output
-	as_member /usr/bin/perfctl record -F 499 --format bolt -o output/profile -- /tests/bin/service_load 100
+	as_member /usr/bin/perfctl record -F 499 --instructions 16 --format bolt -o output/profile \
+		-- /tests/bin/service_load 100
 	grep '^B ' output/profile
 }
 

@@ -73,7 +73,7 @@ check_kernel_code() {
 	spawn hazards vmap_lock >said
 	wait_for holds "/v1/processes/$!" '.kernel_samples > 200 and .samples < .kernel_samples / 4'
 	note "$(api "/v1/processes/$!" | jq -c '{samples, kernel_samples}')"
-	holds "/v1/processes/$!" '.branches.total <= 1024 * .samples'
+	holds "/v1/processes/$!" '.branches.total > 10 * .kernel_samples'
 	stop_child $!
 }
 
