@@ -6,6 +6,7 @@ import time
 from measure import percentile, table
 
 DAY_MS = 86400000
+N_TIMES = 3
 
 # These end once every reply has come, and a frame has been painted with them.
 WAIT = """const done = arguments[arguments.length - 1];
@@ -60,7 +61,7 @@ def time_views(browser, url):
         return run(CHANGE, place)
 
     rows = [
-        row(f"first view, {name}", [first_view(place) for _ in range(5)])
+        row(f"first view, {name}", [first_view(place) for _ in range(N_TIMES)])
         for name, place in [("as it opens", ""), ("of the week", "window=all")]
     ]
     for name, place in [
@@ -77,7 +78,7 @@ def time_views(browser, url):
         ("the week's branches", "window=7d&view=branches"),
         ("a day against the one before", "window=1d&compare=on"),
     ]:
-        rows.append(row(name, [change(place) for _ in range(5)]))
+        rows.append(row(name, [change(place) for _ in range(N_TIMES)]))
     table(["selection", "median ms", "worst ms"], rows)
 
 
