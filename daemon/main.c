@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "replay.h"
+#include "process/hosts.h"
 
 #define EXIT_USAGE 2
 #define STATUS_INTERVAL_US (10 * 1000 * 1000)

@@ -11,7 +11,7 @@
 
 #include "perfctl/output/show.h"
 #include "perfctl/tool.h"
-#include "perfctl/verb.h"
+#include "perfctl/complain.h"
 
 #define SOCKET_NAME "socket"
 

@@ -27,39 +27,13 @@ struct grammar {
 	size_t n_options, n_letters;
 };
 
-static void complain(const char *format, va_list arguments)
-{
-	fflush(stdout);
-	fputs("perfctl: ", stderr);
-	safe_vprint_line(stderr, format, arguments);
-}
-
-int cli_fail(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
-	return EXIT_FAILURE;
-}
-
-void cli_note(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
-}
-
 int cli_usage(const struct invocation *invocation, const char *format, ...)
 {
 	const struct verb *verb = invocation->verb;
 	va_list arguments;
 
 	va_start(arguments, format);
-	complain(format, arguments);
+	cli_vnote(format, arguments);
 	va_end(arguments);
 	fprintf(stderr, "Try 'perfctl %s%s--help'.\n", verb ? verb->name : "", verb ? " " : "");
 	return EXIT_USAGE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfctl/client.h"
+#include "perfctl/complain.h"
 
 #define EXIT_USAGE 2
 #define VERB_OPTIONS_MAX 48
@@ -93,7 +94,5 @@ int invocation_call_failed(const struct invocation *invocation);
 void verb_print_help(const struct verb *verb);
 void verb_print_common_options(void);
 
-/* These print one terminal-safe line to stderr. They return EXIT_FAILURE, EXIT_USAGE or nothing. */
-int cli_fail(const char *format, ...) PRINTF(1);
+/* Like cli_fail(), but it also points to --help, and returns EXIT_USAGE. */
 int cli_usage(const struct invocation *invocation, const char *format, ...) PRINTF(2);
-void cli_note(const char *format, ...) PRINTF(1);

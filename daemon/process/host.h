@@ -35,5 +35,3 @@ struct process_host {
 	/* How a reader finds the process's files. */
 	struct target (*target)(const struct process *process);
 };
-
-extern const struct process_host host_procfs, host_recorded;

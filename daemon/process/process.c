@@ -5,7 +5,6 @@
 
 #include "process/moved_text.h"
 #include "process/procfs.h"
-#include "process/table.h"
 
 #define RESCAN_INTERVAL_NS (10 * NS_PER_S)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
@@ -29,6 +28,30 @@ void process_unref(struct process *process)
 void process_set_comm(struct process *process, const char *comm)
 {
 	*(char *)mempcpy(process->comm, comm, strnlen(comm, sizeof(process->comm) - 1)) = '\0';
+}
+
+void process_move_to_queue(struct process *process, struct process **queue)
+{
+	if (process->queue)
+		DL_DELETE2(*process->queue, process, queue_prev, queue_next);
+	process->queue = queue;
+	if (queue)
+		DL_APPEND2(*queue, process, queue_prev, queue_next);
+}
+
+void process_set_exited(struct process *process, uint64_t time_ns)
+{
+	process->exited = true;
+	process->exit_ns = time_ns;
+	process->end_time_ms = process_table_time_ms(process->table, time_ns);
+}
+
+void process_mark_exited(struct process *process, uint64_t time_ns)
+{
+	if (process->exited || !process->listed)
+		return;
+	process_set_exited(process, time_ns);
+	process_move_to_queue(process, &process->table->leaving);
 }
 
 void process_set_start(struct process *process, uint64_t boottime_ns)
@@ -294,7 +317,7 @@ static void finish_scan(struct job *job, int result, const void *reply, int fd)
 		result = -ESRCH;
 
 	if (result == -ESRCH)
-		process_table_mark_exited(table, process, now_ns(CLOCK_MONOTONIC));
+		process_mark_exited(process, now_ns(CLOCK_MONOTONIC));
 	else if (result == 0 && process->next_scan_ns > process->image_ns + RESCAN_INTERVAL_NS)
 		apply_scan(process, scan, fd);
 	else if (result == 0 && process->next_scan_ns == 0)

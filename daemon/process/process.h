@@ -6,10 +6,7 @@
  */
 #pragma once
 
-#include "process/address_space.h"
-#include "process/cgroup.h"
-#include "reader/pool.h"
-#include "reader/target.h"
+#include "process/shared.h"
 
 #define ANCESTORS_MAX 3
 
@@ -93,6 +90,14 @@ struct target process_target(const struct process *process);
 
 /* A job, without its type, that touches the process's files. */
 struct job process_job(const struct process *process);
+
+/* @queue is one of its table's lists, or NULL. */
+void process_move_to_queue(struct process *process, struct process **queue);
+
+void process_set_exited(struct process *process, uint64_t time_ns);
+
+/* The same, unless it has exited already. It then waits for its last samples. */
+void process_mark_exited(struct process *process, uint64_t time_ns);
 
 void process_set_start(struct process *process, uint64_t boottime_ns);
 void process_set_comm(struct process *process, const char *comm);

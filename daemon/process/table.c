@@ -19,21 +19,12 @@ int process_table_init(struct process_table *table)
 	return table->anonymous_code ? 0 : -ENOMEM;
 }
 
-static void move_to_queue(struct process *process, struct process **queue)
-{
-	if (process->queue)
-		DL_DELETE2(*process->queue, process, queue_prev, queue_next);
-	process->queue = queue;
-	if (queue)
-		DL_APPEND2(*queue, process, queue_prev, queue_next);
-}
-
 static void forget(struct process_table *table, struct process *process)
 {
 	table->caps[process->queue == &table->exited ? CAP_EXITED_PROCESSES : CAP_PROCESSES].used--;
 	if (process_table_find(table, process->pid) == process)
 		HASH_DEL(table->by_pid, process);
-	move_to_queue(process, NULL);
+	process_move_to_queue(process, NULL);
 	DL_DELETE(table->all, process);
 	process->listed = false;
 	process_unref(process);
@@ -55,29 +46,13 @@ struct process *process_table_find(const struct process_table *table, pid_t pid)
 	return process;
 }
 
-static void set_exited(struct process *process, uint64_t time_ns)
-{
-	process->exited = true;
-	process->exit_ns = time_ns;
-	process->end_time_ms = process_table_time_ms(process->table, time_ns);
-}
-
-void process_table_mark_exited(struct process_table *table, struct process *process,
-			       uint64_t time_ns)
-{
-	if (process->exited || !process->listed)
-		return;
-	set_exited(process, time_ns);
-	move_to_queue(process, &table->leaving);
-}
-
 /* Any earlier holder of @pid must have exited. */
 static struct process *add(struct process_table *table, pid_t pid, uint64_t time_ns)
 {
 	struct process *earlier = process_table_find(table, pid), *process;
 
 	if (earlier) {
-		process_table_mark_exited(table, earlier, time_ns);
+		process_mark_exited(earlier, time_ns);
 		HASH_DEL(table->by_pid, earlier);
 	}
 	if (!cap_take(&table->caps[CAP_PROCESSES], 1))
@@ -113,7 +88,7 @@ static struct process *add_stranger(struct process_table *table, pid_t pid, uint
 	struct process *process = add(table, pid, time_ns);
 
 	if (process)
-		move_to_queue(process, &table->leaving);
+		process_move_to_queue(process, &table->leaving);
 	return process;
 }
 
@@ -234,7 +209,7 @@ static void take_leader_exit(struct process_table *table, const struct task_even
 		return;
 	process->leader_exited = true;
 	process->exit_ns = event->time_ns;
-	move_to_queue(process, &table->leaving);
+	process_move_to_queue(process, &table->leaving);
 }
 
 void process_table_take_task(struct process_table *table, const struct task_event *event)
@@ -269,7 +244,7 @@ void process_table_take_loss(struct process_table *table)
 		if (process->exited)
 			continue;
 		process_invalidate(process);
-		move_to_queue(process, &table->leaving);
+		process_move_to_queue(process, &table->leaving);
 	}
 }
 
@@ -286,7 +261,7 @@ static void retire(struct process_table *table, struct process *process)
 	while (!cap_take(cap, 1))
 		forget(table, table->exited);
 	table->caps[CAP_PROCESSES].used--;
-	move_to_queue(process, &table->exited);
+	process_move_to_queue(process, &table->exited);
 }
 
 static void check_liveness(struct process_table *table, struct process *process)
@@ -295,9 +270,9 @@ static void check_liveness(struct process_table *table, struct process *process)
 
 	/* Its last events may still be in the rings, so it retires a batch later. */
 	if (liveness == PROCESS_IS_GONE)
-		set_exited(process, process_table_now(table));
+		process_set_exited(process, process_table_now(table));
 	else if (liveness == PROCESS_CANNOT_TELL || !process->leader_exited)
-		move_to_queue(process, NULL);
+		process_move_to_queue(process, NULL);
 }
 
 void process_table_end_batch(struct process_table *table, uint64_t time_ns)
@@ -320,7 +295,7 @@ void process_table_finish(struct process_table *table)
 
 	DL_FOREACH (table->all, process)
 		if (process->leader_exited)
-			process_table_mark_exited(table, process, process->exit_ns);
+			process_mark_exited(process, process->exit_ns);
 	process_table_end_batch(table, table->latest_ns);
 }
 

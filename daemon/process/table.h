@@ -1,46 +1,7 @@
 /* Follows processes through fork, exec and exit, and remembers the latest that have exited. */
 #pragma once
 
-#include "process/host.h"
 #include "process/process.h"
-
-/* How later stages hear of what happens. */
-struct process_hooks {
-	void (*forked)(void *context, struct process *child, struct process *parent);
-
-	/* An exec: first while all is still as it was, then once `image_ns` is the new one. */
-	void (*leaving_image)(void *context, struct process *process);
-	void (*executed)(void *context, struct process *process);
-
-	void (*mapped)(void *context, struct process *process, const struct mapping *mapping);
-
-	/* process_scan() has ended, well or not. */
-	void (*scanned)(void *context, struct process *process);
-
-	/* Its last sample is in. Returns whether it is worth remembering. */
-	bool (*exited)(void *context, struct process *process);
-
-	void (*released)(void *context, struct process *process);
-};
-
-struct process_table {
-	const struct process_host *host;
-	struct cap *caps;
-	struct reader_pool *readers;
-	const struct process_hooks *hooks;
-	void *context;
-
-	struct process *all;	 /* Oldest first. */
-	struct process *by_pid;	 /* The newest of each pid. */
-	struct process *leaving; /* May have exited, or have samples still to come. */
-	struct process *exited;	 /* Longest ago first. */
-	struct cgroups cgroups;
-	struct code *anonymous_code;
-	uint64_t latest_ns;	 /* Of any event. */
-	uint64_t to_boottime_ns; /* From CLOCK_MONOTONIC. */
-	uint64_t to_realtime_ns;
-	uint64_t n_failed_allocations;
-};
 
 /* The caller has filled in the first group of fields. */
 int process_table_init(struct process_table *table);
@@ -69,18 +30,3 @@ void process_table_finish(struct process_table *table);
 
 /* What follows is from another recording, with pids and a clock of its own. */
 void process_table_restart(struct process_table *table);
-
-/* Now, on the samples' clock. */
-static inline uint64_t process_table_now(const struct process_table *table)
-{
-	return table->host->now_ns(table);
-}
-
-/* A time on the samples' clock as milliseconds since 1970. */
-static inline int64_t process_table_time_ms(const struct process_table *table, uint64_t time_ns)
-{
-	return (time_ns + table->to_realtime_ns) / NS_PER_MS;
-}
-
-void process_table_mark_exited(struct process_table *table, struct process *process,
-			       uint64_t time_ns);

@@ -1,45 +1,11 @@
 #include "elf/compression.h"
 
-#include <endian.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
-
 /* Enough for the dictionary of `xz -9`. */
 #define XZ_MEMORY_MAX_BYTES (UINT64_C(128) << 20)
-
-bool elf_section_is_compressed(const struct elf_file *file, const GElf_Shdr *section,
-			       struct compressed *ret)
-{
-	struct bytes in = elf_file_read(file, section->sh_offset, section->sh_size);
-	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
-	uint32_t type;
-
-	*ret = (struct compressed){};
-	if (section->sh_flags & SHF_COMPRESSED) {
-		type = is_wide ? bytes_u64(&in) : bytes_u32(&in);
-		ret->size = is_wide ? bytes_u64(&in) : bytes_u32(&in);
-		bytes_take(&in, 1, is_wide ? 8 : 4);
-	} else if (skip_prefix(elf_section_name(file, section), ".zdebug")) {
-		type = bytes_u32(&in) == 0x42494c5a /* "ZLIB" */ ? ELFCOMPRESS_ZLIB : 0;
-		ret->size = be64toh(bytes_u64(&in));
-	} else {
-		return false;
-	}
-
-	ret->content = in;
-	if (!in.overrun && type == ELFCOMPRESS_ZLIB)
-		ret->method = COMPRESSED_ZLIB;
-	else if (!in.overrun && type == ELFCOMPRESS_ZSTD)
-		ret->method = COMPRESSED_ZSTD;
-	else
-		ret->size = 0;
-	return true;
-}
 
 /* A stream ends with an index of its blocks' sizes, and a footer with the size of that. */
 bool compressed_from_xz(struct bytes content, struct compressed *ret)

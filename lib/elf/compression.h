@@ -1,7 +1,7 @@
 /* The ways in which parts of ELF files are compressed. Each says its size before it is expanded. */
 #pragma once
 
-#include "elf/elf_file.h"
+#include "base/bytes.h"
 
 struct compressed {
 	enum {
@@ -13,10 +13,6 @@ struct compressed {
 	struct bytes content;
 	uint64_t size; /* Once it is expanded. */
 };
-
-/* Knows SHF_COMPRESSED with zlib or zstd, and the older sections called .zdebug_*. */
-bool elf_section_is_compressed(const struct elf_file *file, const GElf_Shdr *section,
-			       struct compressed *ret);
 
 /* Returns false unless @content is one xz stream. */
 bool compressed_from_xz(struct bytes content, struct compressed *ret);

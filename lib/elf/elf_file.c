@@ -1,9 +1,13 @@
 #include "elf/elf_file.h"
 
+#include <endian.h>
 #include <sys/mman.h>
 
 #include "elf/compression.h"
-#include "elf/tables.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 #define RESIDENT_BYTES (256 << 10)
 
@@ -128,6 +132,15 @@ const struct elf_segment *elf_segment_of(const struct elf_layout *layout, uint64
 	return NULL;
 }
 
+const char *elf_string_at(struct bytes strings, uint64_t offset)
+{
+	if (offset >= strings.left ||
+	    (strings.next[strings.left - 1] != '\0' &&
+	     !memchr(strings.next + offset, '\0', MIN(strings.left - offset, PATH_MAX))))
+		return "";
+	return (const char *)strings.next + offset;
+}
+
 const char *elf_section_name(const struct elf_file *file, const GElf_Shdr *section)
 {
 	struct bytes names = {};
@@ -191,21 +204,34 @@ void *elf_file_allocate(struct elf_file *file, uint64_t size)
 	return buffer->content;
 }
 
-struct bytes elf_file_read_relocated(struct elf_file *file, uint64_t address, uint64_t size)
+/* Knows SHF_COMPRESSED with zlib or zstd, and the older sections called .zdebug_*. */
+static bool is_compressed(const struct elf_file *file, const GElf_Shdr *section,
+			  struct compressed *ret)
 {
-	struct bytes loaded = elf_file_read_loaded(file, address);
-	uint8_t *copy = size >= 8 && size <= loaded.left ? elf_file_allocate(file, size) : NULL;
-	struct elf_relocations relocations = { file };
-	GElf_Rela relocation;
+	struct bytes in = elf_file_read(file, section->sh_offset, section->sh_size);
+	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	uint32_t type;
 
-	if (!copy)
-		return (struct bytes){};
-	memcpy(copy, loaded.next, size);
-	while (elf_relocations_next(&relocations, &relocation))
-		if (relocation.r_offset - address <= size - 8 && relocation.r_addend &&
-		    GELF_R_SYM(relocation.r_info) == 0)
-			memcpy(copy + (relocation.r_offset - address), &relocation.r_addend, 8);
-	return (struct bytes){ copy, size };
+	*ret = (struct compressed){};
+	if (section->sh_flags & SHF_COMPRESSED) {
+		type = is_wide ? bytes_u64(&in) : bytes_u32(&in);
+		ret->size = is_wide ? bytes_u64(&in) : bytes_u32(&in);
+		bytes_take(&in, 1, is_wide ? 8 : 4);
+	} else if (skip_prefix(elf_section_name(file, section), ".zdebug")) {
+		type = bytes_u32(&in) == 0x42494c5a /* "ZLIB" */ ? ELFCOMPRESS_ZLIB : 0;
+		ret->size = be64toh(bytes_u64(&in));
+	} else {
+		return false;
+	}
+
+	ret->content = in;
+	if (!in.overrun && type == ELFCOMPRESS_ZLIB)
+		ret->method = COMPRESSED_ZLIB;
+	else if (!in.overrun && type == ELFCOMPRESS_ZSTD)
+		ret->method = COMPRESSED_ZSTD;
+	else
+		ret->size = 0;
+	return true;
 }
 
 struct bytes elf_section_content(struct elf_file *file, const GElf_Shdr *section)
@@ -215,7 +241,7 @@ struct bytes elf_section_content(struct elf_file *file, const GElf_Shdr *section
 
 	if (section->sh_type == SHT_NOBITS)
 		return (struct bytes){};
-	if (!elf_section_is_compressed(file, section, &compressed))
+	if (!is_compressed(file, section, &compressed))
 		return elf_file_read(file, section->sh_offset, section->sh_size);
 	expanded = elf_file_allocate(file, compressed.size);
 	return expanded && decompress(&compressed, expanded)

@@ -94,9 +94,6 @@ struct bytes elf_file_read(const struct elf_file *file, uint64_t offset, uint64_
 /* From @address to the end of what its segment loads from the file. */
 struct bytes elf_file_read_loaded(const struct elf_file *file, uint64_t address);
 
-/* A copy of @size bytes at @address, with the pointers that the dynamic linker would fill in. */
-struct bytes elf_file_read_relocated(struct elf_file *file, uint64_t address, uint64_t size);
-
 /* A section's content, decompressed if need be. */
 struct bytes elf_section_content(struct elf_file *file, const GElf_Shdr *section);
 
@@ -111,3 +108,6 @@ void *elf_file_allocate(struct elf_file *file, uint64_t size);
 
 /* Opens the file of symbols that @file's .gnu_debugdata holds. @ret must not outlive @file. */
 bool elf_file_open_mini_debug(struct elf_file *file, struct elf_file *ret);
+
+/* Empty unless a string ends within @strings. */
+const char *elf_string_at(struct bytes strings, uint64_t offset);

@@ -5,15 +5,6 @@ static bool is_wide(const struct elf_file *file)
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-const char *elf_string_at(struct bytes strings, uint64_t offset)
-{
-	if (offset >= strings.left ||
-	    (strings.next[strings.left - 1] != '\0' &&
-	     !memchr(strings.next + offset, '\0', MIN(strings.left - offset, PATH_MAX))))
-		return "";
-	return (const char *)strings.next + offset;
-}
-
 bool elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, GElf_Word type)
 {
 	GElf_Shdr table, strings;
@@ -105,4 +96,21 @@ bool elf_relocations_next(struct elf_relocations *relocations, GElf_Rela *ret)
 	}
 	elf_file_pace(relocations->file, sizeof(*ret));
 	return true;
+}
+
+struct bytes elf_file_read_relocated(struct elf_file *file, uint64_t address, uint64_t size)
+{
+	struct bytes loaded = elf_file_read_loaded(file, address);
+	uint8_t *copy = size >= 8 && size <= loaded.left ? elf_file_allocate(file, size) : NULL;
+	struct elf_relocations relocations = { file };
+	GElf_Rela relocation;
+
+	if (!copy)
+		return (struct bytes){};
+	memcpy(copy, loaded.next, size);
+	while (elf_relocations_next(&relocations, &relocation))
+		if (relocation.r_offset - address <= size - 8 && relocation.r_addend &&
+		    GELF_R_SYM(relocation.r_info) == 0)
+			memcpy(copy + (relocation.r_offset - address), &relocation.r_addend, 8);
+	return (struct bytes){ copy, size };
 }

@@ -1,4 +1,4 @@
-/* An ELF file's tables of strings, symbols and relocations, of either width. */
+/* An ELF file's tables of symbols and relocations, of either width. */
 #pragma once
 
 #include "elf/elf_file.h"
@@ -20,9 +20,6 @@ struct elf_relocations {
 	bool has_addends;
 };
 
-/* Empty unless a string ends within @strings. */
-const char *elf_string_at(struct bytes strings, uint64_t offset);
-
 /* Finds the table of @type, SHT_SYMTAB or SHT_DYNSYM. @file need not be open. */
 bool elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, GElf_Word type);
 
@@ -30,3 +27,6 @@ bool elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, GElf_W
 GElf_Sym elf_symbols_get(const struct elf_symbols *symbols, size_t index);
 
 bool elf_relocations_next(struct elf_relocations *relocations, GElf_Rela *ret);
+
+/* A copy of @size bytes at @address, with the pointers that the dynamic linker would fill in. */
+struct bytes elf_file_read_relocated(struct elf_file *file, uint64_t address, uint64_t size);

@@ -13,9 +13,6 @@
 
 #define BLOCK_VERSION 1
 
-/* No time in a block lies beyond the year 10,000, so sums and differences of times are safe. */
-#define TIME_MAX_MS (INT64_C(253402300800) * MS_PER_S)
-
 /* Appends @table to @out. Returns 0 or -ENOMEM. */
 int block_write(const struct table *table, struct buffer *out);
 

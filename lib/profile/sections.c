@@ -1,6 +1,5 @@
 #include "profile/sections.h"
 
-#include "profile/block.h"
 #include "profile/epoch.h"
 
 /* What a field's value must be below. */

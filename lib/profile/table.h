@@ -31,6 +31,9 @@
 /* No stack is deeper, with the kernel's frames and the calls that a window adds. */
 #define TABLE_DEPTH_MAX 4096
 
+/* No time in a table lies beyond the year 10,000, so sums and differences of times are safe. */
+#define TIME_MAX_MS (INT64_C(253402300800) * MS_PER_S)
+
 /* A location is an object's number above an offset in that object. */
 static inline uint64_t location_make(uint32_t object, uint32_t offset)
 {

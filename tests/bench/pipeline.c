@@ -7,6 +7,7 @@
  * others. The limits are those of a machine with that many CPUs.
  */
 #include "pipeline.h"
+#include "process/hosts.h"
 
 #define BRANCHES_PER_SAMPLE 40
 #define N_PREPARED 65536

@@ -1,4 +1,5 @@
 #include "fixtures.h"
+#include "process/hosts.h"
 
 #include <sys/mman.h>
 

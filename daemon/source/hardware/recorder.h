@@ -16,7 +16,7 @@
 #pragma once
 
 #include "source/hardware/pmu.h"
-#include "source/source.h"
+#include "source/settings.h"
 
 #define RECORDER_WAIT_MIN_NS (5 * NS_PER_S)
 #define RECORDER_WAIT_MAX_NS (320 * NS_PER_S)

@@ -6,7 +6,7 @@
 #include "source/classify.h"
 #include "source/live/pace.h"
 #include "source/live/ring.h"
-#include "source/source.h"
+#include "source/settings.h"
 #include "source/tap/family.h"
 
 struct ring_sample {

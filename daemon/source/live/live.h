@@ -7,10 +7,13 @@
  */
 #pragma once
 
+#include <systemd/sd-event.h>
+
 #include "source/hardware/recorder.h"
 #include "source/live/cpu.h"
 #include "source/live/draw.h"
 #include "source/live/host.h"
+#include "source/tap/control.h"
 
 /* A tap must soon learn of short tasks, so batches come this often while one runs. */
 #define TAP_TICK_NS (20 * NS_PER_MS)

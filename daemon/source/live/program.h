@@ -3,7 +3,7 @@
 
 #include "event_role.h"
 #include "source/hardware/pmu.h"
-#include "source/source.h"
+#include "source/settings.h"
 
 /* The maps that programs share with the daemon. They outlive a reload, as a tap does. */
 struct shared_maps {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "source/source.h"
+#include "source/settings.h"
 
 struct bpf_object;
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "source/tap/control.h"
 #include "source/live/program.h"
 
 struct pids {

@@ -1,6 +1,6 @@
-#include "process/host.h"
+#include "process/hosts.h"
 
-#include "process/table.h"
+#include "process/process.h"
 
 static uint64_t machine_now(const struct process_table *table)
 {
