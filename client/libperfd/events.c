@@ -77,6 +77,8 @@ int perfd_event_parse(const char *text, struct perf_event_attr *attr)
 	attr->exclude_user = !strchr(modes, 'u');
 	attr->exclude_kernel = !strchr(modes, 'k') && !happens_in_kernel(attr);
 	attr->exclude_hv = attr->exclude_kernel || attr->exclude_user;
+	/* KVM gives a guest no mediated PMU while a hardware event would count in guests too. */
+	attr->exclude_guest = attr->type != PERF_TYPE_SOFTWARE;
 	return 0;
 }
 

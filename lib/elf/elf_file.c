@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <sys/mman.h>
 
-#include "elf/compression.h"
-
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
@@ -204,9 +202,8 @@ void *elf_file_allocate(struct elf_file *file, uint64_t size)
 	return buffer->content;
 }
 
-/* Knows SHF_COMPRESSED with zlib or zstd, and the older sections called .zdebug_*. */
-static bool is_compressed(const struct elf_file *file, const GElf_Shdr *section,
-			  struct compressed *ret)
+bool elf_section_is_compressed(const struct elf_file *file, const GElf_Shdr *section,
+			       struct compressed *ret)
 {
 	struct bytes in = elf_file_read(file, section->sh_offset, section->sh_size);
 	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
@@ -241,7 +238,7 @@ struct bytes elf_section_content(struct elf_file *file, const GElf_Shdr *section
 
 	if (section->sh_type == SHT_NOBITS)
 		return (struct bytes){};
-	if (!is_compressed(file, section, &compressed))
+	if (!elf_section_is_compressed(file, section, &compressed))
 		return elf_file_read(file, section->sh_offset, section->sh_size);
 	expanded = elf_file_allocate(file, compressed.size);
 	return expanded && decompress(&compressed, expanded)

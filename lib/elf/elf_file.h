@@ -23,6 +23,7 @@
 
 #include "base/build_id.h"
 #include "base/bytes.h"
+#include "elf/compression.h"
 
 #define ELF_SEGMENTS_MAX 16
 #define ELF_EXPANDED_MAX_BYTES (UINT64_C(256) << 20)
@@ -93,6 +94,10 @@ struct bytes elf_file_read(const struct elf_file *file, uint64_t offset, uint64_
 
 /* From @address to the end of what its segment loads from the file. */
 struct bytes elf_file_read_loaded(const struct elf_file *file, uint64_t address);
+
+/* Knows SHF_COMPRESSED with zlib or zstd, and the older sections called .zdebug_*. */
+bool elf_section_is_compressed(const struct elf_file *file, const GElf_Shdr *section,
+			       struct compressed *ret);
 
 /* A section's content, decompressed if need be. */
 struct bytes elf_section_content(struct elf_file *file, const GElf_Shdr *section);

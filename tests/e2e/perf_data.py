@@ -9,7 +9,7 @@ BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_TYPE_SAVE = 1 << 3, 1 << 11, 1 << 16
 COND, UNCOND, IND, CALL, IND_CALL, RET = range(1, 7)
 
 HEADER_SIZE = 104
-FEATURE_BUILD_ID, FEATURE_ARCH, FEATURE_BRANCH_STACK = 2, 6, 15
+FEATURE_BUILD_ID, FEATURE_RELEASE, FEATURE_ARCH, FEATURE_BRANCH_STACK = 2, 4, 6, 15
 
 
 def record(kind, body=b"", misc=USER):
@@ -51,7 +51,9 @@ def attr(branch_type):
     return (fields.ljust(72, b"\0") + struct.pack("<Q", branch_type)).ljust(112, b"\0")
 
 
-def write(path, records, branch_type=BRANCH_ANY | BRANCH_TYPE_SAVE, build_ids=None):
+def write(
+    path, records, branch_type=BRANCH_ANY | BRANCH_TYPE_SAVE, build_ids=None, release="5.15.0"
+):
     """Writes an x86-64 recording. `build_ids` gives the hexadecimal id for each path."""
     table = b"".join(
         record(0, struct.pack("<i24s", -1, bytes.fromhex(value)) + text(name, 64))
@@ -59,6 +61,7 @@ def write(path, records, branch_type=BRANCH_ANY | BRANCH_TYPE_SAVE, build_ids=No
     )
     features = {
         FEATURE_BUILD_ID: table,
+        FEATURE_RELEASE: struct.pack("<I", 64) + text(release, 64),
         FEATURE_ARCH: struct.pack("<I", 64) + text("x86_64", 64),
         FEATURE_BRANCH_STACK: b"",
     }

@@ -207,3 +207,12 @@ def test_a_damaged_file_is_refused_with_the_cause(scratch, damage, cause):
 def test_what_is_no_file_is_refused(scratch):
     assert "No such file" in refusal(scratch / "missing", scratch)
     assert "directory" in refusal(scratch, scratch)
+
+
+@pytest.mark.parametrize("release, n_unknown", [("5.19.0", 1), ("6.1.0-9-amd64", 0), ("6.12.1", 0)])
+def test_newer_kernels_save_types_unasked(start_daemon, scratch, release, n_unknown):
+    path = scratch / "arch-lbr.data"
+    records = [perf_data.sample(1, 7, 0x2000, perf_data.stack([(0x1000, 0x2000, 1)]))]
+    perf_data.write(path, records, perf_data.BRANCH_ANY, release=release)
+    total = start_daemon("--replay", path).get("/v1/branches")["total"]
+    assert (total["total"], total["unknown"]) == (1, n_unknown)

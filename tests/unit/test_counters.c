@@ -111,7 +111,7 @@ static void test_raw_codes_and_modes_are_parsed(void **state)
 
 	assert_int_equal(perfd_event_parse("r01C2", &attr), 0);
 	assert_true(attr.type == PERF_TYPE_RAW && attr.config == 0x1c2);
-	assert_true(attr.exclude_kernel && !attr.exclude_user);
+	assert_true(attr.exclude_kernel && !attr.exclude_user && attr.exclude_guest);
 	assert_int_equal(perfd_event_parse("ref-cycles:k", &attr), 0);
 	assert_true(attr.type == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_REF_CPU_CYCLES);
 	assert_true(!attr.exclude_kernel && attr.exclude_user);

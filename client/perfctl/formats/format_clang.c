@@ -109,6 +109,7 @@ static int write_clang(struct profile_data *data, FILE *file)
 		WORD("--binary=%s", data->image.path),
 		WORD("--%s=%s", by_context ? "perfscript" : "unsymbolized-profile", input.path),
 		WORD("--output=%s", output.path),
+		"--use-offset=0", /* The base of offsets differs between its versions. */
 		data->is_kernel ? "--kernel" : NULL,
 		NULL,
 	};
@@ -116,7 +117,7 @@ static int write_clang(struct profile_data *data, FILE *file)
 	if (r < 0)
 		return r;
 	r = by_context ? script_write_contexts(data, input.file)
-		       : format_llvm.write(data, input.file);
+		       : format_write_ranges(data, image_address, input.file) ?: format_write_edges(data, image_address, input.file);
 	r = r ?: helper_run(arguments, &log, &data->problem);
 	return r ?: scratch_copy(&output, file);
 }

@@ -151,6 +151,15 @@ static bool feature_is(struct bytes feature, const char *expected)
 	return text && size > strlen(expected) && memcmp(text, expected, strlen(expected) + 1) == 0;
 }
 
+/* From Linux 6.1 on, intel_pmu_setup_hw_lbr_filter() has Arch LBR save types unasked. */
+static bool release_saves_types(struct bytes feature)
+{
+	size_t size = bytes_u32(&feature);
+	const char *text = bytes_take(&feature, size, 1);
+
+	return text && memchr(text, '\0', size) && strverscmp(text, "6.1") >= 0;
+}
+
 static int take_feature(struct perf_header *header, uint64_t feature, struct bytes body)
 {
 	struct utsname system;
@@ -161,6 +170,7 @@ static int take_feature(struct perf_header *header, uint64_t feature, struct byt
 		return 0;
 	case FEATURE_OSRELEASE:
 		header->has_this_release = uname(&system) == 0 && feature_is(body, system.release);
+		header->has_true_types = release_saves_types(body);
 		return 0;
 	case FEATURE_BUILD_ID:
 		return add_build_ids(header, body);

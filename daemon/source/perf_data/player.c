@@ -69,7 +69,7 @@ static void player_deinit(struct player *player)
 	perf_header_deinit(&player->header);
 }
 
-/* Without TYPE_SAVE, Arch LBR leaves a code of its own in the type's bits. */
+/* Without TYPE_SAVE, older kernels leave an Arch LBR code in the type's bits. */
 static void copy_stack(const struct file_sample *from, struct branch *to)
 {
 	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
@@ -100,6 +100,7 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 
 	if (perf_events_decode_sample(&player->header.events, record, &decoded, &why) <= 0)
 		return;
+	decoded.typed |= player->header.has_true_types;
 	copy_stack(&decoded, player->branches);
 	if (player->code)
 		code_cache_classify(player->code, sample->pid, player->branches,
