@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "base/memory.h"
 #include "protocol.h"
 
 #define MAPS_WAIT_NS (500 * NS_PER_MS)
@@ -12,6 +13,9 @@
 
 /* So that one user's long queries leave threads for the others. */
 #define RUNNING_PER_USER (QUERY_THREADS / 2 - 1)
+
+/* From here on, page faults would take a third of a query's time. */
+#define LARGE_QUERY_BYTES (8 << 20)
 
 static bool is_of_interest(const struct process *process, void *context)
 {
@@ -73,6 +77,16 @@ static bool has_thread(const struct request *request)
 	return n < RUNNING_PER_USER;
 }
 
+static void reuse_memory_if_large(const struct request *running)
+{
+	const struct request *request;
+	uint64_t n_bytes = 0;
+
+	DL_FOREACH (running, request)
+		n_bytes += request->n_dictionary_bytes;
+	memory_set_reuse(n_bytes >= LARGE_QUERY_BYTES);
+}
+
 static void run(struct work *work)
 {
 	struct request *request = (struct request *)work;
@@ -86,6 +100,7 @@ static void end_run(struct work *work)
 
 	DL_DELETE(*request->running, request);
 	request->is_running = false;
+	reuse_memory_if_large(*request->running);
 }
 
 static int conclude(struct request *request)
@@ -161,6 +176,9 @@ int request_answer(struct request *request, unsigned int parts,
 	request->work = (struct work){ run, end_run };
 	request->is_running = true;
 	DL_APPEND(*request->running, request);
+	request->n_dictionary_bytes =
+		parts ? snapshot_dictionary_bytes(&request->query.snapshot) : 0;
+	reuse_memory_if_large(*request->running);
 	workers_submit(pipeline->workers, LANE_QUERY, &request->work);
 	return REQUEST_WAIT;
 }

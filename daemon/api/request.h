@@ -49,7 +49,8 @@ struct request {
 
 	/* These are answer.h's. While `is_running`, the loop touches nothing else here. */
 	bool is_running;
-	uint64_t asked_ns; /* When it began to wait for names, or 0. */
+	uint64_t n_dictionary_bytes; /* That its query reads. */
+	uint64_t asked_ns;	     /* When it began to wait for names, or 0. */
 	uint64_t flushed_ns;
 	struct query query;
 	int (*render)(struct request *request);

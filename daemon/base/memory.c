@@ -1,11 +1,13 @@
 #include "base/memory.h"
 
+#include <limits.h>
 #include <link.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
+#define MMAP_THRESHOLD_MAX_BYTES (32 << 20) /* The most that glibc allows. */
 
 void memory_prepare(void)
 {
@@ -15,6 +17,12 @@ void memory_prepare(void)
 	/* A heap for each worker thread would each keep what its largest merge left. */
 	mallopt(M_ARENA_MAX, 1);
 	memory_release_start_up();
+}
+
+void memory_set_reuse(bool reuses)
+{
+	mallopt(M_MMAP_THRESHOLD, reuses ? MMAP_THRESHOLD_MAX_BYTES : MMAP_THRESHOLD_BYTES);
+	mallopt(M_TRIM_THRESHOLD, reuses ? INT_MAX : MMAP_THRESHOLD_BYTES);
 }
 
 void memory_trim(void)

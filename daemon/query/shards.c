@@ -123,12 +123,10 @@ int shards_merge(struct snapshot *snapshot, struct merge *merge, unsigned int *g
 {
 	struct shard shards[SHARDS_MAX] = {};
 	struct snapshot names = { .disk = snapshot->disk };
-	uint64_t n_bytes = 0;
+	uint64_t n_bytes = snapshot_dictionary_bytes(snapshot);
 	size_t n_shards, n_dealt;
 	int r;
 
-	for (size_t i = 0; i < snapshot->n_items; i++)
-		n_bytes += snapshot->items[i].facts.dictionary_bytes;
 	n_shards = count_shards(n_bytes);
 	if (n_shards > 0)
 		qsort(snapshot->items, snapshot->n_items, sizeof(*snapshot->items), compare_items);

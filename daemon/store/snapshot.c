@@ -92,3 +92,12 @@ int snapshot_merge(struct snapshot *snapshot, struct merge *merge, unsigned int 
 	database_close(TAKE(snapshot->database));
 	return r;
 }
+
+uint64_t snapshot_dictionary_bytes(const struct snapshot *snapshot)
+{
+	uint64_t n_bytes = 0;
+
+	for (size_t i = 0; i < snapshot->n_items; i++)
+		n_bytes += snapshot->items[i].facts.dictionary_bytes;
+	return n_bytes;
+}

@@ -34,3 +34,6 @@ int snapshot_merge_one(struct snapshot *snapshot, size_t index, struct merge *me
 
 /* Merges all, but leaves out blocks that cannot be read, and then sets GAP_DAMAGED in @gaps. */
 int snapshot_merge(struct snapshot *snapshot, struct merge *merge, unsigned int *gaps);
+
+/* How much memory the dictionaries of its blocks take once they are read. */
+uint64_t snapshot_dictionary_bytes(const struct snapshot *snapshot);

@@ -56,7 +56,7 @@ static int find_recursion(struct tree *tree, uint32_t n_labels)
 	return 0;
 }
 
-int tree_init(struct tree *tree, struct labels *labels)
+static int build(struct tree *tree, struct labels *labels, bool joins)
 {
 	const struct profile *profile = labels->profile;
 	const struct table *table = profile->table;
@@ -64,15 +64,20 @@ int tree_init(struct tree *tree, struct labels *labels)
 	CLEANUP(freep) uint32_t *nodes = calloc(table->frames.n, sizeof(uint32_t));
 
 	*tree = (struct tree){};
-	if (!site_labels || !nodes || set_reserve(&tree->nodes, NODE_SHAPE, 1) < 0)
+	if (!site_labels || !nodes ||
+	    (joins ? set_reserve(&tree->nodes, NODE_SHAPE, 1)
+		   : set_allocate(&tree->nodes, NODE_SHAPE, table->frames.n)) < 0)
 		return -ENOMEM;
 
 	for (uint32_t i = 0; i < table->sites.n; i++)
 		site_labels[i] = i > 0 ? labels_find(labels, *table_site(table, i)).label : 0;
 	for (uint32_t i = 1; i < table->frames.n; i++) {
 		const struct frame *frame = table_frame(table, i);
+		struct node node = { nodes[frame->parent], site_labels[frame->site] };
 
-		nodes[i] = add_node(tree, nodes[frame->parent], site_labels[frame->site]);
+		nodes[i] = joins ? add_node(tree, node.parent, node.label) : i;
+		if (!joins)
+			*tree_node(tree, i) = node;
 		if (nodes[i] == 0)
 			return -ENOMEM;
 	}
@@ -80,6 +85,16 @@ int tree_init(struct tree *tree, struct labels *labels)
 		add_samples(tree, nodes[row->id], row->count, row->weight);
 	add_up(tree);
 	return labels->failed ? -ENOMEM : find_recursion(tree, labels->n);
+}
+
+int tree_init(struct tree *tree, struct labels *labels)
+{
+	return build(tree, labels, true);
+}
+
+int tree_init_by_site(struct tree *tree, struct labels *labels)
+{
+	return build(tree, labels, false);
 }
 
 static int add_callers(struct tree *tree, const struct tree *whole, uint32_t chosen)

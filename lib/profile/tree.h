@@ -21,6 +21,9 @@ struct tree {
 /* From the outermost callers down. These return 0 or -ENOMEM. */
 int tree_init(struct tree *tree, struct labels *labels);
 
+/* Quicker, where only sums are wanted: calls from two sites of one function stay two nodes. */
+int tree_init_by_site(struct tree *tree, struct labels *labels);
+
 /*
  * The parts of @whole that pass through functions for which @is_chosen, by label. They become the
  * root's children, and below them lie their callees; or with @upward, their callers. A sample
