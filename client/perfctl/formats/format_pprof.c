@@ -121,9 +121,12 @@ static enum fitness check_for_go(const struct image *image, struct problem *prob
 	return UNFIT;
 }
 
+/* By default Go inlines the calls that hold 99% of a profile, which in a dense one is too many. */
+#define GO_HOT_CALLS "-gcflags=all=-d=pgoinlinecdfthreshold=80"
+
 static struct next_step next_for_go(const struct profile_data *data, const char *path)
 {
-	return format_next_flags((const char *[]){ WORD("-pgo=%s", path), NULL });
+	return format_next_flags((const char *[]){ WORD("-pgo=%s", path), GO_HOT_CALLS, NULL });
 }
 
 const struct format format_go = {
