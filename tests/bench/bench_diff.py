@@ -15,14 +15,15 @@ N_PAIRS = 20
 PLANTED_SHARE = 0.05
 ROUNDS = 5000
 
-PYTHON = "import ast, inspect, argparse\nfor _ in range(25): ast.dump(ast.parse(inspect.getsource(argparse)))"
+PYTHON = """import ast, inspect, argparse
+for _ in range(25): ast.dump(ast.parse(inspect.getsource(argparse)))"""
 NODE = """const rows = Array.from({length: 2e4}, (_, i) => ({id: i * 7919 % 10007, name: `n${i}`}));
 for (let i = 0; i < 300; i++) JSON.parse(JSON.stringify(rows)).sort((a, b) => a.id - b.id);"""
 
 
 def workloads(folder):
     source = ROOT / "client/perfctl/times.c"
-    flags = [f"-I{ROOT}/{name}" for name in ("include", "client")]
+    flags = f"-O2 -g -D_GNU_SOURCE -I{ROOT}/include -I{ROOT}/lib -I{ROOT}/client"
     return {
         "stages": [folder / "before", ROUNDS],
         "gzip": ["sh", "-c", f"cat {BUILD}/perfd {BUILD}/perfctl {BUILD}/perfd | gzip -9"],
@@ -30,7 +31,7 @@ def workloads(folder):
         "GCC": [
             "sh",
             "-c",
-            f"for i in 1 2 3 4; do gcc -O2 -g -D_GNU_SOURCE {' '.join(flags)} -S -o - {source}; done",
+            f"for i in 1 2 3 4; do gcc {flags} -S -o - {source}; done",
         ],
         "node": ["node", "-e", NODE],
     }

@@ -104,7 +104,8 @@ class Browser:
     def rows(self, table):
         """The rows of a table, each by its headings."""
         script = """const table = document.querySelector(`[data-table="${arguments[0]}"]`);
-            return [...table?.rows ?? []].map(row => [...row.cells].map(cell => cell.textContent))"""
+            return [...table?.rows ?? []]
+                .map(row => [...row.cells].map(cell => cell.textContent))"""
         head, *body = self.run(script, table) or [[]]
         return [dict(zip(head, cells)) for cells in body]
 

@@ -1,4 +1,4 @@
-"""The dashboard and the flame graph's own page in real browsers, on recordings with known counts."""
+"""The dashboard and the flame graph's page in real browsers, on recordings with known counts."""
 
 import gzip
 import json
@@ -85,8 +85,10 @@ def test_figures_are_the_apis_and_are_spelt_as_perfctl_spells_them(browser, web,
 def test_numbers_and_times_round_as_in_c(browser, web):
     browser.open(web.url)
     script = """const [done] = arguments; import("./format.js").then((f) => done([
-        ...[99999, 999499, 999500].map(f.count), ...[12, 9.996e6, 1.125e9, 3599.9e9, 9e13].map(f.duration),
-        f.percent(9999, 10000), f.percent(49, 400), f.percent(3, 800), f.percent(0, 0), f.count(null)]))"""
+        ...[99999, 999499, 999500].map(f.count),
+        ...[12, 9.996e6, 1.125e9, 3599.9e9, 9e13].map(f.duration),
+        f.percent(9999, 10000), f.percent(49, 400), f.percent(3, 800),
+        f.percent(0, 0), f.count(null)]))"""
     expected = "99999 999k 1.00M 12ns 10.0ms 1.12s 59m59s 1d01h 100% 12.2% 0.4% - -"
     assert browser.driver.execute_async_script(script) == expected.split()
 
@@ -184,7 +186,8 @@ def test_all_callers_can_be_reached(browser, web):
 @pytest.mark.parametrize("width", [400, 1280])
 def test_names_are_whole_and_apart_and_the_page_fits(browser, web, width):
     cut = """return [...document.querySelectorAll(".name")].filter((name) => {
-        const [own, box] = [name, name.closest("td, section")].map((e) => e.getBoundingClientRect());
+        const [own, box] = [name, name.closest("td, section")]
+            .map((e) => e.getBoundingClientRect());
         return own.right > box.right + 1 }).map((name) => name.textContent)"""
     browser.resize(width, 800)
     browser.open(web.url + "#comm=server")
@@ -226,7 +229,8 @@ def test_every_control_is_reached_by_tab(browser, web):
         .filter((e) => e.offsetParent && !e.disabled)"""
     browser.focus(".brand")
     browser.run(
-        "window.seen = new Set([document.activeElement]); addEventListener('focusin', (e) => seen.add(e.target))"
+        "window.seen = new Set([document.activeElement]);"
+        "addEventListener('focusin', (e) => seen.add(e.target))"
     )
     browser.type(Keys.TAB * (len(browser.run(controls)) + 3))
     assert browser.run(controls + ".filter((e) => !seen.has(e)).map((e) => e.outerHTML)") == []

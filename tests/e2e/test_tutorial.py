@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md and the recipes of docs/optimize.md, as they stand there."""
+"""Runs the commands of docs/tutorial.md and the recipes of docs/optimize.md, as written."""
 
 import os
 import re
@@ -12,7 +12,9 @@ from profiles import LLVM, output_of
 RUST = """fn main() {
     let steps: [fn(u64) -> u64; 2] = std::hint::black_box([|x| x * 3 + 1, |x| x / 2]);
     let mut x = 1u64;
-    for i in 0..100_000_000u64 { x = if i % 7 == 0 { x ^ i } else { steps[(i % 99 == 0) as usize](x) } }
+    for i in 0..100_000_000u64 {
+        x = if i % 7 == 0 { x ^ i } else { steps[(i % 99 == 0) as usize](x) }
+    }
     println!("{x}");
 }
 """
