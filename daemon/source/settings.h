@@ -19,8 +19,8 @@ struct source_settings {
 	unsigned int frequency_hz;
 	unsigned int window_instructions;
 	bool stacks;
-	bool kernel_branches; /* Hardware only. */
-	bool isolated_cpus;   /* Also sample nohz_full and isolated CPUs. */
+	bool kernel_branches;
+	bool isolated_cpus; /* Also sample nohz_full and isolated CPUs. */
 };
 
 /* Who has the CPU's branch recorder. Unless it is held, always-on samples have no branches. */

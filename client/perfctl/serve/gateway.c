@@ -187,7 +187,6 @@ static bool answer_pprof(struct exchange *exchange)
 static bool dispatch(struct exchange *exchange, const char *path)
 {
 	const struct gateway *gateway = exchange->gateway;
-	char id[ADMIT_ID_SIZE];
 
 	for (const struct asset *asset = gateway->assets; asset && asset->path; asset++)
 		if (streq(path, asset->path))
@@ -200,11 +199,11 @@ static bool dispatch(struct exchange *exchange, const char *path)
 	if (streq(path, PERFD_PATH_PPROF))
 		return answer_pprof(exchange);
 
-	exchange->call.path = admit_path(path, gateway->routes, id);
+	exchange->call.path = admit_path(path, gateway->routes, exchange->id);
 	if (!exchange->call.path)
 		return exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, PERFD_ERROR_NOT_FOUND,
 				       "that path is not served here");
-	exchange->call.id = id;
+	exchange->call.id = exchange->id;
 	return forward(exchange);
 }
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "perfctl/serve/admit.h"
 #include "perfctl/serve/assets.h"
 #include "perfctl/verb.h"
 
@@ -14,9 +15,10 @@ struct exchange {
 	const struct gateway *gateway;
 	const struct invocation *invocation;
 	struct MHD_Connection *connection;
-	struct client *client; /* Its own. */
-	struct call call;      /* Its parameters. */
-	const char *notes;     /* Optional, for the response's header Perfd-Notes. One line. */
+	struct client *client;	/* Its own. */
+	struct call call;	/* Its parameters. */
+	const char *notes;	/* Optional, for the response's header Perfd-Notes. One line. */
+	char id[ADMIT_ID_SIZE]; /* The pid in its path. */
 };
 
 /* A path that the gateway answers itself. Like those below, it returns whether it has responded. */
