@@ -147,8 +147,8 @@ static bool read_common(struct bytes in, struct common *ret)
 	uint32_t id = bytes_u32(&in), version = read_fixed(&in, 1);
 	const char *letters = (const char *)in.next;
 
-	if (in.overrun || in.left > COMMON_BYTES_MAX || id != 0 || (version != 1 && version != 3) ||
-	    !bytes_take(&in, strnlen(letters, in.left) + 1, 1))
+	if (in.overrun || !letters || in.left > COMMON_BYTES_MAX || id != 0 ||
+	    (version != 1 && version != 3) || !bytes_take(&in, strnlen(letters, in.left) + 1, 1))
 		return false;
 	*ret = (struct common){ .code_factor = bytes_varint(&in),
 				.has_augmentation = *letters == 'z' };

@@ -15,6 +15,8 @@ static inline const void *bytes_take(struct bytes *bytes, uint64_t n, size_t siz
 	const uint8_t *start = bytes->next;
 	size_t total;
 
+	if (!start && bytes->left > 0)
+		__builtin_unreachable(); /* For the analyzer. */
 	if (bytes->overrun || __builtin_mul_overflow(n, size, &total) || total > bytes->left) {
 		bytes->overrun = true;
 		return NULL;

@@ -56,7 +56,7 @@ def test_each_function_of_a_stripped_file_has_a_row(daemon, build):
     pid = run_to_end(program, 100)
 
     assert hottest(daemon, pid=pid) == f"puppet+{offset:#x}"
-    reply = settled(daemon, pid=pid)
+    reply = settled(daemon, pid=pid, limit=1000)
     assert len({row["name"] for row in reply["functions"] if row["module"] == "puppet"}) >= 3
     assert f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug" in reply["hint"]
     assert "dec" in daemon.perfctl("annotate", pid, f"puppet+{offset:#x}").stdout.replace(

@@ -147,7 +147,9 @@ def test_everything_fits_80_columns(shown, build):
         shown.wait_for_samples(child.pid, 100)
         wait_for(lambda: "long_coin" in "".join(shown.functions(child.pid)), "names")
     for args in (["status"], ["query"], ["query", shown.pid_shown]):
-        assert max(map(len, on_terminal(shown, *args))) <= 80
+        # A command stays whole, so that it can be pasted.
+        lines = [line for line in on_terminal(shown, *args) if not re.match(" +perfctl ", line)]
+        assert max(map(len, lines)) <= 80, lines
     for verb in ("functions", "branches"):
         lines = on_terminal(shown, verb, child.pid)
         assert max(map(len, lines)) <= 80

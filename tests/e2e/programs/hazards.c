@@ -60,7 +60,7 @@ ATTEMPT(rewrite, "lea beyond(%rip), %rsi; movb $0xc3, (%rdi); call *%rdi; movb $
 ATTEMPT(alias, "movb $1, (%rdi); cmpb $1, (%rsi); movb $0, (%rdi); je 9f");
 ATTEMPT(switch_base, "mov %gs:0, %rax; cmp %rdi, %rax; je 1f; call beyond; 1: wrgsbase %rsi; ret");
 ATTEMPT(expect_one, "cmpb $1, (%rdi); je 9f");
-ATTEMPT(sweep, "mov $60, %ecx; 1: mov (%rdi), %rdi; loop 1b");
+ATTEMPT(sweep, "mov $200, %ecx; 1: mov (%rdi), %rdi; loop 1b");
 
 static sigjmp_buf recovery;
 static int watchpoint = -1, userfaults = -1, kernel_areas = -1;
