@@ -438,7 +438,7 @@ static bool tidy(const char *text, char out[TEXT_MAX])
 
 int time_parse(const char *text, int64_t now_ms, int64_t *ret_ms, struct time_error *error)
 {
-	char words[TEXT_MAX], *last;
+	char words[TEXT_MAX] = "", *last;
 	const char *rest = words;
 	double ms;
 	int r = 0;

@@ -52,10 +52,10 @@ static int become(const struct comparison *comparison, const char *version, char
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	int r = comparison->uses_mounts ? substitute(version, comparison->binary) : 0;
 
-	if (r == 0 && !arguments)
-		_exit(0);
 	if (r < 0)
 		return r;
+	if (!arguments)
+		_exit(0);
 
 	/* A file is read again from its start. */
 	if (isatty(STDIN_FILENO) || lseek(STDIN_FILENO, 0, SEEK_SET) < 0)

@@ -21,7 +21,7 @@ static int render(struct request *request)
 	int r = query_merge(&request->query, rules, &merge) ?: breakdown_init(&breakdown, &merge);
 	struct pprof_options options = { .range = request->query.covered };
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	breakdown.profile.table->measured |= request->query.measured;
 	r = pprof_write(&breakdown, &options, &request->reply.body);
