@@ -38,6 +38,9 @@ static const unsigned int lengths[] = { 2, 5, 11, 24, 64 };
 /* The farthest into a straight run that branches which fell through are looked for. */
 #define RUN_SEARCHED_MAX 512
 
+/* A window with fewer branches shows too little of what came before each. */
+#define WINDOW_EDGES_MIN 12
+
 #define SLOWDOWN_UNCORRECTED 2
 
 #define HISTORY_BASE UINT64_C(0x2545f4914f6cdd1d)
@@ -428,6 +431,8 @@ double predictor_judge(struct predictor *predictor, const struct trace *trace)
 	struct keys keys = { trace->table, hash_text(trace->table, series->exe, series->owner) };
 	double share;
 
+	if (trace->has_not_taken && trace->n_edges < WINDOW_EDGES_MIN)
+		return 0;
 	predictor->trace++;
 	predictor->n_steps = 0;
 	for (struct edge *edge = trace->edges; edge < trace->edges + trace->n_edges; edge++) {

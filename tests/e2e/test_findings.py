@@ -149,3 +149,10 @@ def test_hardware_is_believed_and_the_model_agrees_with_it(test_data, start_daem
 def test_a_few_samples_support_nothing(test_data, start_daemon):
     daemon = start_daemon("--replay", test_data / "recordings/amd-spec-5.19.data")
     assert findings(daemon, daemon.get("/v1/processes")["processes"][0]["pid"]) == []
+
+
+def test_short_windows_give_no_estimate(shown, start_daemon):
+    daemon = start_daemon("--frequency", "999", config="window_instructions = 16")
+    daemon.wait_for_samples(shown.pid_shown, 500)
+    edges = daemon.get(f"/v1/processes/{shown.pid_shown}/branches")["branches"]
+    assert edges and all(edge["miss_estimate"] is None for edge in edges)

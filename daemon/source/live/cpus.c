@@ -5,9 +5,6 @@
 /* Up to this rate even a slow virtual machine's interrupts take 2% of a CPU. */
 #define CHEAP_FREQUENCY_HZ 1000
 
-/* Until windows have been timed. */
-#define ASSUMED_NS_PER_INSTRUCTION 80
-
 /* The event loop waits for each CPU that it interrupts. */
 #define CPUS_RESTARTED_AT_ONCE 16
 

@@ -12,6 +12,9 @@
 /* What is left for always-on sampling while taps run. */
 #define DUTY_LIMIT_BESIDE_TAPS 0.10
 
+/* What interpreting costs in large programs. */
+#define ASSUMED_NS_PER_INSTRUCTION 80
+
 /* What samples cost on one CPU. */
 struct load {
 	uint64_t n_samples;

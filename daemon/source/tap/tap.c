@@ -74,16 +74,31 @@ static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 	return 0;
 }
 
+/*
+ * What has been timed is other programs' windows, and the target's may cost more. Assuming so also
+ * gives one recording the rate of the next.
+ */
+static double expected_window_ns(const struct tap *tap, unsigned int window)
+{
+	const struct live *live = tap->live;
+
+	if (program_kind(tap->program) != SOURCE_SOFTWARE)
+		return live->window_cost_ns;
+	return window * MAX(live->window_cost_ns / live->settings.window_instructions,
+			    ASSUMED_NS_PER_INSTRUCTION);
+}
+
 static void choose_rate(struct tap *tap, unsigned int asked_hz, unsigned int window)
 {
 	struct live *live = tap->live;
-	double cost_ns = live_sample_cost_ns(live, asked_hz);
-	double always_on = MIN(live->frequency_hz * cost_ns / NS_PER_S, DUTY_LIMIT_BESIDE_TAPS);
+	double interrupt_ns = live_sample_cost_ns(live, asked_hz) - live->window_cost_ns;
+	double always_on_ns =
+		interrupt_ns + expected_window_ns(tap, live->settings.window_instructions);
+	double always_on =
+		MIN(live->frequency_hz * always_on_ns / NS_PER_S, DUTY_LIMIT_BESIDE_TAPS);
+	double cost_ns = interrupt_ns + expected_window_ns(tap, window);
 	double offset = dice_around(&live->dice, OFFSET_MEAN, OFFSET_SPREAD);
 
-	if (program_kind(tap->program) == SOURCE_SOFTWARE)
-		cost_ns += live->window_cost_ns *
-			   ((double)window / live->settings.window_instructions - 1);
 	tap->frequency_hz = pace_limit(MIN(asked_hz, live_max_frequency_hz(live)), cost_ns,
 				       DUTY_LIMIT - always_on);
 	tap->throttled = tap->frequency_hz < asked_hz;
