@@ -17,6 +17,8 @@
 /* Once every reader has been busy for this long, a waiting job gets a new one. */
 static const uint64_t patience_ns[N_JOB_QUEUES] = { 100 * NS_PER_MS, 200 * NS_PER_MS, NS_PER_S };
 
+/* A hurried job gets a second reader this soon. */
+#define HURRIED_PATIENCE_NS (3 * NS_PER_MS)
 #define LARGE_JOB_PATIENCE_NS (500 * NS_PER_MS)
 #define SPAWN_RETRY_NS NS_PER_S
 #define START_TIMEOUT_NS (30 * NS_PER_S)
@@ -162,6 +164,7 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 {
 	uint64_t spawn_ns = pool->next_spawn_ns;
 	struct reader *free_slot = NULL;
+	bool hurries = job->is_hurried && pool->cap->used < 2;
 	int r;
 
 	FOR_EACH_SLOT (pool, reader) {
@@ -169,7 +172,9 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 		if (reader->io && !reader->job)
 			return reader;
 		if (reader->job)
-			spawn_ns = MAX(spawn_ns, reader->since_ns + patience_ns[job->queue]);
+			spawn_ns = MAX(spawn_ns,
+				       reader->since_ns + (hurries ? HURRIED_PATIENCE_NS
+								   : patience_ns[job->queue]));
 		if (!reader->pid && !free_slot)
 			free_slot = reader;
 	}
@@ -202,7 +207,7 @@ static bool may_start(const struct reader_pool *pool, const struct job *job, uin
 	FOR_EACH_SLOT (pool, reader) {
 		if (reader->job && reader->job->pid == job->pid && reader->job->type == job->type)
 			return false;
-		if (job->type->large && now < reader_large_until(reader))
+		if (job->type->large && !job->is_hurried && now < reader_large_until(reader))
 			return false;
 		n_held += reader->pid && (reader->job || !reader->io) && reader->uid == job->uid;
 	}
@@ -385,7 +390,7 @@ void reader_pool_submit(struct reader_pool *pool, struct job *job)
 {
 	assert(!job->active);
 	job->active = true;
-	job->queue = job->type->urgent ? JOB_URGENT : JOB_NORMAL;
+	job->queue = job->type->urgent || job->is_hurried ? JOB_URGENT : JOB_NORMAL;
 	DL_APPEND(pool->queues[job->queue], job);
 	sd_event_source_set_enabled(pool->wake, SD_EVENT_ONESHOT);
 }

@@ -46,6 +46,7 @@ struct job {
 	const struct job_type *type;
 	pid_t pid; /* Whose files it touches. A process has one job of a kind running at most, */
 	uid_t uid; /* and a user only some of the readers. */
+	bool is_hurried; /* It is small, and its file may be gone in milliseconds. */
 	bool active;
 	uint8_t queue; /* N_JOB_QUEUES once it has started. */
 	struct job *prev, *next;

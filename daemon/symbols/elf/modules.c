@@ -11,6 +11,7 @@
 /* By now its program has either been sampled, or lives long enough to be looked at later. */
 #define FORESIGHT_NS (5 * NS_PER_S)
 #define FORESEEN_MAX 64
+#define HURRIED_BYTES_MAX (4 << 20)
 
 /* Foresight stops when this much of the cap on symbols is used. */
 #define FORESIGHT_SHARE 0.5
@@ -409,6 +410,7 @@ static void start(struct file_job wanted)
 	if (!job)
 		return;
 	job->job = process_job(process_ref(job->process));
+	job->job.is_hurried = job->is_foreseen && code->end - code->start <= HURRIED_BYTES_MAX;
 	job->modules->n_foreseen += job->is_foreseen;
 	code_ref(code);
 	submit(job, next);
