@@ -95,7 +95,7 @@ static void on_maps_updated(void *context, struct process *process, struct map_n
 
 static void on_module_settled(void *resolver)
 {
-	resolver_retry(resolver);
+	resolver_take_module_news(resolver);
 }
 
 static void on_kernel_loaded(void *resolver)

@@ -325,6 +325,8 @@ static struct stretch mapped_stretch(struct locator *locator, const struct mappi
 
 	modules_need(locator->modules, locator->key.process, code);
 	locator->must_wait |= code_is_loading(code);
+	if (code_is_loading(code))
+		locator->loading = code;
 	locator->is_provisional |= code_is_loading(code) || code->next_lookup_ns != LOOKUP_DONE;
 
 	if (code_is_jit_memory(code)) {

@@ -60,6 +60,7 @@ struct locator {
 
 	/* What it has come across. Its user clears these. */
 	bool must_wait;	      /* Mappings or symbols that are being read. */
+	struct code *loading; /* The last of those that is a file's. */
 	bool saw_jit_code;    /* Or code in no known mapping. */
 	bool saw_unnamed;     /* Code that a later perf map could name, */
 	bool saw_unnamed_jit; /* and of that, code that nothing else can. */

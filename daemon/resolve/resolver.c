@@ -138,6 +138,7 @@ static struct locator *prepare_locator(struct resolver *resolver, struct store *
 		locator_forget(locator);
 	}
 	locator->must_wait = locator->saw_unnamed = locator->saw_unnamed_jit = false;
+	locator->loading = NULL;
 	return locator->series ? locator : NULL;
 }
 
@@ -151,8 +152,12 @@ static bool try_to_count(struct resolver *resolver, struct store *store, struct 
 
 	if (locator)
 		sample_locate(sample, locator, &resolver->located);
-	if (locator && locator->must_wait && may_wait)
+	if (locator && locator->must_wait && may_wait) {
+		if (key.process && key.process->feed)
+			code_unref(
+				EXCHANGE(key.process->feed->awaited, code_ref(locator->loading)));
 		return false;
+	}
 
 	if (locator && feed) {
 		feed->ran_jit_code |= locator->saw_jit_code;
@@ -254,6 +259,8 @@ static void drain(struct feed *feed, enum haste haste)
 		DL_DELETE(feed->queue, waiting);
 		waiting_free(waiting);
 	}
+	if (!feed->queue)
+		code_unref(TAKE(feed->awaited));
 }
 
 static size_t queue_bytes(const struct feed *feed)
@@ -389,6 +396,16 @@ void resolver_retry(struct resolver *resolver)
 		advance(feed);
 }
 
+/* With thousands of new processes, trying each after each file would take minutes. */
+void resolver_take_module_news(struct resolver *resolver)
+{
+	struct feed *feed, *next;
+
+	DL_FOREACH_SAFE (resolver->watched, feed, next)
+		if (feed->queue && !(feed->awaited && code_is_loading(feed->awaited)))
+			advance(feed);
+}
+
 void resolver_take_kernel_news(struct resolver *resolver)
 {
 	reset_locators(resolver);
@@ -499,6 +516,7 @@ void resolver_release(struct process *process)
 		ledger_unlist(feed->resolver->ledger, feed->runs[i]);
 		run_unref(feed->runs[i]);
 	}
+	code_unref(feed->awaited);
 	free(feed->runs);
 	free(feed);
 }

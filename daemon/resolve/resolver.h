@@ -79,6 +79,9 @@ void resolver_end_batch(struct resolver *resolver, uint64_t time_ns);
 
 /* A file or the kernel's symbols have been read, so waiting samples may be ready. */
 void resolver_retry(struct resolver *resolver);
+
+/* The same after a look-up of a file, for the samples that may have waited for it. */
+void resolver_take_module_news(struct resolver *resolver);
 void resolver_take_kernel_news(struct resolver *resolver);
 
 /* These follow the process table's hooks, and the maps' `updated`. */

@@ -45,7 +45,7 @@ test_a_program_that_exited_unseen_is_named() {
 	daemon=$(property MainPID)
 	install -D /tests/bin/service_load /home/member/service_load
 	kill -STOP "$daemon"
-	PERFD_MAP=1 /home/member/service_load 100 &
+	PERFD_MAP=1 /home/member/service_load 1000 &
 	pid=$!
 	wait $pid
 	kill -CONT "$daemon"
