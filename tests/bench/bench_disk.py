@@ -70,7 +70,7 @@ def samples_until(daemon, until_ms):
 def missing_seconds(folder, born_ms, killed_ms):
     with contextlib.closing(sqlite3.connect(f"file:{folder}/history.db?mode=ro", uri=True)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        (end_ms,) = db.execute("SELECT max(end_ms) FROM blocks WHERE listed").fetchone()
+        (end_ms,) = db.execute("SELECT max(end_ms) FROM blocks WHERE samples > 0").fetchone()
     return (killed_ms - max(end_ms or 0, born_ms)) / 1000
 
 

@@ -21,7 +21,8 @@ GROUP, ALICE, BOB = 61000, 61001, 61002
 
 @pytest.fixture
 def daemon(start_daemon):
-    daemon = start_daemon("--frequency", "999", config="max_recordings_per_user = 1\n")
+    config = "max_recordings_per_user = 1\nwindow_instructions = 256\n"
+    daemon = start_daemon("--frequency", "999", config=config)
     os.chown(daemon.socket, 0, GROUP)
     return daemon
 
@@ -70,7 +71,9 @@ def wait_for_samples(daemon, count=200):
 
 def test_short_lived_children_count_and_feed_only_the_recording(bench, daemon):
     script = f"for i in $(seq 20); do {bench.hot} 10; done"
-    result = summary(bench.run("record", "--json", "-F", 4999, "--", "sh", "-c", script))
+    result = summary(
+        bench.run("record", "--json", "-F", 4999, "--instructions", 256, "--", "sh", "-c", script)
+    )
     assert result["binary"] == str(bench.hot)
     assert result["samples"] > 400
     assert result["branches"] == bolt_branches(bench.output)
@@ -318,18 +321,12 @@ def test_what_a_command_leaves_running_is_named_or_recorded(bench, daemon):
     assert f"--pid {int(result.stdout)} " in result.stderr and "--duration" in result.stderr
 
 
-def test_it_says_when_the_rate_was_throttled(bench, daemon, spawn):
+def test_it_says_when_it_gets_a_lower_rate(bench, daemon):
     if daemon.get("/v1/status")["source"] != "software":
         pytest.skip("only software samples cost enough")
     assert "throttled" not in bench.run("record", "-F", 499, bench.hot, 50).stderr
 
-    # Each of these alone would be within the limit. Other work must not hold the target below it.
-    os.setpriority(os.PRIO_PROCESS, daemon.pid, -20)
-    target = spawn("nice", "-n", -20, bench.hot, FOREVER_MS)
-    for _ in range(2):
-        daemon.request("POST", "/v1/recordings", pid=target.pid, frequency=50000)
-    messages = bench.run("record", "-F", 50000, "-p", target.pid, "-d", "2s").stderr
-    assert "the most that perfd allows" in messages and "throttled on the way" in messages
+    assert "the most that perfd allows" in bench.run("record", "-F", 50000, bench.hot, 50).stderr
 
 
 def test_what_a_binary_lacks_is_said_before_the_command_runs(bench, scratch):

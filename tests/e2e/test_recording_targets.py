@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import as_user, children, descriptors, wait_for
+from harness import BUILD, as_user, children, descriptors, wait_for
 from recordings import PROMPT_DAEMON, Recording
 
 GROUP, ALICE, BOB = 61000, 61001, 61002
@@ -128,14 +128,22 @@ def test_a_limit_that_the_kernel_had_for_a_while_is_remembered(start_daemon, spa
     limit.write_text("100000\n")
     script = f'mount --bind {limit} /proc/sys/kernel/perf_event_max_sample_rate && exec "$@"'
     daemon = start_daemon("--frequency", "999", prefix=["unshare", "-m", "sh", "-c", script, "sh"])
-    recording = Recording(daemon, pid=spawn("sh", "-c", SPIN).pid, frequency=999)
+    pid = spawn("sh", "-c", SPIN).pid
+    recording = Recording(daemon, pid=pid, frequency=999, window_instructions=16)
     assert not recording.state()["throttled"]
+    options = ["-p", pid, "-F", 999, "--instructions", 16, "-o", scratch / "run.perfd"]
+    perfctl = spawn(
+        BUILD / "perfctl", "--socket", daemon.socket, "record", *options, stderr=subprocess.PIPE
+    )
+    assert b"recording at 999" in perfctl.stderr.readline()
 
     for text, is_throttled in [("000500\n", True), ("100000\n", False)]:
         with open(limit, "r+") as file:
             file.write(text)
         wait_for(lambda: daemon.get("/v1/status")["throttled"] == is_throttled, "the new limit")
     assert recording.stop().state()["throttled"]
+    perfctl.terminate()
+    assert b"throttled on the way" in perfctl.communicate()[1]
 
 
 def test_a_compiler_on_every_cpu_loses_neither_samples_nor_stacks(start_daemon, spawn, scratch):

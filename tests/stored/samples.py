@@ -19,7 +19,7 @@ from puppet import Puppet, entry  # noqa: E402
 
 UID = 4242
 FIELDS = {
-    "functions": ["module", "name", "jit", "samples", "kernel_samples", "total_samples", "cpu_ns"],
+    "functions": ["module", "name", "jit", "samples", "kernel_samples", "total_samples"],
     "branches": ["from_module", "from_function", "from_offset", "to_module", "to_function"]
     + ["to_offset", "type", "count", "not_taken"],
 }
