@@ -73,7 +73,7 @@ static uint32_t add_string(struct writer *writer, const char *text)
 	uint32_t n_before = MAX(writer->strings.n, 1), index;
 	CLEANUP(freep) char *copy = NULL;
 
-	if (id == 0)
+	if (id == 0 || !text)
 		return 0;
 	index = set_add(&writer->strings, WORD_SHAPE, &id);
 	if (index == n_before && (copy = strdup(text)))

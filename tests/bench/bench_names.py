@@ -37,7 +37,7 @@ def count(daemon, data):
     text = subprocess.check_output(script, errors="replace", stderr=subprocess.DEVNULL)
     samples = [line.split(None, 2) for line in text.splitlines()]
     pids = {sample[0] for sample in samples}
-    rows = daemon.get("/v1/functions", pid=",".join(pids), limit=10**6)["functions"]
+    rows = daemon.get("/v1/functions", pid=",".join(pids), limit=10000)["functions"]
     for pid in pids:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 

@@ -72,7 +72,7 @@ static void count_epoch(struct copy *copy, const struct epoch *epoch, int64_t ti
 	struct store *store = copy->made->store;
 	struct open_table *open = store_open_table(store, 0);
 
-	if (EXCHANGE(copy->serial, open->serial) != open->serial) {
+	if (EXCHANGE(copy->serial, open->serial) != open->serial || !copy->import.target) {
 		import_deinit(&copy->import);
 		copy->import = (struct import){ open->table, copy->source };
 		require(import_init(&copy->import) == 0);

@@ -143,7 +143,7 @@ static int read_functions(struct binary *binary)
 	struct elf_functions found = { &binary->file, &debug, &binary->file.layout, keep_name,
 				       &binary->names };
 	CLEANUP(closep)
-	int debug_fd =
+	int debug_fd __attribute__((unused)) =
 		elf_file_is_stripped(&binary->file) ? binary_open_debug_file(binary, &debug) : -1;
 	int r = elf_functions_read(&found)
 			?: RESERVE(binary->functions, binary->functions_capacity, found.n);

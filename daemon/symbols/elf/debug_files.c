@@ -354,7 +354,7 @@ static void make_room(struct debug_files *files)
 	uint64_t limit = (uint64_t)((1 - FREE_SHARE) * (double)files->cap->limit);
 	struct debug_user *largest = files->users;
 
-	if (files->cap->used <= limit)
+	if (files->cap->used <= limit || !largest)
 		return;
 	for (struct debug_user *user = files->users; user; user = user->hh.next)
 		if (HASH_COUNT(user->needs) > HASH_COUNT(largest->needs))

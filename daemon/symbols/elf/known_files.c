@@ -1,5 +1,6 @@
 #include "symbols/elf/known_files.h"
 
+#include <assert.h>
 #include <sys/inotify.h>
 
 #define WATCHED UINT64_MAX
@@ -50,6 +51,7 @@ static void drop_watch(struct known_files *files, struct known_file *file)
 {
 	if (!file->watch)
 		return;
+	assert(files->by_watch);
 	files->n_changes++;
 	HASH_DELETE(by_watch, files->by_watch, file);
 	inotify_rm_watch(known_files_inotify(files), EXCHANGE(file->watch, 0));
@@ -58,6 +60,7 @@ static void drop_watch(struct known_files *files, struct known_file *file)
 static void forget(struct known_files *files, struct known_file *file)
 {
 	drop_watch(files, file);
+	assert(files->by_inode);
 	HASH_DEL(files->by_inode, file);
 	free(file);
 }
