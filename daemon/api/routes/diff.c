@@ -38,13 +38,12 @@ static void reply_shares(struct reply *reply, const char *const keys[4], const s
 	reply_bool(reply, keys[3], noise_judge(noise, shares) != 0);
 }
 
-/* The largest change comes first, and growth before an equal fall. */
+/* The largest change comes first. A fall counts half, as any growth makes all other shares fall. */
 static struct ranked rank_change(struct shares shares, const void *item, uint64_t tie)
 {
 	double change = fmax(shares.of[SIDE_NEW], 0) - fmax(shares.of[SIDE_BASE], 0);
 
-	return (struct ranked){ NULL, 2 * llround(fabs(change) * 0x1p40) + (change > 0), tie,
-				item };
+	return (struct ranked){ NULL, llround(fmax(change, -change / 2) * 0x1p40), tie, item };
 }
 
 static bool is_found(const struct ranking *ranking, const struct diff *diff, uint32_t function)
