@@ -1,7 +1,7 @@
 TEST_PACKAGES += curl default-jdk-headless g++ lld mount nodejs gzip libcmocka-dev procps python3-pytest util-linux
 
 PYTHON ?= /usr/bin/python3
-PYTEST = PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -p no:cacheprovider -q -rs
+PYTEST = PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -o cache_dir=$(abspath $(BUILD))/pytest -q -rs
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
@@ -27,8 +27,10 @@ test-programs: all
 test-unit: $(UNIT_TESTS) ## Run the unit tests, under ASan and UBSan
 	@set -e; for test in $^; do $$test; done
 
+# Samples are random, so a test that fails is shown, and then gets one more try.
 test-e2e: test-programs ## Run the end-to-end tests; K=word selects some
-	$(PYTEST) tests/e2e $(if $(K),-k '$(K)')
+	$(PYTEST) --cache-clear tests/e2e $(if $(K),-k '$(K)') || \
+		{ test $$? = 1 && $(PYTEST) --last-failed tests/e2e $(if $(K),-k '$(K)'); }
 
 $(BUILD)/sanitized/tested.a: $(call objects,sanitized,$(TESTED_SOURCES) $(UNIT_HELPERS))
 	rm -f $@

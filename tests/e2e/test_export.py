@@ -290,7 +290,7 @@ def test_an_export_takes_a_selection(sampler, scratch):
 
     program = build_hot(scratch / "selected")
     children = [subprocess.Popen([program, ms]) for ms in ("50", "100")]
-    short, long = [child.wait() or samples(child.pid) for child in children]
+    short, long = [child.wait() or samples(child.pid, "--comm", "selected") for child in children]
     assert short < long and samples("--comm", "selected", "--since", "-1m") == short + long
     assert samples("--from", (scratch / "some.perfd").rename(scratch / "kept")) == short + long
 

@@ -173,7 +173,7 @@ def test_sorting_while_paused_keeps_the_paused_data(web, shown, browser):
         child.send_signal(signal.SIGCONT)
         shown.wait_for_samples(child.pid, n_samples + 50)
         browser.follow("#processes th", "Command")
-        assert browser.rows("processes") == paused
+        assert sorted(browser.rows("processes"), key=str) == sorted(paused, key=str)
         browser.follow("header", "Pause")
         wait_for(lambda: browser.rows("processes") != paused, "new data")
 

@@ -146,7 +146,8 @@ def test_nothing_is_read_while_a_watchpoint_is_armed(perfd, meet, case):
     assert disturbances(child) == 0
 
 
-def test_32_bit_code_is_counted_but_not_interpreted(perfd, build, spawn):
+def test_32_bit_code_is_counted_but_not_interpreted(start_daemon, build, spawn):
+    perfd = start_daemon("--frequency", "999", source="software", config="kernel_branches = no")
     try:
         child = spawn(build("spin32.S", "-m32", "-nostdlib", "-static"))
     except OSError:
