@@ -76,13 +76,14 @@ def test_what_a_stopped_daemon_misses_is_counted(daemon, spawn):
     assert status["lost_records"] >= status["lost_samples"]
 
     # Each millisecond of the child's was sampled or lost; other processes add to the losses.
-    child.kill()
+    child.send_signal(signal.SIGSTOP)
 
     def counted():
         seen = daemon.get(f"/v1/processes/{child.pid}")
         return seen["samples"] + seen["kernel_samples"] + daemon.get("/v1/status")["lost_samples"]
 
     wait_for(lambda: counted() > 0.9 * 2500, "the samples that waited for their files")
+    child.send_signal(signal.SIGCONT)
     seen = daemon.get(f"/v1/processes/{child.pid}")
     daemon.wait_for_samples(child.pid, seen["samples"] + 100)
 
