@@ -47,18 +47,6 @@ static void scan_free(struct scan *scan)
 
 DEFINE_CLEANUP(struct scan *, scan_free)
 
-struct stored {
-	struct database *database;
-	int64_t disk_id;
-};
-
-static int read_stored(void *context, uint64_t offset, size_t size, uint8_t *ret)
-{
-	const struct stored *stored = context;
-
-	return database_read(stored->database, stored->disk_id, offset, size, ret);
-}
-
 /* A block that cannot be read is left to the queries, which report that. */
 static void run_scan(struct work *work)
 {
@@ -68,8 +56,8 @@ static void run_scan(struct work *work)
 	for (size_t i = 0; i < scan->snapshot.n_items; i++) {
 		const struct snapshot_item *item = &scan->snapshot.items[i];
 		CLEANUP(block_reader_freep) struct block_reader *reader = NULL;
-		struct stored stored = { .disk_id = item->facts.disk_id };
-		struct block_source source = { item->facts.size, item->bytes, read_stored,
+		struct stored_block stored = { .disk_id = item->facts.disk_id };
+		struct block_source source = { item->facts.size, item->bytes, stored_block_read,
 					       &stored };
 
 		if (__atomic_load_n(&scan->names->is_closing, __ATOMIC_RELAXED) ||

@@ -382,3 +382,10 @@ int database_apply(struct database *database, struct database_change *change)
 	sqlite3_db_release_memory(database->connection);
 	return r;
 }
+
+int stored_block_read(void *context, uint64_t offset, size_t size, uint8_t *ret)
+{
+	const struct stored_block *block = context;
+
+	return database_read(block->database, block->disk_id, offset, size, ret);
+}

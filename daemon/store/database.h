@@ -53,3 +53,11 @@ struct database_change {
 
 /* Fills in the `disk_id` of each block that it adds. */
 int database_apply(struct database *database, struct database_change *change);
+
+struct stored_block {
+	struct database *database;
+	int64_t disk_id;
+};
+
+/* The read() of a block_source whose context is a stored_block. */
+int stored_block_read(void *context, uint64_t offset, size_t size, uint8_t *ret);

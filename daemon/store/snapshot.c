@@ -23,18 +23,6 @@ void snapshot_deinit(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){};
 }
 
-struct stored_block {
-	struct database *database;
-	int64_t disk_id;
-};
-
-static int read_stored(void *context, uint64_t offset, size_t size, uint8_t *ret)
-{
-	const struct stored_block *block = context;
-
-	return database_read(block->database, block->disk_id, offset, size, ret);
-}
-
 static int merge_stored(struct snapshot *snapshot, const struct block_facts *facts,
 			struct merge *merge)
 {
@@ -45,8 +33,8 @@ static int merge_stored(struct snapshot *snapshot, const struct block_facts *fac
 	if (r == 0) {
 		struct stored_block stored = { snapshot->database, facts->disk_id };
 
-		r = merge_add_block(
-			merge, (struct block_source){ facts->size, NULL, read_stored, &stored });
+		r = merge_add_block(merge, (struct block_source){ facts->size, NULL,
+								  stored_block_read, &stored });
 	}
 	if (r == -EBADMSG || r == -EPROTONOSUPPORT)
 		snapshot->damage = snapshot->damage ?: r;
