@@ -13,7 +13,7 @@ servers:
     description: perfctl proxy, which serves status, processes, groups, history and metrics; and pprof, for a token.
 tags:
   - {name: anyone, description: For whoever can open the socket.}
-  - {name: owner, description: "For the process's owner, and root."}
+  - {name: owner, description: "For the process's owner, root and the members of admin_group."}
 
 paths:
   /v1/status:
@@ -89,7 +89,7 @@ paths:
       parameters:
         - name: by
           in: query
-          schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
+          schema: {enum: [comm, uid, cgroup, unit, thread, container, pod], default: comm}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/search"
         - $ref: "#/components/parameters/reverse"
@@ -287,7 +287,7 @@ paths:
     get:
       operationId: selectCalls
       tags: [owner]
-      summary: Calls that branches have shown
+      summary: Calls by caller and callee
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/function"
@@ -306,7 +306,7 @@ paths:
     get:
       operationId: listCalls
       tags: [owner]
-      summary: Calls that branches have shown, of one process
+      summary: Calls by caller and callee, of one process
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/function"
@@ -410,7 +410,7 @@ paths:
     get:
       operationId: diff
       tags: [owner]
-      summary: What changed from the base, whose parameters are a selection's after `base_`
+      summary: What changed from a base, which the `base_` parameters select
       parameters:
         - {name: base_window, in: query, schema: {type: string}}
         - {name: base_since, in: query, schema: {type: integer}}
@@ -480,6 +480,8 @@ paths:
       summary: Perf maps
       parameters:
         - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/start_time_ms"
+        - $ref: "#/components/parameters/run"
       responses:
         "200":
           description: Success.
@@ -528,6 +530,8 @@ paths:
       summary: libperfd's timers
       parameters:
         - $ref: "#/components/parameters/pid"
+        - $ref: "#/components/parameters/start_time_ms"
+        - $ref: "#/components/parameters/run"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/reverse"
         - name: sort
@@ -600,7 +604,8 @@ paths:
           schema: {type: integer, minimum: 16, maximum: 1024}
         - name: frequency
           in: query
-          schema: {type: integer, minimum: 0}
+          description: Samples a second of CPU time. perfd may lower it.
+          schema: {type: integer, minimum: 1, maximum: 50000, default: 4999}
         - name: pid
           in: query
           description: One pid, or several with commas. Their descendants are recorded too.
@@ -682,11 +687,11 @@ components:
       name: limit
       in: query
       description: How many rows to give.
-      schema: {type: integer, minimum: 1, maximum: 10000, default: 50}
+      schema: {type: integer, minimum: 0, maximum: 10000, default: 50}
     window:
       name: window
       in: query
-      description: The time since perfd started, or the last 1s to 1h.
+      description: The last 1s to 1h, or all for the time since perfd started.
       schema: {type: string, pattern: "^(all|[0-9]+[smh]?)$", default: all}
     since:
       name: since
@@ -711,7 +716,7 @@ components:
     run:
       name: run
       in: query
-      description: Only the program run with this `run`.
+      description: Only the program run whose row in /v1/processes has this `run`.
       schema: {$ref: "#/components/schemas/Time"}
     thread:
       name: thread
@@ -721,7 +726,7 @@ components:
     search:
       name: search
       in: query
-      description: Only rows with this text, in either case.
+      description: Only rows with this text, ignoring letter case.
       schema: {type: string}
     reverse:
       name: reverse
@@ -766,12 +771,12 @@ components:
     container:
       name: container
       in: query
-      description: Only processes in the container whose id starts so.
+      description: Only processes in the container whose id starts with this.
       schema: {type: string}
     pod:
       name: pod
       in: query
-      description: Only processes in the Kubernetes pod whose uid starts so.
+      description: Only processes in the Kubernetes pod whose uid starts with this.
       schema: {type: string}
     compact:
       name: compact

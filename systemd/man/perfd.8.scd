@@ -2,7 +2,7 @@ perfd(8)
 
 # NAME
 
-perfd - always-on branch profiler
+perfd - always-on profiler of call stacks and branches
 
 # SYNOPSIS
 
@@ -11,7 +11,7 @@ perfd - always-on branch profiler
 # DESCRIPTION
 
 perfd samples call stacks and branch stacks on every CPU with BPF. It takes the
-branches from the hardware where that has any, and else works them out by
+branches from the CPU's own record, or where there is none works them out by
 interpreting the next instructions of the interrupted thread, which it leaves
 unchanged. It names the code, keeps the counts as history, and serves JSON over
 HTTP on a Unix socket. *perfctl*(1) is its client.
@@ -34,8 +34,14 @@ owner, for root, and for the members of _admin_group_.
 
 # FILES
 
+_/etc/perfd/perfd.conf_
+	The settings; see *perfd.conf*(5).
+
+_/run/perfd/perfd.sock_
+	The socket.
+
 _/var/lib/perfd/history.db_
-	The service's history, which no user but root can read.
+	The service's history. Only root and the user *perfd* can read it.
 
 # SIGNALS
 
@@ -43,8 +49,12 @@ _/var/lib/perfd/history.db_
 	Read the configuration again. If it is wrong, the old one stays.
 
 *SIGTERM*, *SIGINT*
-	Write the last samples to the state folder, if there is one, and exit with
-	status 0.
+	Write the last samples to the folder of *--state-dir*, if there is one, and
+	exit with status 0.
+
+# EXIT STATUS
+
+0 after SIGTERM or SIGINT, 1 for a failure, 2 for wrong usage.
 
 # UNITS
 

@@ -2,7 +2,7 @@ perfd.conf(5)
 
 # NAME
 
-perfd.conf - settings of the perfd branch profiler
+perfd.conf - settings of the perfd profiler
 
 # SYNOPSIS
 
