@@ -46,6 +46,10 @@ def wait_for_user(pid, uid):
     wait_for(lambda: Path(f"/proc/{pid}").stat().st_uid == uid, "its change of user")
 
 
+def cpu_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
 def n_events(daemon):
     return sum("perf_event" in target for target, _ in descriptors(daemon.pid))
 
@@ -56,13 +60,10 @@ def test_workers_that_already_run_are_recorded_once(daemon, spawn):
     (second,) = wait_for_children(middle, 1)
     spawn("sh", "-c", SPIN)
 
-    def cpu_ns():
-        return int(Path(f"/proc/{first}/schedstat").read_text().split()[0])
-
     recording = Recording(daemon, pid=f"{first},{master.pid},{first}", frequency=999)
-    before_ns = cpu_ns()
+    before_ns = cpu_ns(first)
     recording.wait_for_samples(600)
-    true_ns = cpu_ns() - before_ns
+    true_ns = cpu_ns(first) - before_ns
     assert recording.stop().pids() == {first, second}
     (row,) = (row for row in recording.processes() if row["pid"] == first)
     assert row["cpu_ns"] == pytest.approx(true_ns, rel=0.3)
@@ -144,6 +145,26 @@ def test_a_limit_that_the_kernel_had_for_a_while_is_remembered(start_daemon, spa
     assert recording.stop().state()["throttled"]
     perfctl.terminate()
     assert b"throttled on the way" in perfctl.communicate()[1]
+
+
+def test_many_recordings_of_one_thread_take_turns_and_say_so(start_daemon, spawn):
+    """Together they ask for more than the kernel's timers can deliver."""
+    daemon = start_daemon(prefix=PROMPT_DAEMON)
+    pid = spawn("sh", "-c", SPIN).pid
+    trial = Recording(daemon, pid=pid, frequency=50000, window_instructions=1024).stop()
+    hz = int(0.9 * trial.state()["frequency_hz"])
+    crowd = [Recording(daemon, pid=pid, frequency=hz, window_instructions=1024) for _ in range(8)]
+
+    def samples():
+        return [recording.state()["samples"] for recording in crowd]
+
+    before, start_ns = samples(), cpu_ns(pid)
+    wait_for(lambda: cpu_ns(pid) > start_ns + 10**9, "a second of CPU time")
+    promised = hz * (cpu_ns(pid) - start_ns) / 1e9
+    taken = [end - start for start, end in zip(before, samples())]
+    for recording, count in zip(crowd, taken):
+        assert recording.stop().state()["throttled"] or count > 0.8 * promised, taken
+    assert min(taken) > max(taken) / 4 and sum(taken) > 0.7 * promised, (taken, promised)
 
 
 def test_a_compiler_on_every_cpu_loses_neither_samples_nor_stacks(start_daemon, spawn, scratch):

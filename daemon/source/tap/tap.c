@@ -12,6 +12,13 @@
 #define OFFSET_MEAN 0.02
 #define OFFSET_SPREAD 0.5
 
+/*
+ * The most that the taps on one process may together cost while it runs. Far above this, the timers
+ * fall due faster than their samples are taken. hrtimer_interrupt() then declares a hang and holds
+ * back every timer of the CPU, and so few samples come that pace_settle() sees no overspending.
+ */
+#define CROWD_DUTY_MAX 0.45
+
 DEFINE_CLEANUP(struct tap *, tap_free)
 
 bool taps_use_hardware(const struct live *live)
@@ -245,11 +252,32 @@ static bool is_held_down_by_kernel(const struct tap *tap)
 		recorder_is_contested(&tap->live->recorder));
 }
 
+/* The share of a CPU that the tap costs while its target runs, if no sample is missed. */
+static double full_duty(const struct tap *tap)
+{
+	double program_ns = (double)tap->load.busy_ns / (double)MAX(tap->load.n_samples, 1);
+
+	return tap->drawn_hz * (program_ns + tap->live->interrupt_cost_ns) / NS_PER_S;
+}
+
+/* Whether the running taps that are earlier in the list leave it no room on its process. */
+static bool is_crowded_out(const struct tap *tap)
+{
+	double others_duty = 0;
+
+	for (const struct tap *other = tap->live->taps; other != tap; other = other->next)
+		if (!other->paused && tap->last_pid > 0 && other->last_pid == tap->last_pid)
+			others_duty += full_duty(other);
+	return others_duty > 0 && others_duty + full_duty(tap) > CROWD_DUTY_MAX;
+}
+
 static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
 {
-	bool pause = pace_settle(&tap->debt_ns, tap->paused, estimate_busy_ns(tap, elapsed_ns),
-				 elapsed_ns);
+	bool pause;
 
+	tap->is_in_debt = pace_settle(&tap->debt_ns, tap->is_in_debt,
+				      estimate_busy_ns(tap, elapsed_ns), elapsed_ns);
+	pause = tap->is_in_debt || is_crowded_out(tap);
 	if (pause != EXCHANGE(tap->paused, pause))
 		clocks_control(tap, pause ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
 	tap->throttled |= pause || is_held_down_by_kernel(tap);
@@ -258,10 +286,22 @@ static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
 	tap_channel(tap)->last_cpu = NULL;
 }
 
+/* So that the taps which crowd each other out take turns. */
+static void move_first_tap_to_end(struct live *live)
+{
+	struct tap *first = live->taps;
+
+	if (!first || !first->next)
+		return;
+	DL_DELETE(live->taps, first);
+	DL_APPEND(live->taps, first);
+}
+
 void taps_govern(struct live *live, uint64_t elapsed_ns)
 {
 	struct tap *tap;
 
+	move_first_tap_to_end(live);
 	DL_FOREACH (live->taps, tap)
 		tap_govern(tap, elapsed_ns);
 
@@ -298,6 +338,10 @@ void taps_take_record(struct cpu *cpu, const struct perf_event_header *record)
 				clocks_take_sighting(tap, cpu, 0);
 			break;
 		case PERF_RECORD_SAMPLE:
+			if (sample->record.channel == tap->channel) {
+				load_add(&tap->load, sample->record.busy_ns);
+				tap->last_pid = task->pid;
+			}
 			if (family_has(&tap->family, task->pid))
 				clocks_take_sighting(tap, cpu, sample->record.stamp.cgroup_id);
 			break;

@@ -67,8 +67,11 @@ struct tap {
 	struct family family; /* Without events, for a cgroup. */
 	struct tap_clocks clocks;
 	uint64_t n_lost_before; /* By earlier users of the channel. */
-	double debt_ns;
-	bool paused;
+	struct load load;	/* Of all its samples so far. */
+	pid_t last_pid;		/* The process of its latest sample, or 0. */
+	double debt_ns;		/* See pace_settle(). */
+	bool is_in_debt;
+	bool paused;	     /* It is in debt, or other taps on its process have their turn. */
 	bool threads_sample; /* The family's events are enabled. */
 	bool throttled;
 };
