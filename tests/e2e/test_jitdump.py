@@ -84,7 +84,7 @@ def test_a_jitdump_outranks_a_perf_map_and_outlives_damage(puppet, dump):
     dump.write(load(0, "dumped") + bytes(64))
     puppet.write_map(entry(0, "mapped", slots=2))
     assert (puppet.name_of(0), puppet.name_of(1)) == ("dumped", "mapped")
-    source = next(row for row in puppet.sources() if row["name"].endswith(".dump"))
+    (source,) = (row for row in puppet.sources() if row["name"] == dump.name)
     assert (source["lines"], source["bad_lines"]) == (1, 1)
 
 

@@ -226,6 +226,16 @@ def test_an_added_map_names_what_was_unknown(puppet, scratch):
     assert puppet.samples()["piped", "[jit]"] == unknown
 
 
+def test_an_added_map_keeps_its_name_in_a_forked_child(puppet):
+    puppet.daemon.perfctl("map", "add", puppet.pid, "-", input=entry(0, "added"))
+    (added,) = puppet.sources()
+    puppet.tell("fork")
+    assert puppet.name_of(0) == "added"
+    assert [(row["name"], row["origin"]) for row in puppet.sources()] == [
+        (added["name"], "inherited")
+    ]
+
+
 def test_what_is_not_a_map_is_refused(puppet):
     result = puppet.daemon.perfctl("map", "add", puppet.pid, "-", input="hello\n", check=False)
     assert result.returncode == 1 and "not a perf map" in result.stderr

@@ -25,10 +25,9 @@ static void reply_source(struct reply *reply, const struct map_source *source, u
 {
 	const struct map_file *file = &source->file;
 	const struct map_progress *progress = &file->progress;
-	char name[sizeof("/tmp/") + MAP_NAME_SIZE];
+	char name[PATH_MAX];
 
-	snprintf(name, sizeof(name), "%s%s", source->origin == MAP_ADDED ? "" : "/tmp/",
-		 file->name);
+	map_source_spell(source, name);
 	reply_begin_object(reply, NULL);
 	reply_string(reply, "name", name);
 	reply_string(reply, "origin", origins[source->origin]);

@@ -371,7 +371,10 @@ int map_upload_new(struct map_context *context, struct process *process, const c
 		.image_ns = process->image_ns,
 		.fd = fd,
 		.result = -EINPROGRESS,
-		.file = { .state = MAP_IN_USE, .size = size, .mtime_ns = now_ns(CLOCK_REALTIME) },
+		.file = { .is_uploaded = true,
+			  .state = MAP_IN_USE,
+			  .size = size,
+			  .mtime_ns = now_ns(CLOCK_REALTIME) },
 	};
 	snprintf(upload->file.name, sizeof(upload->file.name), "%s", name);
 	upload->job.type = &upload_job;

@@ -24,8 +24,9 @@ enum map_state {
 };
 
 struct map_file {
-	char name[MAP_NAME_SIZE]; /* In the target's /tmp, unless it is a jitdump. */
+	char name[MAP_NAME_SIZE]; /* In the target's /tmp, unless one of these two is set. */
 	bool is_dump;
+	bool is_uploaded;
 	enum map_state state;
 	uint64_t not_before_ns; /* If it is older, an earlier holder of the pid left it. */
 

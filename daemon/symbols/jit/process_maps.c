@@ -229,6 +229,10 @@ bool map_entry_read(const struct process_maps *maps, const struct map_entry *ent
 
 void map_source_spell(const struct map_source *source, char ret[PATH_MAX])
 {
-	snprintf(ret, PATH_MAX, "%s%s", source->dump || source->origin == MAP_ADDED ? "" : "/tmp/",
-		 source->dump ? source->dump->path : source->file.name);
+	const struct map_file *file = &source->file;
+
+	if (source->dump)
+		snprintf(ret, PATH_MAX, "%s", source->dump->path);
+	else
+		snprintf(ret, PATH_MAX, "%s%s", file->is_uploaded ? "" : "/tmp/", file->name);
 }
