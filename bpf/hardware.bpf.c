@@ -1,5 +1,7 @@
-/* The hardware source, which copies the CPU's branch stack at each sample; and the source of plain
- * samples. */
+/*
+ * The hardware source, which copies the CPU's branch stack at each sample. Without
+ * `takes_branches`, the same program is the source of plain samples.
+ */
 #include "stacks.h"
 
 #if defined(PERFD_ARCH_x86_64)
@@ -29,7 +31,10 @@ extern int LINUX_KERNEL_VERSION __kconfig;
 
 const volatile bool takes_branches;
 
-/* Whether the PMU leaves the entries untyped, and whether it records the kernel's branches. */
+/*
+ * `copy_code` is set if the PMU gives no branch types: each branch's instruction is then copied,
+ * for the daemon to classify. `kernel_branches` is set if the PMU records the kernel's branches.
+ */
 const volatile bool copy_code;
 const volatile bool kernel_branches;
 
@@ -86,7 +91,8 @@ static long read_code_of_branch(__u32 index, struct code_loop *loop)
 /*
  * On x86 and POWER a CPU has one filter for branches. It is that of the event that was added last,
  * even if that one could not run or has gone: see intel_pmu_lbr_add(), amd_pmu_lbr_add() and
- * power_pmu_add(). The sample's stack lies in the same structure.
+ * power_pmu_add(). The filter is in struct cpu_hw_events, which is found from the sample's
+ * `br_stack`, another of its fields.
  */
 static __always_inline bool has_other_filter(struct bpf_perf_event_data *context, __u64 event)
 {
@@ -108,7 +114,7 @@ static __always_inline bool has_other_filter(struct bpf_perf_event_data *context
 	return false;
 }
 
-/* Returns how many there are. A stack that another tool's filter has thinned is of no use. */
+/* Returns the number of branches; or 0 if another tool's filter has thinned the stack. */
 static __always_inline __u64 read_branches(struct bpf_perf_event_data *context,
 					   struct buffer *buffer, __u64 event)
 {

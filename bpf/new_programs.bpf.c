@@ -43,7 +43,7 @@ struct linux_binprm {
 	struct file *file;
 };
 
-/* Unlike a namespace's inode number, these are never used again. The second is from Linux 6.18. */
+/* Unlike a namespace's inode number, these ids are never reused. `ns_id` is from Linux 6.18. */
 struct mnt_namespace___counted {
 	__u64 seq;
 	struct {
@@ -70,7 +70,7 @@ struct {
 	__type(value, __u8);
 } seen_programs SEC(".maps");
 
-/* A record says nothing but that there is news. The daemon makes this one page. */
+/* Its records only wake the daemon, which sets its size to one page. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);

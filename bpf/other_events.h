@@ -14,7 +14,7 @@
 #include "record.h"
 #include "window/portable.h"
 
-/* perf gives a task an event or two for each CPU. The newest come first. */
+/* The limit on a list's search. perf gives a task an event or two for each CPU, newest first. */
 #define EVENTS_SEARCHED_MAX 2048
 
 /* By CPU. The daemon makes this map, and reads it. */
@@ -63,7 +63,7 @@ INLINE bool is_rival(__u64 event)
 	       (EVENT_FIELD(event, attr.sig_data) & ROLE_OF_PERFD_MASK) != ROLE_OF_PERFD;
 }
 
-/* Anybody can give an event our tag, but not our program. */
+/* Any user can copy perfd's tag into an event, so the event's BPF program is compared too. */
 INLINE bool is_ours(__u64 event, __u64 program, __u64 tag)
 {
 	return EVENT_FIELD(event, attr.sig_data) == tag &&
@@ -138,8 +138,9 @@ INLINE void watch_recorder(__u64 event)
 }
 
 /*
- * Does what the role in @tag asks for, and returns whether @event's sample counts. While a
- * recording has an event running on this CPU, that one samples its tasks, and theirs do not.
+ * Does what the role in @tag (event_role.h) asks for, and returns whether @event's sample counts.
+ * While a recording's ROLE_FOR_MARKED_TASKS event is active on this CPU, it samples the recording's
+ * tasks, and the samples of their ROLE_IN_THREAD events are dropped.
  */
 OUTLINE int play_role(__u64 event, __u64 tag)
 {

@@ -1,4 +1,20 @@
-/* What every sampling program does: stamp a record with its task, and write it to a ring. */
+/*
+ * What every sampling program does: stamp a record with its task, and write it to a ring.
+ *
+ * The problem. A sample must still make sense after its task has exited or changed its user, and is
+ * taken in an interrupt, where nothing may wait.
+ *
+ * The data. include/record.h defines the records. A sample is a struct sample_record with a stamp
+ * of its task, followed by its branches. Its stacks go before it, as pieces (piece.h). Each CPU has
+ * one ring for always-on sampling, and one for all recordings.
+ *
+ * The invariants.
+ *  - A sample that finds its ring full is counted in `lost_samples`.
+ *  - The programs only capture. The daemon unwinds, names and counts.
+ *
+ * Counting in BPF maps would copy less. But it would lose the order of samples and mappings, which
+ * the daemon needs to name code whose addresses are reused.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -60,8 +60,8 @@ INLINE void load_registers(struct machine *m, const struct pt_regs *regs)
 }
 
 /*
- * Between samples the caches forget us, and the interpreter would miss in them one line after
- * another. Loads that do not depend on each other miss all at once.
+ * Between samples the interpreter's state and tables leave the CPU's caches, and it would miss on
+ * them one line after another. These loads are independent, so their misses overlap.
  */
 INLINE void warm_up(const struct machine *m)
 {
@@ -86,7 +86,10 @@ INLINE void prepare_user_window(struct machine *m)
 	put_word(m, GS_BASE_AT, derived(task->thread.gsbase, stale));
 }
 
-/* The first window that shows a process to move its bases may have followed a stale one. */
+/*
+ * Adds the process to `segment_movers`. If it is new there, the window may have used a stale base,
+ * and is discarded.
+ */
 INLINE void note_segment_mover(struct machine *m)
 {
 	__u32 pid = current_task()->tgid, *mover = &ELEMENT(segment_movers, pid);

@@ -10,9 +10,9 @@
 #include "window/window_end.h"
 
 /*
- * Whoever includes the interpreter defines these. host_page() gives a page's entry. host_read()
- * copies the line at @address, in the page with that @entry, to offset @at of the arena; or it
- * returns false.
+ * The file that includes the interpreter defines these. host_page() gives a page's entry (page.h).
+ * host_read() copies the line at @address, in the page with that @entry, to offset @at of the
+ * arena; or it returns false.
  */
 INLINE __u64 host_page(struct machine *m, __u64 address);
 INLINE bool host_read(struct machine *m, __u64 at, __u64 address, __u64 entry);
@@ -32,7 +32,7 @@ INLINE __u64 refuse(struct machine *m, enum window_end end)
 	return 0;
 }
 
-/* Sets the bit of @entry's frame in the filter, and tells whether it was set already. */
+/* Sets the bit of @entry's page frame in `hints.frames`, and returns whether it was set already. */
 INLINE bool note_frame(struct machine *m, __u64 entry)
 {
 	__u64 frame = entry / PAGE_BYTES, *word = &ELEMENT(m->hints.frames, frame / 64);
@@ -42,7 +42,10 @@ INLINE bool note_frame(struct machine *m, __u64 entry)
 	return *word == before;
 }
 
-/* A store through one address of a frame would be missed by a load through another. */
+/*
+ * Whether @entry's page frame is already known under another address, and either is writable. A
+ * store through one address would then be missed by a load through the other.
+ */
 OUTLINE int is_alias(struct machine *m, __u64 entry)
 {
 	REQUIRE(m);

@@ -20,7 +20,7 @@
 	X(WATCHPOINT, "watchpoint", "kernel_watchpoint") \
 	X(CPU_MODE, "cpu_mode", "kernel_cpu_mode")
 
-/* Those that only the kernel's windows have. The last say why these are off on a machine. */
+/* The ends of kernel windows only. The OFF_* ones say why a machine has no kernel windows. */
 #define KERNEL_WINDOW_ENDS(X) \
 	X(PRIVILEGED, NULL, "kernel_privileged_instruction") \
 	X(PORT_IO, NULL, "kernel_port_io") \

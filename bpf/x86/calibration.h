@@ -39,7 +39,7 @@ enum calibration_result {
 
 /* The kernel's variables that are not, during our interrupt, as the interrupted code left them. */
 enum disturbed {
-	/* Counters of nesting, from which the interrupt's share is taken away. */
+	/* Nesting counters. The window subtracts what the interrupt has added. */
 	DISTURBED_PREEMPT_COUNT,
 	DISTURBED_BPF_NESTING,
 	DISTURBED_RCU_NESTING,
@@ -47,7 +47,7 @@ enum disturbed {
 	DISTURBED_MIGRATION_NESTING,
 	N_COUNTERS_DISTURBED,
 
-	/* The rest are unknown. */
+	/* The window treats the rest as unknown. */
 	DISTURBED_SOFTIRQS = N_COUNTERS_DISTURBED,
 	DISTURBED_IRQ_STACK_IN_USE,
 	DISTURBED_IRQ_REGISTERS,
@@ -89,8 +89,8 @@ struct kernel_calibration {
 	__u32 n_measurements;
 	__u32 n_disagreements;
 
-	__u16 refusal;	/* The enum window_end that says why they are off, */
-	__u16 is_ready; /* unless this is set. */
+	__u16 refusal;	/* The enum window_end that says why kernel windows are off. */
+	__u16 is_ready; /* They are on, and `refusal` does not apply. */
 };
 
 /* Asks the program for the address of a kernel symbol. */

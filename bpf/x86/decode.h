@@ -188,7 +188,10 @@ INLINE bool has_implied_address(const struct form *form)
 	       (form->operation >= OP_COPY_STRING && form->operation <= OP_SCAN_STRING);
 }
 
-/* Whether the CPU would run this, and as we do. Of rival prefixes we do not ask which one wins. */
+/*
+ * Returns END_UNSUPPORTED unless the CPU would run this encoding just as the interpreter does.
+ * Conflicting prefixes, such as REP with REPNE, are refused too.
+ */
 OUTLINE int check_encoding(struct machine *m, const struct instruction *in, __u64 vvvv)
 {
 	__u64 needed, rivals;
@@ -243,7 +246,7 @@ OUTLINE int decode_prefixed(struct machine *m, struct instruction *in, __u64 at)
 	return decode_form(m, in, at, &preamble);
 }
 
-/* For an instruction just before memory that we cannot fetch, which it may not reach into. */
+/* Decodes an instruction whose next line cannot be fetched. It must end within its own line. */
 OUTLINE int decode_at_edge(struct machine *m, struct instruction *in)
 {
 	enum window_end refusal;

@@ -275,7 +275,7 @@ struct form {
 	__u8 padding[2];
 } __attribute__((aligned(8)));
 
-/* The first repeats the commonest legacy forms, without prefixes, in few cache lines. */
+/* ENCODING_COMMON repeats the commonest legacy forms, without prefixes, in few cache lines. */
 enum encoding {
 	ENCODING_COMMON,
 	ENCODING_LEGACY,

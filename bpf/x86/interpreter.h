@@ -1,8 +1,22 @@
 /*
  * Runs a window: interprets a thread's next instructions, and records the branches among them.
  *
- * This is compiled both for BPF and natively, where tests compare it with the CPU. Whoever includes
- * it defines host_page() and host_read(); see memory.h.
+ * The problem. Most virtual machines, and many CPUs, record no branches. But while a sample
+ * interrupts a thread, its registers and memory say what it will do next.
+ *
+ * The data. struct machine (machine.h) holds the window's state. Registers and copied memory lie in
+ * the arena (arena.h), where a shadow marks each byte whose value is unknown. decode.h turns bytes
+ * into forms (form.h), and the other headers each execute a group of operations.
+ *
+ * The invariants.
+ *  - Nothing is guessed. A branch or an address that depends on an unknown value ends the window.
+ *  - The thread is never changed: stores go to the arena's copy.
+ *  - No byte is read before its page has been checked.
+ *
+ * Single-stepping the thread would need no interpreter, but costs a trap for each instruction.
+ *
+ * This is compiled both for BPF and natively, where tests compare it with the CPU. The file that
+ * includes it defines host_page() and host_read(); see window/memory.h.
  */
 #pragma once
 

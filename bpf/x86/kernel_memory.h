@@ -116,13 +116,19 @@ INLINE __u64 variable_address(struct bases bases, const struct kernel_variable *
 	return blend(ones_if(variable->is_in_task), bases.task, bases.cpu) + variable->offset;
 }
 
-/* With the helper that reads lines, since that itself counts in pagefault_disabled. */
+/*
+ * Uses bpf_probe_read_kernel(), as read_kernel_line() does, since that helper itself raises
+ * pagefault_disabled, and both must see the same value.
+ */
 INLINE __u64 read_variable(struct bases bases, const struct kernel_variable *variable)
 {
 	return pointer_value((void *)variable_address(bases, variable)) & size_mask(variable->size);
 }
 
-/* The static call that decides it is a jump to a function, or else a return, perhaps by a thunk. */
+/*
+ * Whether the kernel preempts its own code when an interrupt returns. With dynamic preemption a
+ * static call decides: it is a jump to a function if so, and else a return, perhaps by a thunk.
+ */
 INLINE bool kernel_preempts(const struct machine *m)
 {
 	__u64 site = kernel_calibration.preempts, bytes;
@@ -197,14 +203,14 @@ OUTLINE int prepare_kernel_window(struct machine *m, __u64 eflags)
 	if (!find_kernel_stack(m, bases, WORD(&m->arena[RSP])))
 		return END_CPU_MODE;
 
-	/* The share's highest bit counts hard interrupts, of which the code cannot be in one. */
+	/* The top bit of `share` counts hard interrupts. Code inside one is not interpreted. */
 	count = read_variable(bases, &disturbed[DISTURBED_PREEMPT_COUNT]) - share;
 	if (bit_length(count & PREEMPT_COUNT_MASK) >= bit_length(share))
 		return END_CPU_MODE;
 	if (count == 0 && kernel_preempts(m))
 		return END_PREEMPTED;
 
-	/* Pending soft interrupts run as ours returns, unless the code has them disabled. */
+	/* Pending softirqs run when our interrupt returns, unless the code has them disabled. */
 	if (count & PREEMPT_SOFTIRQ_MASK || !read_variable(bases, &disturbed[DISTURBED_SOFTIRQS]))
 		m->kernel.disturbed[DISTURBED_SOFTIRQS] = (struct address_range){};
 	return GO_ON;

@@ -39,9 +39,9 @@ INLINE void enter_kernel_mode(struct machine *m, __u64 eflags)
 }
 
 /*
- * The lowest byte is unknown, since it holds the adjust flag. The next has the interrupt flag,
- * which the kernel goes on to test, and the overflow flag. Where that is merely undefined, no code
- * can depend on it, and it must not make the whole byte unknown.
+ * What PUSHF pushes. The lowest byte is unknown, since it holds the adjust flag. The next has the
+ * interrupt flag, which the kernel goes on to test, and the overflow flag. An overflow flag that is
+ * merely undefined is taken as known, since no code can depend on it.
  */
 INLINE struct value saved_flags(const struct machine *m)
 {
@@ -170,7 +170,7 @@ INLINE int finish_kernel_step(struct machine *m, const struct instruction *in)
 
 /*
  * A branch that is still inside its thunk has no target yet, and is left out. So is one that may
- * have reached a lone jump. The unwinder is for user stacks.
+ * have reached a lone jump. `returned` is cleared, as it serves only to unwind user stacks.
  */
 OUTLINE int finish_kernel_window(struct machine *m)
 {

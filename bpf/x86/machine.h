@@ -77,8 +77,8 @@ struct kernel_state {
 	struct address_range thunks[N_THUNK_RANGES];
 	struct address_range text;
 	__u64 rsp_before_thunk;
-	__u32 n_before_thunk;	    /* Branches, with the one that entered it. */
-	__u32 saved_registers_size; /* Of those of user mode, above `stack`. */
+	__u32 n_before_thunk;	    /* The count of branches, with the one into the thunk. */
+	__u32 saved_registers_size; /* Of the user registers that are saved above `stack`. */
 	__u32 system_flags;
 	__u32 is_in_thunk;
 	struct address_range disturbed[16]; /* By enum disturbed. */
@@ -92,13 +92,13 @@ struct machine {
 	__u64 code_half; /* The upper bits of its addresses: 0, or all ones in the kernel. */
 	__u32 budget;	 /* Instructions that are left. */
 	__u32 n_branches;
-	__u32 n_calls; /* That have not returned. */
+	__u32 n_calls; /* Calls in this window that have not returned. */
 	__u32 n_decoded;
 	__u32 n_lines;
 	__u32 n_pages;
 	__u32 live_vectors; /* The registers whose shadow has been set up. */
-	__u8 flags;	    /* All but parity, */
-	__u8 parity;	    /* which is that of this byte. */
+	__u8 flags;	    /* A set of enum flag, without parity. */
+	__u8 parity;	    /* The byte whose parity is the parity flag. */
 	__u8 unknown_flags;
 	__u8 flags_origin;
 	__u8 backward; /* The direction flag. */

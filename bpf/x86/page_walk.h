@@ -157,8 +157,9 @@ struct landmarks {
 };
 
 /*
- * The direct map starts on a GiB boundary. With the right one, the tables map themselves. With a
- * wrong one, whatever is read in their place can seem to as well, so the word must be found too.
+ * Tries candidate @i for the start of the direct map, which is on a GiB boundary. With the right
+ * one, the top page table's address translates to itself. That can happen by chance with a wrong
+ * one, so the daemon's word must be found too.
  */
 static long try_direct_map(__u32 i, struct landmarks *marks)
 {

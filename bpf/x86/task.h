@@ -61,7 +61,7 @@ INLINE struct task_struct___x86 *current_task(void)
 	return (void *)bpf_get_current_task_btf();
 }
 
-/* libbpf's macro for this has a path, for a size that no field has, that the analyser minds. */
+/* As BPF_CORE_READ_BITFIELD_PROBED(), but without the path that clang-tidy warns about. */
 INLINE bool is_in_exec(const struct task_struct___x86 *task)
 {
 	__u64 word = pointer_value((const char *)task + __CORE_RELO(task, in_execve, BYTE_OFFSET));

@@ -10,7 +10,7 @@
 /* A function may keep what it has popped, or never pushed, this far below the stack pointer. */
 #define RED_ZONE_BYTES 128
 
-/* A thread's stack is taken to end at a landmark only within this distance. */
+/* find_top() and send_go_stacks() accept a stack's top only within this distance of rsp. */
 #define STACK_BYTES_MAX (256ULL << 20)
 
 /* Of a stack whose end is unknown, such as a coroutine's, so much is copied. */
@@ -22,8 +22,10 @@
 #define SIGNAL_FRAME_VECTORS 232
 #define SIGNAL_VECTOR_BYTES_MAX 16384
 
-/* In Go's runtime.g. It starts with its stack's bounds, and runtime.m starts with its system
- * stack's g. */
+/*
+ * The offset of `m`, the thread, in Go's runtime.g. A runtime.g starts with its stack's bounds, and
+ * a runtime.m with a pointer to the g of its system stack.
+ */
 #define GO_THREAD_OFFSET 48
 #define GO_SYSTEM_FRAMES_MAX 64
 
@@ -34,8 +36,7 @@ OUTLINE __u64 check_stack_page(__u64 table, __u64 address)
 	return check_user_page(table, address);
 }
 
-/* Reads @size bytes within one page to offset @at of the buffer's bytes. Returns whether it could.
- */
+/* Reads @size bytes within one page to offset @at of the buffer's bytes, or returns false. */
 OUTLINE int read_stack(struct piece_buffer *buffer, __u64 at, __u64 address, __u64 size)
 {
 	__u64 entry;
@@ -114,8 +115,7 @@ INLINE void send_range(struct stack_loop *loop, __u64 start, __u64 end)
 	bpf_loop((STACK_INNER_BYTES + STACK_OUTER_BYTES) / PAGE_BYTES + 2, copy_page, loop, 0);
 }
 
-/* Sends the stack from @sp to its @top; or, if it is large for the room that is left, both its
- * ends. */
+/* Sends the stack from @sp to @top; or only its two ends, if it is large for the ring's room. */
 OUTLINE int send_stack(struct bpf_perf_event_data *context, struct piece_buffer *buffer, __u64 sp,
 		       __u64 top)
 {
@@ -135,8 +135,10 @@ OUTLINE int send_stack(struct bpf_perf_event_data *context, struct piece_buffer 
 	return 0;
 }
 
-/* The first thread's stack ends at its arguments. C libraries put each other's thread pointer just
- * above it. */
+/*
+ * Returns the top of the stack that @sp is in. The main thread's ends at mm->start_stack. For other
+ * threads, C libraries put the thread pointer, fsbase, just above the stack.
+ */
 INLINE __u64 find_top(struct task_struct___x86 *task, __u64 sp)
 {
 	__u64 distance = smaller(task->mm->start_stack - sp, task->thread.fsbase - sp);
@@ -155,8 +157,7 @@ static long try_signal_frame(__u32 index, struct stack_loop *loop)
 	return 1;
 }
 
-/* The stack pointer that the first signal on an alternate stack with this @top has interrupted; or
- * 0. */
+/* Returns the rsp saved in the outermost signal frame of the alternate stack with @top; or 0. */
 OUTLINE __u64 find_interrupted(struct piece_buffer *buffer, __u64 top)
 {
 	if (!buffer)

@@ -241,7 +241,7 @@ static void refine_partial_move(const struct decoded *d, struct form *form)
 		form->operation = OP_VECTOR_MOVE;
 }
 
-/* Likewise. */
+/* As refine_integer(), for vector instructions. */
 static bool refine_vector(const struct decoded *d, struct form *form)
 {
 	const ZydisDecodedInstruction *in = &d->instruction;
