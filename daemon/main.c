@@ -1,3 +1,4 @@
+/* perfd's entry point: joins the options, the pipeline and the server, and handles signals. */
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -7,8 +8,8 @@
 #include "api/server.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "replay.h"
 #include "process/hosts.h"
+#include "replay.h"
 
 #define EXIT_USAGE 2
 #define STATUS_INTERVAL_US (10 * 1000 * 1000)
@@ -56,7 +57,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 	return 0;
 }
 
-/* Nothing needs saving yet, so a stop during a long start need not wait for the loop. */
+/* The handler of SIGTERM and SIGINT until the event loop runs. Nothing needs saving before then. */
 static void exit_at_once(int signal)
 {
 	_exit(EXIT_SUCCESS);
@@ -92,6 +93,7 @@ static void prepare_process(void)
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGTERM, exit_at_once);
 	signal(SIGINT, exit_at_once);
+	/* A reload that is asked for during the start waits for the event loop. */
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
 	sigprocmask(SIG_BLOCK, &hangup, NULL);
@@ -130,7 +132,7 @@ static int serve(struct service *service, const struct settings *settings)
 
 	r = sd_event_new(&event);
 	if (r < 0)
-		return log_failure(r, "cannot start: %s", strerror(-r));
+		return log_failure(r, "cannot make the event loop: %s", strerror(-r));
 
 	r = options->serve_fd ? listener_inherit(&listener, options->serve_fd)
 			      : listener_claim(&listener, options->socket);
@@ -145,7 +147,7 @@ static int serve(struct service *service, const struct settings *settings)
 	if (r >= 0)
 		r = server_new(pipeline, base, listener.fd, &server);
 	if (r < 0)
-		return log_failure(r, "cannot start: %s", strerror(-r));
+		return log_failure(r, "cannot start serving: %s", strerror(-r));
 
 	source_get_status(pipeline->source, &source);
 	log_info("listening on %s, with the %s source: %s", listener.address.sun_path,

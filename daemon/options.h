@@ -10,9 +10,9 @@ struct options {
 	const char *socket;
 	const char *config;
 	const char *state_dir;
-	const char **replays; /* To be freed. */
+	const char **replays; /* The caller frees this array. */
 	size_t n_replays;
-	const char **bases; /* These lie in the memory of `replays`. */
+	const char **bases; /* This array is part of the allocation of `replays`. */
 	size_t n_bases;
 	const char *frequency;
 	const char *source;

@@ -30,7 +30,10 @@ static bool is_target(const struct recording *recording, const struct process *p
 	return false;
 }
 
-/* A tap follows its target through changes of user, and a cgroup may hold anyone's processes. */
+/*
+ * Checked for each sample, since a tap follows its target through changes of user, and a cgroup may
+ * hold anyone's processes. The client itself is left out, unless it is a target.
+ */
 static bool recording_may_take(const struct recording *recording, const struct process *process)
 {
 	if (process->pid == recording->client.pid && !is_target(recording, process))
@@ -73,23 +76,25 @@ static int on_client_exit(sd_event_source *source, int fd, uint32_t events, void
 static int watch_client(struct recording *recording)
 {
 	CLEANUP(closep) int fd = pidfd_open(recording->client.pid, 0);
-	int r = fd < 0 ? -errno
-		       : sd_event_add_io(recording->recordings->event, &recording->client_exit, fd,
-					 EPOLLIN, on_client_exit, recording);
+	int r;
 
+	if (fd < 0)
+		return -errno;
+	r = sd_event_add_io(recording->recordings->event, &recording->client_exit, fd, EPOLLIN,
+			    on_client_exit, recording);
 	if (r < 0)
 		return r;
 	TAKE_FD(fd);
 	return sd_event_source_set_io_fd_own(recording->client_exit, true);
 }
 
-static int open_store(struct recording *recording, bool has_contexts)
+static int open_store(struct recording *recording)
 {
 	const struct recordings *recordings = recording->recordings;
 	const struct store *always_on = recordings->always_on;
 	struct store *store = recording->store = store_new((struct store_settings){
 		.workers = always_on->settings.workers,
-		.has_contexts = has_contexts,
+		.has_contexts = true,
 		.edge_limit = recordings->caps[CAP_EDGES].limit,
 		.memory_limit = recordings->caps[CAP_RECORDING_BYTES].limit,
 	});
@@ -102,7 +107,7 @@ static int open_store(struct recording *recording, bool has_contexts)
 	return resolver_add_store(recordings->resolver, store);
 }
 
-/* Another user's process is not even interrupted. */
+/* Whether the tap attaches to a running descendant. Another user's is not even interrupted. */
 static bool takes_descendant(void *context, pid_t pid)
 {
 	const struct recording *recording = context;
@@ -115,7 +120,7 @@ static bool takes_descendant(void *context, pid_t pid)
 	if (recording->is_privileged)
 		return true;
 
-	/* One that was born a moment ago is not listed yet. Its samples will be checked. */
+	/* A newborn process is not in the table yet. recording_may_take() checks its samples. */
 	if (!process || process->exited)
 		return procfs_read_status(pid, &status) == 0 &&
 		       status.stamp.uid == recording->client.uid;
@@ -182,7 +187,7 @@ int recording_new(struct recordings *recordings, struct source *source,
 	DL_APPEND(recordings->all, recording);
 	recordings->caps[CAP_RECORDINGS].used += recording->client.uid != 0;
 
-	r = open_store(recording, settings.has_contexts) ?: watch_client(recording);
+	r = open_store(recording) ?: watch_client(recording);
 	if (r >= 0)
 		r = start_tap(recording, source, &settings);
 	if (r < 0)

@@ -31,7 +31,7 @@ struct recording {
 };
 
 struct recordings {
-	/* The owner sets these. */
+	/* The pipeline sets these four. */
 	sd_event *event;
 	struct cap *caps;
 	struct resolver *resolver;
@@ -41,7 +41,7 @@ struct recordings {
 	uint32_t last_id;
 };
 
-/* Call it before the source and the processes go. */
+/* Call it before the source and the process table are freed. */
 void recordings_deinit(struct recordings *recordings);
 
 struct recording *recordings_find(const struct recordings *recordings, uint64_t id);
@@ -50,13 +50,12 @@ struct recording *recordings_find(const struct recordings *recordings, uint64_t 
 void recordings_take_sample(struct recordings *recordings, struct process *process,
 			    const struct sample *sample);
 
-/* As store_advance(). */
+/* Calls store_advance() for each running recording, and updates CAP_RECORDING_BYTES. */
 void recordings_advance(struct recordings *recordings, int64_t now_ms, int64_t step_ms);
 
 struct recording_settings {
 	struct ucred client;
 	bool is_privileged;
-	bool has_contexts;
 	unsigned int frequency_hz;
 	unsigned int window_instructions;
 

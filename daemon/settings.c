@@ -68,6 +68,7 @@ static bool set_unsigned(struct parser *parser, const char *key, const char *val
 static bool set_bytes(struct parser *parser, const char *key, const char *value, uint64_t min,
 		      uint64_t *ret)
 {
+	/* Three spellings for each power of 1,024. */
 	static const char *const units[] = { "",    "B", "",   "K",   "KB", "KiB", "M",	 "MB",
 					     "MiB", "G", "GB", "GiB", "T",  "TB",  "TiB" };
 	char expected[128], *rest;
@@ -283,7 +284,7 @@ int settings_load(const struct options *options, struct settings *ret)
 	for (enum cap_id id = 0; id < N_CAPS; id++)
 		parser.settings.limits[id] = cap_default(id, replays, get_nprocs());
 
-	/* The system's file is about the system's sampling, not about a user's replay. */
+	/* A replay reads a configuration file only if --config names one. */
 	if (options->config || !replays)
 		r = read_file(&parser, options->config ?: CONFIG_DEFAULT_PATH, options->config);
 	if (r == 0)

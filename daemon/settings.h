@@ -10,7 +10,7 @@
 struct settings {
 	struct source_settings source;
 	int log_level;
-	unsigned int keep_days; /* 0 in a replay, which keeps all as it is. */
+	unsigned int keep_days; /* 0 in a replay, whose history never ages. */
 	gid_t admin_gid;	/* Its members see what root sees. GID_NONE if there is none. */
 	uint64_t limits[N_CAPS];
 };
@@ -18,7 +18,10 @@ struct settings {
 /* Returns -EINVAL after logging it, if an option's value is wrong. */
 int settings_check_options(const struct options *options);
 
-/* Reads the file that @options names, if any, under @options. Logs what is wrong, and where. */
+/*
+ * Starts from the defaults, applies the configuration file, and then @options. Logs what is wrong,
+ * with the file's line.
+ */
 int settings_load(const struct options *options, struct settings *ret);
 
 const char *source_kind_name(enum source_kind kind);

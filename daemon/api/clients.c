@@ -28,7 +28,7 @@ bool socket_peer_is_in_group(int fd, gid_t gid)
 	CLEANUP(freep) gid_t *groups = NULL;
 	socklen_t size = 0;
 
-	/* Without room it fails, and says how much it needs. */
+	/* With a size of 0 the call fails, and sets `size` to what it needs. */
 	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
 	groups = malloc(size + 1);
 	if (!groups || getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
@@ -78,6 +78,7 @@ void clients_leave(struct clients *clients, uid_t uid)
 	}
 }
 
+/* Closes the @n oldest of the refused connections. */
 static void close_refused(struct clients *clients, size_t n)
 {
 	for (size_t i = 0; i < n; i++) {
@@ -121,7 +122,8 @@ static void refuse(struct clients *clients, int fd, enum cap_id id)
 	send(fd, text, length, MSG_NOSIGNAL);
 	shutdown(fd, SHUT_WR);
 
-	close_refused(clients, clients->n_refused == REFUSED_KEPT);
+	if (clients->n_refused == REFUSED_KEPT)
+		close_refused(clients, 1);
 	clients->refused[clients->n_refused++] = fd;
 	sd_event_source_set_time_relative(clients->refused_timer, REFUSED_KEPT_US);
 	sd_event_source_set_enabled(clients->refused_timer, SD_EVENT_ONESHOT);
@@ -156,7 +158,8 @@ static void refuse_for_want_of_descriptors(struct clients *clients, int listen_f
 {
 	int fd;
 
-	close_refused(clients, clients->spare_fd < 0 && clients->n_refused > 0);
+	if (clients->spare_fd < 0 && clients->n_refused > 0)
+		close_refused(clients, 1);
 	closep(&clients->spare_fd);
 	fd = accept_one(listen_fd);
 	if (fd >= 0) {
@@ -193,7 +196,7 @@ int clients_init(struct clients *clients, sd_event *event, int listen_fd)
 	if (r >= 0)
 		r = take_spare(clients);
 
-	/* Where even the spare cannot be had, this keeps the loop from spinning. */
+	/* If even `spare_fd` cannot be opened, this rate limit keeps the loop from spinning. */
 	return r < 0 ? r : sd_event_source_set_ratelimit(clients->listener, 10000, 1000);
 }
 

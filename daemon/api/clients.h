@@ -19,15 +19,15 @@ struct clients {
 	struct user *users;
 
 	/*
-	 * Kept open a moment, oldest first: a client that finds its socket closed reads no
-	 * reply.
+	 * Refused connections, oldest first. They stay open for a moment, since a client whose
+	 * write fails on a closed socket does not read the 503.
 	 */
 	int refused[REFUSED_KEPT];
 	size_t n_refused;
 	sd_event_source *refused_timer;
 };
 
-/* The caller has filled in the first group of fields. @listen_fd stays the caller's. */
+/* The caller has set `caps`, `accepted`, `context`, and `spare_fd` to -1. It keeps @listen_fd. */
 int clients_init(struct clients *clients, sd_event *event, int listen_fd);
 void clients_deinit(struct clients *clients);
 

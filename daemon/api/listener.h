@@ -15,8 +15,9 @@ struct listener {
 #define LISTENER_INIT ((struct listener){ .fd = -1, .lock_fd = -1 })
 
 /*
- * Takes the path, or the default if it is NULL, and refuses if another perfd has it. Clients cannot
- * connect before listener_open(). Both log their failures.
+ * listener_claim() takes systemd's socket if there is one. Otherwise it locks @path, or the default
+ * if that is NULL, and fails if another perfd has it. Clients cannot connect before
+ * listener_open(). Both log their failures.
  */
 int listener_claim(struct listener *listener, const char *path);
 int listener_open(struct listener *listener);

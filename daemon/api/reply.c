@@ -61,8 +61,10 @@ void reply_bool(struct reply *reply, const char *key, bool value)
 	add_text(reply, key, value ? "true" : "false");
 }
 
-/* Spells @value so that it ends before @end, and returns its start. printf() would take most of a
- * large reply's time. */
+/*
+ * Writes @value's digits just before @end, and returns their start. printf() would take most of a
+ * large reply's time.
+ */
 ALWAYS_INLINE char *spell(char *end, uint64_t value, unsigned int base)
 {
 	do

@@ -14,7 +14,7 @@
 #define REQUEST_PARAMETERS_MAX 48
 
 struct request {
-	struct work work; /* First, so that it leads back to the request. */
+	struct work work; /* First, so that a pointer to it can be cast to the request. */
 
 	/* The server sets these. */
 	struct pipeline *pipeline;
@@ -29,27 +29,27 @@ struct request {
 		const char *value;
 	} parameters[REQUEST_PARAMETERS_MAX];
 	size_t n_parameters;
-	uint64_t arrived_ns; /* Waits count from here. One for samples to come moves it to their
-				end. */
-	int body_fd;	     /* A memory file, or -1. */
+	/* Timeouts count from here. /pprof?seconds=N moves it to the end of those seconds. */
+	uint64_t arrived_ns;
+	int body_fd; /* A memory file, or -1. */
 	uint64_t body_size;
 
 	/* route_admit() sets these. */
 	const struct route *route;
-	uint64_t id;		 /* What the path's star stood for. */
-	bool is_of_process;	 /* It is a pid, */
-	struct process *process; /* and this is its process, if perfd still follows that. */
+	uint64_t id;		 /* The number in place of the `*` in the route's path. */
+	bool is_of_process;	 /* `id` is a pid. */
+	struct process *process; /* That pid's process, if perfd still follows it. */
 	struct selection selection;
-	struct store *store; /* That the selection is from. */
+	struct store *store; /* The store that `selection` selects from. */
 
-	/* In a comparison, the other side. Only its `selection`, `store` and `query` matter. */
+	/* For /v1/diff, the base. Only its `selection`, `store` and `query` matter. */
 	struct request *base;
 
 	bool has_waited;
 
-	/* These are answer.h's. While `is_running`, the loop touches nothing else here. */
+	/* answer.c owns these. While `is_running`, the loop touches no other field. */
 	bool is_running;
-	uint64_t n_dictionary_bytes; /* That its query reads. */
+	uint64_t n_dictionary_bytes; /* The size of the dictionaries that `query` reads. */
 	uint64_t asked_ns;	     /* When it began to wait for names, or 0. */
 	uint64_t flushed_ns;
 	struct query query;
@@ -81,7 +81,7 @@ int request_fail_no_process(struct request *request);
 /* Fails it with 404 for a function or a module that has no samples in the selection. */
 int request_fail_no_function(struct request *request, const char *name);
 
-/* Root, or whoever is replaying their own files. */
+/* Whether the caller is root or, in a replay, the user who runs this perfd. */
 bool request_is_root(const struct request *request);
 
 static inline bool request_sees_all(const struct request *request)

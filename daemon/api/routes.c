@@ -145,13 +145,13 @@ int route_run(struct request *request)
 	if (request->is_running)
 		return REQUEST_WAIT;
 
-	/* The process may have changed hands while the request was arriving or waiting. */
+	/* The process may have changed its user while the request was arriving or waiting. */
 	r = check_access(request) ?: request->route->handle(request);
 	if (r == REQUEST_WAIT)
 		request->has_waited = true;
+	else if (r == -ENOMEM && request->status == 0)
+		request_fail(request, 503, PERFD_ERROR_BUSY, "%s", strerror(-r));
 	else if (r < 0 && request->status == 0)
-		request_fail(request, r == -ENOMEM ? 503 : 500,
-			     r == -ENOMEM ? PERFD_ERROR_BUSY : PERFD_ERROR_INTERNAL, "%s",
-			     strerror(-r));
+		request_fail(request, 500, PERFD_ERROR_INTERNAL, "%s", strerror(-r));
 	return r;
 }

@@ -5,7 +5,7 @@
 
 enum access {
 	ACCESS_ANYONE,	 /* The reply holds totals, and names no code. */
-	ACCESS_OWNER,	 /* It holds the caller's code, and asking for another's is refused. */
+	ACCESS_OWNER,	 /* The reply names code. Asking about another user's is refused. */
 	ACCESS_OWN_PART, /* Anyone may ask, and the handler leaves out what is not theirs. */
 	ACCESS_CHANGE,	 /* For the process's owner and root, but not the admin_group. */
 };
@@ -14,6 +14,7 @@ struct route {
 	const char *method;
 	const char *path;
 	enum access access;
+	/* The names of those that it takes, between spaces. */
 	const char *parameters;
 	int (*handle)(struct request *request);
 };
@@ -63,5 +64,5 @@ int handle_recording_start(struct request *request);
 int handle_recording_stop(struct request *request);
 int handle_recording_delete(struct request *request);
 
-/* The kernel keeps this cap, so `status` and /metrics read it when they are asked. */
+/* Reads CAP_OPEN_FILES from the kernel, which enforces it. For /v1/status and /metrics. */
 void count_open_files(struct cap *cap);

@@ -18,6 +18,7 @@
 /* Replies this small are always sent, since the limit on clients bounds them. */
 #define SMALL_REPLY_BYTES (64 << 10)
 
+/* A request with its HTTP connection, and what it has taken from the caps. */
 struct exchange {
 	struct request request;
 	struct server *server;
@@ -25,7 +26,7 @@ struct exchange {
 	bool answered; /* The request has its reply, or has failed. */
 	uint64_t n_body_bytes;
 	uint64_t n_reply_bytes;
-	struct exchange *prev, *next; /* Among those that wait. */
+	struct exchange *prev, *next; /* In the server's `waiting`. */
 };
 
 struct server {
@@ -70,7 +71,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 {
 	struct request *request = context;
 
-	/* No route takes this many, so the ones before are reason enough to refuse. */
+	/* No route takes this many, so check_parameters() will refuse one of those before. */
 	if (request->n_parameters == REQUEST_PARAMETERS_MAX)
 		return MHD_NO;
 	if (*key) {
@@ -235,7 +236,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	struct server *server = context;
 	struct exchange *exchange = *slot;
 
-	/* A reply on the first call closes the connection, which is worth it to refuse a body. */
+	/*
+	 * libmicrohttpd closes the connection after a reply to the first call. So a refusal is sent
+	 * this early only if that saves reading a body.
+	 */
 	if (!exchange) {
 		*slot = exchange = exchange_new(server, connection, method, path);
 		if (exchange && exchange->answered && has_body(connection))
@@ -267,6 +271,7 @@ static uint64_t time_to_recheck_ns(const struct server *server)
 	return wait_ns;
 }
 
+/* Lets libmicrohttpd do what is ready, and sets the timer for its next timeout or recheck. */
 static void run(struct server *server)
 {
 	uint64_t wait_ns = UINT64_MAX;
@@ -294,7 +299,7 @@ static void resume(struct server *server, struct exchange *exchange)
 	MHD_resume_connection(exchange->connection);
 }
 
-/* After anything else has happened, what a request waits for may have too. */
+/* Runs after every other event, any of which may be what a suspended request waits for. */
 static int on_post(sd_event_source *source, void *context)
 {
 	struct server *server = context;
@@ -329,7 +334,7 @@ static void on_accepted(void *context, int fd)
 	struct server *server = context;
 	struct sockaddr address = { .sa_family = AF_UNIX };
 
-	/* It closes the descriptor if it fails. */
+	/* MHD_add_connection() closes @fd if it fails. */
 	MHD_add_connection(server->http, fd, &address, sizeof(address));
 	run(server);
 }

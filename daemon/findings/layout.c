@@ -5,20 +5,20 @@
 #define PAGE_SHIFT 12
 #define RUN_LINES_MAX 16
 
-/* The hot code is the cache lines that make up so much of what ran. */
+/* The hot code is the hottest cache lines that together have this share of the visits. */
 #define HOT_SHARE 0.95
-/* With fewer visits to each, the samples have not shown all of it yet. */
+/* With fewer visits to the average hot line, the samples have not shown all the hot code yet. */
 #define VISITS_MIN 4
 /* A first-level instruction TLB has about this many entries. */
 #define PAGES_MIN 64
 #define FILL_PERCENT_MAX 35
 
-/* A rule of thumb: what BOLT gains with each doubling of the pages past a quarter of that. */
+/* A rule of thumb: the share of time that BOLT gains for each doubling past PAGES_MIN / 4 pages. */
 #define GAIN_PER_DOUBLING 0.025
 #define GAIN_PERCENT_MIN 2
 
 struct line {
-	uint64_t location; /* Shifted. */
+	uint64_t location; /* Shifted right by LINE_SHIFT. */
 	uint64_t count;
 };
 
@@ -94,7 +94,7 @@ static void judge_file(struct subject *subject, const struct line *lines, size_t
 			fill);
 }
 
-/* By object, for the files that users build and that could gain enough. */
+/* Returns each object's time; or 0 for what is no file, is the system's, or has too little time. */
 static double *add_up_times(const struct subject *subject)
 {
 	const struct table *table = subject->profile->table;

@@ -10,7 +10,7 @@
 struct site {
 	uint64_t from;
 
-	const struct branch_total *branch; /* Any of them. */
+	const struct branch_total *branch; /* Any one of its edges. */
 	uint64_t n_mispredicted;
 	double time;
 };
@@ -26,6 +26,13 @@ static double miss_rate(const struct site *site)
 {
 	return is_measured(site) ? (double)site->n_mispredicted / (double)site->branch->site_count
 				 : site->branch->miss_estimate;
+}
+
+static const char *noun_for(enum branch_type type)
+{
+	if (type == BRANCH_IND_CALL)
+		return "indirect call";
+	return type == BRANCH_IND ? "indirect jump" : "branch";
 }
 
 static const char *advice_for(enum branch_type type)
@@ -50,18 +57,17 @@ static void report_site(struct subject *subject, const struct site *site)
 				 { "annotate", "--hot", "--module", label->module },
 				 label->name };
 
-	if (!label->name)
-		report.words[0] = "branches", report.words[1] = "--sort=unpredictable";
+	if (!label->name) {
+		report.words[0] = "branches";
+		report.words[1] = "--sort=unpredictable";
+	}
 	subject_report(
 		subject, &report,
 		is_measured(site)
 			? "The %s at %s was mispredicted %.0f%% of the times that it was taken."
 			: "The %s at %s follows no pattern that a CPU can learn. An estimated "
 			  "%.0f%% of its executions are mispredicted.",
-		type == BRANCH_IND_CALL ? "indirect call"
-		: type == BRANCH_IND	? "indirect jump"
-					: "branch",
-		place.text, 100 * miss_rate(site));
+		noun_for(type), place.text, 100 * miss_rate(site));
 }
 
 static void report_spread(struct subject *subject, double time, const char *which)
@@ -85,7 +91,7 @@ static void add_up_sites(struct subject *subject, struct set *sites)
 		struct site *site;
 		uint32_t number;
 
-		/* A return is missed for what came before it, which no change to it would mend. */
+		/* Returns are left out: one is mispredicted because of the calls before it. */
 		if (!(branch->miss_time > 0) || !kind_is_predicted(branch->type) ||
 		    subject_is_system(subject, branch->from))
 			continue;

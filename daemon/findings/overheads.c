@@ -17,10 +17,13 @@ enum overhead {
 	SYSTEM_CALL,
 	PAGE_FAULTS,
 	INTERRUPTS,
-	KERNEL, /* Its frames do not say why, or are not for the viewer. */
+	KERNEL, /* Kernel frames that match no sign, or that the caller may not see. */
 };
 
-/* A pattern has one '*' at most. Where it ends a system call's, that is the call's name. */
+/*
+ * Signs: the names of functions that show an overhead, as fnmatch() patterns. In those of system
+ * calls, the '*' must come last, and what it matches is the call's name.
+ */
 static const struct sign {
 	const char *pattern;
 	enum overhead overhead;
@@ -68,24 +71,24 @@ static const struct sign {
 	{ "el0_interrupt", INTERRUPTS },
 };
 
-/* What a stack's time is spent on, going by its frames from the root down to one. */
+/* What a frame's time is spent on, going by the frames from the root down to it. */
 struct state {
 	uint32_t caller; /* The innermost frame of the program's own before the overhead. */
-	uint32_t entry;	 /* The label of the function that the overhead began in or came from. */
-	uint32_t cause;	 /* The label that gave its sign. */
+	uint32_t entry;	 /* The label of the last user function: malloc(), say, or read(). */
+	uint32_t cause;	 /* The label that matched a sign. */
 	enum overhead overhead;
 };
 
 /* The samples of one overhead, or those of them that come from one function. */
 struct sum {
 	enum overhead overhead;
-	uint32_t cause;	 /* Tells system calls apart. */
+	uint32_t cause;	 /* The label of the system call; for KERNEL, the `entry`; else 0. */
 	uint64_t caller; /* A label, or 0 for all. */
 
 	uint64_t time;
 	uint64_t n_samples;
 	uint64_t heaviest_time;
-	struct state heaviest; /* Of a stack; and for all callers, of the heaviest one's. */
+	struct state heaviest; /* The state of the heaviest stack, or of the heaviest caller's. */
 };
 
 #define SUM_SHAPE SHAPE(struct sum, offsetof(struct sum, time))
@@ -101,7 +104,7 @@ static const struct sign *find_sign(const struct label *label)
 	return NULL;
 }
 
-/* By label. Returns NULL without memory. */
+/* Returns each label's enum overhead, or NULL without memory. */
 static uint8_t *find_signs(struct labels *labels, const uint32_t *frame_labels, size_t n_frames)
 {
 	uint8_t *overheads = malloc(labels->n + 1);
@@ -141,14 +144,14 @@ static void add_to(struct subject *subject, struct set *sums, uint32_t caller,
 		   const struct sum *part)
 {
 	struct state state = part->heaviest;
-	struct sum *sum;
-	uint32_t number = set_add(sums, SUM_SHAPE,
-				  &(struct sum){ state.overhead,
-						 state.overhead == SYSTEM_CALL ? state.cause
-						 : state.overhead == KERNEL    ? state.entry
-									       : 0,
-						 caller });
+	struct sum key = { .overhead = state.overhead, .caller = caller }, *sum;
+	uint32_t number;
 
+	if (state.overhead == SYSTEM_CALL)
+		key.cause = state.cause;
+	else if (state.overhead == KERNEL)
+		key.cause = state.entry;
+	number = set_add(sums, SUM_SHAPE, &key);
 	subject->failed |= number == 0;
 	if (number == 0)
 		return;
@@ -161,7 +164,7 @@ static void add_to(struct subject *subject, struct set *sums, uint32_t caller,
 	}
 }
 
-/* Which system call a library function makes, by a majority vote of its samples. */
+/* Which system call a library function makes, by Boyer and Moore's majority vote. */
 struct vote {
 	uint32_t cause;
 	uint64_t lead;
@@ -179,7 +182,10 @@ static void vote_add(struct vote *vote, uint32_t cause, uint64_t time)
 		*vote = (struct vote){ cause, time - vote->lead, vote->total };
 }
 
-/* Entering and leaving the kernel shows no call's name, but is part of what that call costs. */
+/*
+ * Samples in the kernel's entry and exit code name no system call. This counts them for the call
+ * that their library function mostly makes.
+ */
 static void join_entries(struct subject *subject, struct state *states)
 {
 	CLEANUP(freep) struct vote *votes = calloc(subject->list.labels.n + 1, sizeof(*votes));

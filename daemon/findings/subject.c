@@ -116,8 +116,11 @@ struct shown show_location(struct subject *subject, uint64_t location)
 	struct shown shown = place.has_offset ? show_label(place.label) : (struct shown){};
 	size_t length = strlen(shown.text);
 
-	snprintf(shown.text + length, sizeof(shown.text) - length, "%s0x%" PRIx64,
-		 length ? "+" : "",
-		 length ? place.offset : profile_address(subject->profile, location));
+	if (length > 0)
+		snprintf(shown.text + length, sizeof(shown.text) - length, "+0x%" PRIx64,
+			 (uint64_t)place.offset);
+	else
+		snprintf(shown.text, sizeof(shown.text), "0x%" PRIx64,
+			 profile_address(subject->profile, location));
 	return shown;
 }

@@ -36,7 +36,7 @@ struct report {
 	bool estimate;
 	double time;
 	uint64_t location;
-	const char *advice; /* It leads up to the command. */
+	const char *advice; /* The start of `next_step`, before the command. */
 	/* A verb of perfctl and its options, up to the first NULL. The selection is added. */
 	const char *words[6];
 	const char *argument; /* Or NULL. */
@@ -51,7 +51,7 @@ static inline double subject_percent(const struct subject *subject, double time)
 	return 100 * time / subject->time;
 }
 
-/* Whether it lies in the kernel or where distributions install, so users do not build it. */
+/* Whether @location is in code that users do not build: the kernel's, or the distribution's. */
 bool subject_is_system(const struct subject *subject, uint64_t location);
 
 struct shown {

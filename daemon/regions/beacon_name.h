@@ -1,4 +1,4 @@
-/* Reads the names of libperfd's beacons, which libperfd/beacon.h describes. They are untrusted. */
+/* Parses the names of libperfd's beacons, which are untrusted. See lib/regions/beacon.h. */
 #pragma once
 
 #include "regions/beacon.h"
@@ -9,12 +9,12 @@
 
 struct beacon_name {
 	uint64_t id;
-	const char *text; /* In the path; or NULL for the beacon of an image's memory. */
+	const char *text; /* The TEXT of a "perfd-totals:" name; NULL for "perfd-regions:". */
 	uint64_t first_word;
 };
 
 /* Returns whether the mapping at @path is a beacon. */
 bool beacon_name_parse(const char *path, struct beacon_name *ret);
 
-/* Returns how many words the text spells before it ends, or stops making sense. */
+/* Decodes `text` up to its end or its first malformed item, and returns the number of words. */
 size_t beacon_name_words(const struct beacon_name *name, uint64_t ret[BEACON_MAX_WORDS]);

@@ -33,7 +33,9 @@ static int open_memory(struct region_memory *memory)
 	if (fd < 0)
 		return fd;
 
-	/* Holding it open keeps its pages, so their number has to be bounded for good. */
+	/*
+	 * Our descriptor keeps the file's pages alive, so it must be small, and sealed to stay so.
+	 */
 	seals = fcntl(fd, F_GET_SEALS);
 	if (seals < 0 || (seals & SEALS) != SEALS || fstat(fd, &status) < 0 ||
 	    MAX(status.st_size, status.st_blocks * S_BLKSIZE) > IMAGE_MAX_BYTES)

@@ -1,7 +1,7 @@
 /*
- * The reader's tasks on a process's region memory. That is only ever read with pread(), never
- * mapped, so that nothing its process does to it can fault; and it may be swapped out, so the
- * daemon does not read it at all.
+ * The reader's tasks on the memfd that holds a process's regions. It is read with pread() and never
+ * mapped, so nothing that the process does to it can cause a fault. Its pages may be swapped out,
+ * so the daemon, which must not block, leaves the reading to a reader.
  */
 #pragma once
 
@@ -15,8 +15,11 @@ struct region_memory {
 	uid_t creator; /* In the reply. */
 };
 
-/* READER_OPEN_REGIONS: replies with the memory, if it is a sealed memfd of no great size. */
+/* READER_OPEN_REGIONS: replies with the memfd, if it is sealed and within IMAGE_MAX_BYTES. */
 int region_memory_open_task(struct reader_call *call);
 
-/* READER_READ_REGIONS: replies with a merged image of the request's memory, or opens that first. */
+/*
+ * READER_READ_REGIONS: replies with the merged image of the request's memfd. If the request has no
+ * descriptor, it opens the memfd first.
+ */
 int region_memory_read_task(struct reader_call *call);

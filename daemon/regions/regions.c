@@ -7,7 +7,7 @@
 #include "regions/beacon_name.h"
 #include "regions/memory_task.h"
 
-/* Opening waits for the process's lock on its mappings, and on a busy machine that can be long. */
+/* Opening map_files waits for the process's mmap lock, which can time out on a busy machine. */
 #define OPEN_TRIES 3
 
 struct region_image {
@@ -20,25 +20,25 @@ struct region_image {
 
 	struct job job;
 	unsigned int n_timeouts;
-	uint64_t read_ns;  /* When the latest read began, */
-	uint64_t fresh_ns; /* and the latest that has finished. */
+	uint64_t read_ns;  /* When the latest read began. */
+	uint64_t fresh_ns; /* When the latest finished read began. */
 	bool is_last_read; /* The job began after the program's end. */
 
 	enum {
-		BYTES_OUTDATED,
-		BYTES_READ,
-		BYTES_SPELLED,
+		BYTES_OUTDATED, /* `bytes` lack the newest totals. */
+		BYTES_READ,	/* They are from the memfd. */
+		BYTES_SPELLED,	/* They are from the names of beacons. */
 	} state;
 	char *bytes;
 	size_t size;
-	struct region_image *prev, *next; /* Among those that hold bytes. */
+	struct region_image *prev, *next; /* In the list `holding`. */
 };
 
 struct process_regions {
 	struct regions *regions;
 	struct region_image **images;
 	size_t n_images, capacity;
-	bool has_more; /* Than it may keep. */
+	bool has_more; /* An image was refused, at the cap or for want of memory. */
 };
 
 static const struct job_type read_job;
@@ -62,15 +62,20 @@ static void drop_bytes(struct region_image *image)
 	free(TAKE(image->bytes));
 }
 
-/* Returns room for @size more bytes, at the cost of the oldest totals if need be; or NULL. */
+/*
+ * Returns room for @size more bytes, or NULL. At CAP_REGION_BYTES it drops the bytes of the least
+ * recently updated images.
+ */
 static void *extend_bytes(struct region_image *image, size_t size)
 {
 	struct regions *regions = regions_of(image);
 	struct cap *cap = cap_of(image->process, CAP_REGION_BYTES);
 	char *bytes;
 
-	if (size == 0 || image->size + size > cap->limit) {
-		cap->reached += size > 0;
+	if (size == 0)
+		return NULL;
+	if (image->size + size > cap->limit) {
+		cap->reached++;
 		return NULL;
 	}
 	while (!cap_take(cap, size))
@@ -86,7 +91,7 @@ static void *extend_bytes(struct region_image *image, size_t size)
 	return bytes + EXCHANGE(image->size, image->size + size);
 }
 
-/* One user may take only half of the descriptors, so that some are left for the others. */
+/* Keeps a copy of @fd. A user other than root may take only half of CAP_REGION_FILES. */
 static void hold_memory(struct region_image *image, int fd)
 {
 	struct cap *cap = cap_of(image->process, CAP_REGION_FILES);
@@ -149,7 +154,7 @@ static size_t prepare(struct job *job, void *request, int *ret_fd)
 	return sizeof(image->memory);
 }
 
-/* Goes on to the last read of an image that has ended, unless that was it. */
+/* Ends a job. If the program has ended meanwhile, it starts the last read of its image. */
 static void finish(struct region_image *image, int result)
 {
 	if (image->is_last_read || result == -ECANCELED)
@@ -232,7 +237,10 @@ static struct region_image *find_or_add(struct regions *regions, struct process 
 	return own->images[own->n_images++] = image;
 }
 
-/* A name that does not go on from the last means that one was lost. The image then stays short. */
+/*
+ * Appends the words in a "perfd-totals:" name. If they do not start where the bytes end, a beacon
+ * was lost, and the image stays short.
+ */
 static void take_spelling(struct region_image *image, const struct beacon_name *name)
 {
 	uint64_t words[BEACON_MAX_WORDS];
@@ -331,9 +339,10 @@ bool regions_may_show(const struct process *process, uid_t uid)
 }
 
 /*
- * A program may come and go without perfd ever seeing whose it is, and a setuid one may follow a
- * user's own in the same process. So the image says whose it is, and the kernel's word overrides
- * that where there is one. A program that lies gives away only its own totals.
+ * The process's owner does not settle this: a program may exit before perfd learns its user, and a
+ * setuid program may follow a user's own in one process. So the owner is the memfd's creator if
+ * perfd has opened that, and otherwise the one in the image's header. A program that lies there
+ * gives away only its own totals.
  */
 static bool is_owned_by(const struct region_image *image, uid_t uid)
 {

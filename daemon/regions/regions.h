@@ -1,10 +1,22 @@
 /*
  * Keeps the totals of libperfd's timers, for processes that run and that have exited.
  *
- * A process has an image for each program that it has run, and each copy of the library in that.
- * While the program runs, perfd holds the image's memory open and reads it only when asked. When
- * the program ends, perfd reads it a last time and lets go. An image whose memory perfd came too
- * late to open has what the program spelled out on exit. Either way the bytes are untrusted.
+ * The problem. A timer must cost its program almost nothing, and its totals must outlive a program
+ * that is killed, or that ends before perfd has heard of it.
+ *
+ * The data. Each copy of libperfd in each run keeps its totals in a memfd, an *image*
+ * (lib/regions/image.h), and announces that with a *beacon* (lib/regions/beacon.h). While the
+ * program runs, perfd holds the memfd open and reads it only when asked. When the program ends,
+ * perfd reads it a last time and closes it. If perfd came too late to open it, it uses the copy
+ * that the program spelled out in the names of beacons as it exited.
+ *
+ * The invariants.
+ *  - An image's bytes are untrusted, however they came.
+ *  - Only the image's owner, root and the admin_group see it.
+ *  - An answer that lacks an image, or has an outdated one, says `incomplete`.
+ *
+ * Having programs send their totals to perfd's socket would be simpler. But a killed program sends
+ * nothing, and one in a container cannot reach the socket.
  */
 #pragma once
 
@@ -12,8 +24,9 @@
 #include "process/process.h"
 
 struct regions {
-	struct region_image *holding; /* Those that hold bytes; the least recently updated first. */
-	struct region_image *open;    /* Those that hold a descriptor. */
+	/* The images that hold bytes, least recently updated first. */
+	struct region_image *holding;
+	struct region_image *open; /* The images that hold their memfd open. */
 };
 
 /* For every executable mapping of a live source. Returns whether libperfd made it. */
@@ -25,7 +38,7 @@ void regions_take_end(struct process *process);
 
 void regions_release(struct process *process);
 
-/* Whether the totals are as new as @time_ns, or as new as they can be. If not, has them read. */
+/* Returns true if the totals were read after @time_ns, or are final. Otherwise starts a read. */
 bool regions_refresh(struct process *process, uint64_t time_ns);
 
 /* False if the process is known not to be @uid's. */

@@ -7,8 +7,10 @@
 #define STACK_DEPTH_MAX 1024
 #define STACK_OUTER_FRAMES 128
 
-/* A caller's address is that of the last byte of its call, as the return address may lie past its
- * end. */
+/*
+ * A caller's address is that of the last byte of its call instruction, since the return address may
+ * lie past the end of the function.
+ */
 struct call_stack {
 	enum stack_end end;
 	size_t n;
@@ -22,7 +24,10 @@ static inline void call_stack_clear(struct call_stack *stack, enum stack_end end
 	stack->n = stack->gap = 0;
 }
 
-/* Leaves out the frames from the gap up to the last @n_kept, and makes room for as many again. */
+/*
+ * Drops middle frames, keeping the last @n_kept, and leaves room for STACK_OUTER_FRAMES more. `gap`
+ * marks the place.
+ */
 static inline void call_stack_cut(struct call_stack *stack, size_t n_kept)
 {
 	stack->gap = MIN(stack->gap ?: stack->n, STACK_DEPTH_MAX - 2 * STACK_OUTER_FRAMES);

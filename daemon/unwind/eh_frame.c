@@ -6,10 +6,10 @@
 
 #define REMEMBERED_MAX 8
 
-/* Any real one is far smaller, and each of its functions runs it again. */
-#define COMMON_BYTES_MAX 256
+/* A real CIE is far smaller. This bounds the work of parsing one again for each function. */
+#define CIE_BYTES_MAX 256
 
-/* A rule in the making. Only the stack pointer's and the return address's parts can spoil it. */
+/* A row of DWARF's table. It yields `rule` if the return address and the CFA are understood. */
 struct state {
 	struct rule rule;
 	enum {
@@ -20,8 +20,8 @@ struct state {
 	bool moves_stack; /* The caller's stack pointer is not the CFA. */
 };
 
-/* A common information entry. */
-struct common {
+/* A common information entry (CIE): what the entries of many functions share. */
+struct cie {
 	uint64_t position; /* Plus 1. */
 	uint64_t code_factor;
 	int64_t data_factor;
@@ -34,23 +34,24 @@ struct common {
 
 struct eh_frame {
 	struct eh_section section;
-	struct eh_section header;   /* What is left of its table. */
-	struct eh_function *listed; /* Takes the place of that. */
+	struct eh_section header;   /* The unread part of .eh_frame_hdr's sorted table. */
+	struct eh_function *listed; /* Without such a table: all functions, sorted. */
 	size_t n_listed;
 	size_t next;
 
-	/* A file has few, and C++ takes turns between two. */
-	struct common commons[4];
-	size_t n_commons_read;
+	/* A cache. A file has few CIEs, and C++ code alternates between two. */
+	struct cie cies[4];
+	size_t n_cies_read;
 
 	/* Of the function that was last read. */
 	struct eh_function function;
-	const struct common *common;
+	const struct cie *cie;
 	struct bytes program;
 };
 
+/* Runs call frame instructions. */
 struct machine {
-	const struct common *common;
+	const struct cie *cie;
 	struct state now;
 	struct state remembered[REMEMBERED_MAX];
 	size_t n_remembered;
@@ -122,17 +123,17 @@ static struct bytes entry_at(const struct eh_section *section, uint64_t position
 	return read_block(&in, length ?: UINT64_MAX);
 }
 
-static bool read_augmentation(struct common *common, const char *letters, struct bytes data)
+static bool read_augmentation(struct cie *cie, const char *letters, struct bytes data)
 {
 	for (; *letters; letters++) {
 		if (*letters == 'R')
-			common->address_encoding = read_fixed(&data, 1);
+			cie->address_encoding = read_fixed(&data, 1);
 		else if (*letters == 'P')
 			read_pointer(&data, read_fixed(&data, 1), 0);
 		else if (*letters == 'L')
 			read_fixed(&data, 1);
 		else if (*letters == 'S')
-			common->is_signal = true;
+			cie->is_signal = true;
 		else if (*letters != 'B' && *letters != 'G')
 			return false;
 	}
@@ -141,17 +142,17 @@ static bool read_augmentation(struct common *common, const char *letters, struct
 
 static int64_t run_to_advance(struct machine *machine, struct bytes *in);
 
-static bool read_common(struct bytes in, struct common *ret)
+static bool read_cie(struct bytes in, struct cie *ret)
 {
 	struct machine machine = { ret, .now.return_address = RETURN_ELSEWHERE };
 	uint32_t id = bytes_u32(&in), version = read_fixed(&in, 1);
 	const char *letters = (const char *)in.next;
 
-	if (in.overrun || !letters || in.left > COMMON_BYTES_MAX || id != 0 ||
+	if (in.overrun || !letters || in.left > CIE_BYTES_MAX || id != 0 ||
 	    (version != 1 && version != 3) || !bytes_take(&in, strnlen(letters, in.left) + 1, 1))
 		return false;
-	*ret = (struct common){ .code_factor = bytes_varint(&in),
-				.has_augmentation = *letters == 'z' };
+	*ret = (struct cie){ .code_factor = bytes_varint(&in),
+			     .has_augmentation = *letters == 'z' };
 	ret->data_factor = read_signed(&in);
 	ret->has_failed = bytes_varint(&in) != REGISTER_IP;
 	if (*letters && !ret->has_augmentation)
@@ -166,23 +167,23 @@ static bool read_common(struct bytes in, struct common *ret)
 	return true;
 }
 
-/* Returns NULL if there is no such entry at @position. */
-static const struct common *find_common(struct eh_frame *frame, uint32_t position)
+/* Returns NULL if there is no valid CIE at @position. */
+static const struct cie *find_cie(struct eh_frame *frame, uint32_t position)
 {
-	struct common read, *slot;
+	struct cie read, *slot;
 
-	for (size_t i = 0; i < ARRAY_SIZE(frame->commons); i++)
-		if (frame->commons[i].position == position + UINT64_C(1))
-			return &frame->commons[i];
-	if (!read_common(entry_at(&frame->section, position), &read))
+	for (size_t i = 0; i < ARRAY_SIZE(frame->cies); i++)
+		if (frame->cies[i].position == position + UINT64_C(1))
+			return &frame->cies[i];
+	if (!read_cie(entry_at(&frame->section, position), &read))
 		return NULL;
 	read.position = position + UINT64_C(1);
-	slot = &frame->commons[frame->n_commons_read++ % ARRAY_SIZE(frame->commons)];
+	slot = &frame->cies[frame->n_cies_read++ % ARRAY_SIZE(frame->cies)];
 	*slot = read;
 	return slot;
 }
 
-/* Returns false unless a function's entry lies at @position. */
+/* Reads the frame description entry (FDE) at @position. Returns false if none lies there. */
 static bool read_function(struct eh_frame *frame, uint32_t position)
 {
 	struct bytes *in = &frame->program;
@@ -191,15 +192,15 @@ static bool read_function(struct eh_frame *frame, uint32_t position)
 
 	*in = entry_at(&frame->section, position);
 	back = bytes_u32(in);
-	frame->common = back ? find_common(frame, position + 4 - back) : NULL;
-	if (!frame->common)
+	frame->cie = back ? find_cie(frame, position + 4 - back) : NULL;
+	if (!frame->cie)
 		return false;
 
-	start = read_pointer(in, frame->common->address_encoding,
+	start = read_pointer(in, frame->cie->address_encoding,
 			     frame->section.address + position + 8);
-	size = read_pointer(in, frame->common->address_encoding & 0x0f, 0);
+	size = read_pointer(in, frame->cie->address_encoding & 0x0f, 0);
 	frame->function = (struct eh_function){ start, size, position };
-	if (frame->common->has_augmentation)
+	if (frame->cie->has_augmentation)
 		read_block(in, bytes_varint(in));
 	return !in->overrun && size > 0 && size <= UINT32_MAX;
 }
@@ -357,7 +358,7 @@ static void set_in_register(struct state *state, uint64_t number, uint64_t holde
 
 static void restore(struct machine *machine, uint64_t number)
 {
-	const struct state *initial = &machine->common->initial;
+	const struct state *initial = &machine->cie->initial;
 	struct state *now = &machine->now;
 
 	if (number == REGISTER_RBP) {
@@ -374,7 +375,7 @@ static void restore(struct machine *machine, uint64_t number)
 
 static int64_t factored(const struct machine *machine, uint64_t value)
 {
-	return value * machine->common->data_factor;
+	return value * machine->cie->data_factor;
 }
 
 /* The instructions that start with a register's number. Returns false for any other. */
@@ -489,7 +490,7 @@ static int64_t run_to_advance(struct machine *machine, struct bytes *in)
 		if (in->overrun || distance == UINT64_MAX)
 			return -1;
 		if (distance > 0)
-			return MIN(distance * machine->common->code_factor, UINT32_MAX);
+			return MIN(distance * machine->cie->code_factor, UINT32_MAX);
 	}
 	return UINT32_MAX;
 }
@@ -498,7 +499,7 @@ static struct rule rule_of(const struct machine *machine)
 {
 	const struct state *now = &machine->now;
 
-	if (machine->common->is_signal)
+	if (machine->cie->is_signal)
 		return (struct rule){ .kind = RULE_SIGNAL };
 	if (now->return_address == RETURN_UNDEFINED)
 		return (struct rule){ .kind = RULE_ROOT };
@@ -511,13 +512,13 @@ static struct rule rule_of(const struct machine *machine)
 void eh_frame_run(const struct eh_frame *frame, rule_visitor *visit, void *context)
 {
 	const struct eh_function *function = &frame->function;
-	int64_t distance = frame->common->has_failed ? -1 : 0;
+	int64_t distance = frame->cie->has_failed ? -1 : 0;
 	struct bytes program = frame->program;
 	struct machine machine;
 	uint64_t done = 0;
 
-	machine.common = frame->common;
-	machine.now = frame->common->initial;
+	machine.cie = frame->cie;
+	machine.now = frame->cie->initial;
 	machine.n_remembered = 0;
 
 	while (distance >= 0 && done < function->size &&

@@ -1,7 +1,10 @@
 #include "unwind/prologue.h"
 
-#define STEPS_MAX 8
+#define MOVES_MAX 8
 #define WORD 8
+
+#define PUSH_RBX 0x53
+#define PUSH_RBP 0x55
 
 /* One instruction of a prologue, with the one that undoes it. */
 struct move {
@@ -11,14 +14,13 @@ struct move {
 };
 
 struct prologue {
-	struct move moves[STEPS_MAX];
+	struct move moves[MOVES_MAX];
 	size_t n_moves;
 	size_t size;
 	struct rule body;
 };
 
-/* Decodes `push REGISTER` or `sub $N, %rsp`, and returns by how much it lowers the stack pointer.
- */
+/* Decodes `push REGISTER` or `sub $N, %rsp`. Returns how far it lowers rsp, or 0 for other code. */
 static uint32_t read_move(const uint8_t *code, size_t left, struct move *ret)
 {
 	uint32_t distance = 0;
@@ -42,7 +44,7 @@ static uint32_t read_move(const uint8_t *code, size_t left, struct move *ret)
 static bool read_prologue(struct bytes code, struct prologue *ret)
 {
 	*ret = (struct prologue){ .body = rule_after_push(0) };
-	while (ret->n_moves < STEPS_MAX) {
+	while (ret->n_moves < MOVES_MAX) {
 		const uint8_t *next = code.next + ret->size;
 		struct move *move = &ret->moves[ret->n_moves];
 		uint32_t distance = read_move(next, code.left - ret->size, move);
@@ -51,9 +53,10 @@ static bool read_prologue(struct bytes code, struct prologue *ret)
 			break;
 		move->before = ret->body;
 		ret->body.offset += distance;
-		if (*next == 0x55 || *next == 0x53)
-			*(*next == 0x55 ? &ret->body.rbp : &ret->body.rbx) =
-				(struct saved){ -ret->body.offset, SAVED_AT_CFA };
+		if (*next == PUSH_RBP)
+			ret->body.rbp = (struct saved){ -ret->body.offset, SAVED_AT_CFA };
+		else if (*next == PUSH_RBX)
+			ret->body.rbx = (struct saved){ -ret->body.offset, SAVED_AT_CFA };
 		ret->size += move->size;
 		ret->n_moves++;
 		if (move->size > 2)
@@ -89,8 +92,7 @@ static size_t match_leaving(const uint8_t *code, size_t left)
 	return left > size + 4 && code[size] == 0xe9 ? size + 5 : 0;
 }
 
-/* Returns the offset after an epilogue that starts at @at, or 0 if none does. @visit may be NULL.
- */
+/* Returns the offset after the epilogue at @at, or 0 if none starts there. @visit may be NULL. */
 static size_t run_epilogue(const struct prologue *prologue, struct bytes code, size_t at,
 			   rule_visitor *visit, void *context)
 {

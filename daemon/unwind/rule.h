@@ -23,12 +23,13 @@ enum rule_kind {
 	RULE_UNSUPPORTED, /* Its table says something that a rule cannot. */
 	RULE_ROOT,	  /* It has no caller. */
 	RULE_OFFSET,	  /* The CFA is `base` + `offset`. */
-	RULE_LOAD,	  /* It is the word there, plus `extra`. */
-	RULE_PLT,	  /* It is 8 more from byte `extra` of each 16 on, after a stub's push. */
-	RULE_SIGNAL,	  /* The kernel has saved all registers, in a struct ucontext. */
-	RULE_CLONE,	  /* Just after that system call: a root in the child, else a plain call. */
+	RULE_LOAD,	  /* The CFA is the word at that address, plus `extra`. */
+	/* As RULE_OFFSET, plus 8 from byte `extra` of each 16-byte PLT stub on. */
+	RULE_PLT,
+	RULE_SIGNAL,	    /* The kernel has saved all registers, in a struct ucontext. */
+	RULE_CLONE,	    /* Just after clone(2): a root in the child, else a plain call. */
 	RULE_FRAME_POINTER, /* There is no table, but rbp should head a chain of frames. */
-	RULE_STACK_SWITCH,  /* The same, into another stack. Where that fails, it is a root. */
+	RULE_STACK_SWITCH,  /* The same, into another stack. If that fails, it is a root. */
 	N_RULE_KINDS,
 };
 
@@ -50,8 +51,8 @@ struct rule {
 	uint8_t kind;
 	uint8_t base; /* A register. */
 	uint8_t extra;
-	uint8_t return_register; /* That holds the return address, plus 1; or 0 if the stack does.
-				  */
+	/* The register that holds the return address, plus 1; or 0 if the stack holds it. */
+	uint8_t return_register;
 	struct saved rbp;
 	struct saved rbx;
 };

@@ -1,6 +1,7 @@
 /*
- * A number for each stretch of a file's offsets, in about 4 bytes for each: an index of groups, and
- * for each group its first value and then pairs of a distance and a value, as varints.
+ * A step function from a file's offsets to numbers, in about 4 bytes a step. Steps come in groups,
+ * which are found by binary search. A group is varints: its first value, and then pairs of the
+ * distance to the next step and that step's value.
  */
 #pragma once
 

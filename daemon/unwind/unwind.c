@@ -3,7 +3,7 @@
 #define WORD sizeof(uint64_t)
 #define ALL_REGISTERS ((1U << N_REGISTERS) - 1)
 
-/* Each step uses up a word of the copy, but a signal's frame can lead back. */
+/* A step normally moves up the stack, but a signal's frame can lead back and make a loop. */
 #define STEPS_MAX 65536
 #define N_RECENT_RULES 16
 
@@ -24,7 +24,7 @@ struct frame_state {
 
 struct unwinder {
 	const struct user_stack *stack;
-	const struct stack_piece *piece; /* That was last read from. */
+	const struct stack_piece *piece; /* The piece that was last read from. */
 	rule_finder *find;
 	void *context;
 	struct call_stack *out;
@@ -100,8 +100,7 @@ static unsigned int restore(struct unwinder *unwinder, struct frame_state *state
 	case SAVED_UNCHANGED:
 		return state->known & 1U << number;
 	case SAVED_AT_CFA:
-		/* Once it has been popped, it lies below the stack pointer, which perf does not
-		 * copy. */
+		/* A popped register's slot is below rsp, where perf copies nothing. */
 		if (!state->has_called && cfa + saved.offset < state->registers[REGISTER_RSP] &&
 		    !read_word(unwinder, cfa + saved.offset, value))
 			return state->known & 1U << number;
@@ -145,8 +144,7 @@ static enum stack_end step_by_table(struct unwinder *unwinder, struct frame_stat
 	return ip ? GO_ON : STACK_COMPLETE;
 }
 
-/* The stack pointer is at a struct ucontext, whose registers are in the order of struct sigcontext.
- */
+/* rsp points to a struct ucontext, whose registers are in the order of struct sigcontext. */
 static enum stack_end step_over_signal(struct unwinder *unwinder, struct frame_state *state)
 {
 	static const uint8_t numbers[N_REGISTERS] = { 8, 9, 10, 11, 12, 13, 14, 15, 5,
@@ -173,11 +171,12 @@ static enum stack_end step_by_frame_pointer(struct unwinder *unwinder, struct fr
 	    (!may_switch && frame < state->registers[REGISTER_RSP]))
 		return failure;
 	if (!read_word(unwinder, frame, &state->registers[REGISTER_RBP]) ||
-	    !read_word(unwinder, frame + WORD, &ip))
-		return !may_switch && (stack->n_pieces == 0 ||
-				       frame < stack->pieces[stack->n_pieces - 1].address)
-			       ? STACK_NOT_COPIED
-			       : failure;
+	    !read_word(unwinder, frame + WORD, &ip)) {
+		bool is_in_gap =
+			stack->n_pieces == 0 || frame < stack->pieces[stack->n_pieces - 1].address;
+
+		return is_in_gap && !may_switch ? STACK_NOT_COPIED : failure;
+	}
 	if (!find_rule(unwinder, ip - 1, &rule))
 		return failure;
 	return_to(state, ip, frame + 2 * WORD);
@@ -239,8 +238,8 @@ static bool needs_guessing(struct unwinder *unwinder, uint64_t address)
 
 /*
  * Without a table, a function that keeps no frame pointer, or has not set it yet, hides its caller.
- * But the window has run its returns. If it left such code, this adds the frames that it left, and
- * moves @state to the last caller that it came to.
+ * But the sample's window may have run through its return. If the window returned from such code,
+ * this adds the frames that it returned from, and moves @state to the outermost caller reached.
  */
 static void follow_window(struct unwinder *unwinder, const struct sample *sample,
 			  struct frame_state *state)

@@ -282,8 +282,7 @@ static void test_a_recorder_that_falls_silent_is_given_up_until_a_reload(void **
 {
 	struct fixture *f = prepare(state, FAKE_INTEL, "arch_lbr");
 
-	/* The fake's timers cannot pass for the PMU's events in BPF, so they have no stacks at all.
-	 */
+	/* BPF takes no branch stacks from the fake's timers, so set the count of empty ones. */
 	start(f);
 	f->live->intake.n_empty_stacks = 500;
 	await_state(f, RECORDER_LOST, "the PMU stopped delivering branches");

@@ -1,3 +1,4 @@
+/* /v1/code: the samples and branches of one function or module, by address. */
 #include "query/code.h"
 
 #include "api/answer.h"

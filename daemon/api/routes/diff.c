@@ -89,7 +89,10 @@ static void reply_calls(struct reply *reply, const struct diff *diff, struct ran
 {
 	const struct label *labels = diff->matching.functions;
 
-	/* Each call on the way to a changed function changes as much. The innermost says most. */
+	/*
+	 * Every call on the way to a changed function changes by as much. Of such ties the call
+	 * with the highest index, the innermost, comes first.
+	 */
 	ranking->is_reversed = false;
 	for (uint32_t i = 1; i < diff->calls.n; i++) {
 		const struct diff_call *call = diff_call(diff, i);

@@ -1,3 +1,4 @@
+/* /v1/findings. For another user's process, it gives only what follows from the totals. */
 #include "findings/findings.h"
 
 #include "api/answer.h"

@@ -1,3 +1,4 @@
+/* /v1/functions: a selection's samples and branches, by function. */
 #include "query/functions.h"
 
 #include "api/answer.h"
@@ -70,6 +71,7 @@ static int render(struct request *request)
 	reply_branches(reply, "total", &profile.total, request->query.measured);
 	reply_hint(reply, &profile);
 
+	/* The full counts are large, so only the rows that are listed get them. */
 	counts = calloc(ranking.n_rows + 1, sizeof(*counts));
 	if (!counts)
 		return -ENOMEM;

@@ -1,6 +1,8 @@
+/* Lists a process's perf maps, and adds and removes uploaded ones. */
 #include "api/routes.h"
 #include "protocol.h"
 #include "symbols/jit/map_reading.h"
+#include "symbols/jit/map_upload.h"
 
 #define LIST_WAIT_NS (500 * NS_PER_MS)
 
@@ -70,7 +72,7 @@ int handle_map_list(struct request *request)
 	return reply_list(request);
 }
 
-/* A long path is known by its end. */
+/* The `name` parameter, of which only the last MAP_NAME_SIZE - 1 bytes are kept. */
 static const char *map_name(const struct request *request)
 {
 	const char *name = request_text(request, "name") ?: "-";

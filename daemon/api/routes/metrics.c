@@ -118,7 +118,7 @@ static void write_comms(FILE *out, const struct ledger *ledger, const char *name
 	for (const struct comm_total *entry = ledger->comms; entry; entry = entry->hh.next)
 		write_comm_value(out, name, entry->comm, &entry->total, counter);
 
-	/* It is longer than any real name. */
+	/* No program can have this name: a comm has at most 15 bytes. */
 	write_comm_value(out, name, "(other programs)", &ledger->other_comms, counter);
 }
 

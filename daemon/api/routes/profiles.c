@@ -9,14 +9,16 @@
 #include "protocol.h"
 #include "profile/binaries.h"
 
-/* An id is a hash of the user above one of the binary, and fits in a JavaScript number. */
+/* An id has user_hash() above 40 bits of the binary's key, so it fits a JavaScript number. */
 #define BINARY_BITS 40
 #define N_USER_HASHES 4095
 
-/* A page holds the rows whose hashes lie in a range, so none comes twice while the profile grows.
+/*
+ * A page holds the rows whose hashes lie in an interval, so that no row comes twice while the
+ * profile grows. The cursor is the interval's start.
  */
 #define ROW_HASH_END (UINT64_C(1) << 32)
-/* Each page costs a merge. */
+/* Pages are large, since each costs a merge. */
 #define ROWS_DEFAULT 250000
 
 enum {
@@ -71,7 +73,10 @@ static void add_user(struct accounts *accounts, uid_t uid)
 	accounts->items[accounts->n++].uid = uid;
 }
 
-/* With @id, only those users that could have a binary with that id. A replay has no users. */
+/*
+ * Makes an account for each selected user, or a single one in a replay, which has no users. With
+ * @id, it merges only the accounts whose user_hash() is in that id.
+ */
 static int accounts_init(struct accounts *accounts, struct query *query, uint64_t id)
 {
 	const struct snapshot *snapshot = &query->snapshot;
@@ -114,7 +119,7 @@ static void reply_identity(struct reply *reply, const struct binary_total *binar
 	reply_end_object(reply);
 }
 
-/* It is not known which binaries the dropped samples and branches were in. */
+/* Dropped samples and branches belong to no known binary, so their counts are 0 or null. */
 static void reply_binary(struct request *request, const struct account *account,
 			 const struct binary_total *binary)
 {

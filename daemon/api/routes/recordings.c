@@ -1,3 +1,4 @@
+/* Starts, lists, stops and deletes recordings. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
@@ -85,6 +86,7 @@ static int check_limits(struct request *request, uint64_t *frequency_hz)
 		return request_fail(request, 503, PERFD_ERROR_BUSY,
 				    "perfd is at its limit on %s; try again later",
 				    cap_name(CAP_RECORDINGS));
+	/* That was only a check: recording_new() does the counting. */
 	caps[CAP_RECORDINGS].used--;
 
 	if (!cap_allows(&caps[CAP_RECORDING_HZ], *frequency_hz))
@@ -175,6 +177,10 @@ static int start(struct request *request, struct recording_settings settings)
 		return request_fail(request, 503, PERFD_ERROR_BUSY,
 				    "another recording or tool has the CPU's branch recorder; "
 				    "try again later");
+	if (r == -EUSERS)
+		return request_fail(request, 503, PERFD_ERROR_BUSY,
+				    "%d recordings are running, and perfd can run no more",
+				    N_CHANNELS - 1);
 	if (r < 0)
 		return request_fail(request, 503, PERFD_ERROR_BUSY, "cannot start sampling: %s",
 				    strerror(-r));
@@ -189,11 +195,13 @@ int handle_recording_start(struct request *request)
 	CLEANUP(closep) int cgroup_fd = -1;
 	int r = check_request(request);
 
-	r = r ?: request_number(request, "frequency", 1, FREQUENCY_MAX_HZ, &frequency_hz);
-	r = r
-		    ?: request_number(request, "window_instructions", WINDOW_INSTRUCTIONS_MIN,
-				      WINDOW_INSTRUCTIONS_MAX, &window);
-	r = r ?: check_limits(request, &frequency_hz);
+	if (r == 0)
+		r = request_number(request, "frequency", 1, FREQUENCY_MAX_HZ, &frequency_hz);
+	if (r == 0)
+		r = request_number(request, "window_instructions", WINDOW_INSTRUCTIONS_MIN,
+				   WINDOW_INSTRUCTIONS_MAX, &window);
+	if (r == 0)
+		r = check_limits(request, &frequency_hz);
 	if (r < 0)
 		return r;
 
@@ -209,7 +217,6 @@ int handle_recording_start(struct request *request)
 	return start(request, (struct recording_settings){
 				      .client = request->caller,
 				      .is_privileged = request_sees_all(request),
-				      .has_contexts = true,
 				      .frequency_hz = frequency_hz,
 				      .window_instructions = window,
 				      .targets = targets,

@@ -1,7 +1,8 @@
+/* A process's regions: the totals of its libperfd timers. */
 #include "api/ranking.h"
 #include "api/routes.h"
 
-/* A region may be used with several groups, but a row has to end somewhere. */
+/* A region may be used with any number of counter groups. Past this, the reply is `incomplete`. */
 #define COUNTERS_SHOWN_MAX (4 * PERFD_COUNTERS_MAX)
 
 static const char *const sorts[] = { "total_ns", "self_ns", "count", "max_ns", "name" };
@@ -11,7 +12,7 @@ static void rank(struct ranking *ranking, const struct image_row *rows, size_t n
 	for (size_t i = 0; i < n_rows; i++) {
 		const struct perfd_totals *totals = &rows[i].totals;
 
-		/* The rows come ordered by name, which so settles every tie. */
+		/* The rows come ordered by name, so their index breaks ties and sorts by name. */
 		const uint64_t keys[ARRAY_SIZE(sorts)] = { totals->total_ns, totals->self_ns,
 							   totals->count,
 							   totals->count ? totals->max_ns : 0, 0 };
@@ -92,7 +93,7 @@ int handle_regions(struct request *request)
 	if (r < 0 || !process)
 		return r ?: request_fail_no_process(request);
 
-	/* Its beacon may have been mapped before perfd started, or its record lost. */
+	/* The beacon may have been mapped before perfd started, or its mmap record lost. */
 	if (process->stale && !request->has_waited)
 		process_scan(process, request->arrived_ns);
 	if (regions_may_show(process, caller) &&

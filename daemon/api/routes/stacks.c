@@ -7,7 +7,7 @@
 
 #define NODES_DEFAULT 1000
 
-/* Makes @tree the part that is around the function that the request names, if it names one. */
+/* With `callers` or `callees`, replaces @tree by the tree of that function's callers or callees. */
 static int narrow(struct request *request, const struct labels *labels, struct tree *tree)
 {
 	const char *callers = request_text(request, "callers");

@@ -1,3 +1,4 @@
+/* /v1/status: the source, the counters of samples and losses, and the caps. */
 #include <sys/resource.h>
 
 #include "api/routes.h"

@@ -1,3 +1,4 @@
+/* /v1/symbols: lists the sampled files that lack symbols, and searches again for debug files. */
 #include "api/answer.h"
 #include "api/fields.h"
 #include "api/routes.h"

@@ -25,6 +25,7 @@
 
 #define AMD_RETIRED_TAKEN_BRANCHES 0xc4
 
+/* The events that can make a PMU record branches, in the order in which they are tried. */
 static const struct way {
 	uint32_t type;
 	uint64_t config;
@@ -47,7 +48,10 @@ static const struct model {
 	const char *cpuinfo_word;
 	const char *name;
 
-	/* To wipe it: see intel_pmu_lbr_reset_64() and amd_pmu_lbr_reset(). Others need one. */
+	/*
+	 * MSR writes to wipe one entry: see intel_pmu_lbr_reset_64() and amd_pmu_lbr_reset(). It is
+	 * 0 where one write wipes the whole recorder.
+	 */
 	unsigned int n_writes_per_entry;
 } models[] = {
 	{ "x86_64", "arch_lbr", "Intel Arch LBR" },
@@ -60,7 +64,7 @@ static const struct model {
 };
 
 struct core_pmu {
-	uint32_t type; /* 0 stands for the only one. */
+	uint32_t type; /* For perf_event_attr; 0 unless the CPU is hybrid. */
 	int first_cpu; /* -1 if all its CPUs are offline. */
 };
 
@@ -198,6 +202,7 @@ static bool ring_has_branches(struct ring *ring, void *spare)
 	return false;
 }
 
+/* The probe's events on the calling thread, one for each core PMU. */
 struct trial {
 	struct ring rings[CORE_PMUS_MAX];
 	size_t n_rings;
@@ -258,7 +263,7 @@ static int trial_open(struct trial *trial, const struct core_pmus *cores, struct
 	return 0;
 }
 
-/* On a hybrid CPU all are enabled for the same time, and one of them runs. */
+/* On a hybrid CPU all the events are enabled for the same time, and one runs at a time. */
 static struct event_reading trial_read(const struct trial *trial, const struct pmu_machine *machine)
 {
 	struct event_reading sum = {};
@@ -300,7 +305,9 @@ static int try_events(const struct pmu_machine *machine, const struct core_pmus 
 	} while (spent_ns < (delivered ? PROBE_MIN_NS : PROBE_MAX_NS));
 	end = trial_read(&trial, machine);
 
-	/* An event that conflicts with a CPU's opens without an error, and then never runs. */
+	/*
+	 * An event that conflicts with a CPU-wide one opens without an error, and then never runs.
+	 */
 	if (event_was_displaced(start, end))
 		return -EBUSY;
 	pmu->ns_per_unit = (double)spent_ns / (double)MAX(end.count - start.count, PROBE_PERIOD);
@@ -361,7 +368,7 @@ int pmu_probe(const struct pmu_machine *machine, bool kernel_branches, struct pm
 			*ret = pmu;
 			return 0;
 		}
-		/* A plain refusal says least, and should not hide what another way found. */
+		/* EOPNOTSUPP and EINVAL name no cause, so another way's error takes their place. */
 		if (failure == 0 || failure == -EOPNOTSUPP || failure == -EINVAL)
 			failure = r;
 	}

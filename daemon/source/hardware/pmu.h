@@ -41,8 +41,8 @@ struct pmu {
 	bool is_busy;	   /* Another tool had the recorder, so no branch has been seen yet. */
 
 	/*
-	 * One event for each core PMU, without a period. A CPU refuses the others' with ENOENT.
-	 * That of cores without a recorder asks for no branches.
+	 * One event for each core PMU, without a period. A CPU refuses the events of other core
+	 * PMUs with ENOENT. The event of cores without a recorder asks for no branches.
 	 */
 	struct perf_event_attr attrs[CORE_PMUS_MAX];
 	size_t n_attrs;
@@ -59,13 +59,13 @@ int pmu_probe(const struct pmu_machine *machine, bool kernel_branches, struct pm
 void pmu_set_kernel_branches(struct pmu *pmu, bool kernel_branches);
 
 /*
- * Opens each event that @target's CPU, or any CPU for a thread, takes, and adds it to @set. On
+ * Opens those of `attrs` that @target's CPU accepts, or all for a thread, and adds them to @set. On
  * failure @set may have grown.
  */
 int pmu_open_events(const struct pmu *pmu, struct event_target target, struct event_set *set);
 
 /*
- * Has the kernel add all the events of @cpu to its PMU anew. Until then our filter stays in force
- * after our event has gone, if that was the last to be added.
+ * Makes the kernel put all of @cpu's events on its PMU again. The branch filter is that of the
+ * event added last, so without this, perfd's could stay in force after perfd's event is closed.
  */
 void pmu_restore_filter(const struct pmu *pmu, int cpu);

@@ -1,6 +1,6 @@
 #include "source/hardware/recorder.h"
 
-/* Trouble that comes within this time of a return doubles the wait. */
+/* Losing the recorder again within this time of taking it back doubles `wait_ns`. */
 #define RELAPSE_NS (60 * NS_PER_S)
 
 /* A burst of context switches may spend this many seconds' budget. */

@@ -5,9 +5,10 @@
  * a task's, so an event that conflicts with perfd's opens without an error and never runs. Where
  * two do run, the filter of the later one thins the stacks of both.
  *
- * The rule. perfd gives way. As soon as its samples meet another user of the recorder, it closes
- * its events and samples with a timer, without branches. The timer's samples keep watch, and perfd
- * returns once they have met nobody for a while. The while doubles if it has to leave again soon.
+ * The rule. perfd gives way. As soon as BPF sees another tool's event that wants branches (a
+ * *rival*), perfd closes its events and samples with a timer, without branches. The timer's samples
+ * keep looking for rivals, and perfd takes the recorder back once they have seen none for
+ * `wait_ns`. That wait doubles if perfd has to give way again soon.
  *
  * Holding the recorder for a few milliseconds each second would need no watching. It was rejected
  * because it wakes idle CPUs, and leaves most moments without branches on a machine that nobody
@@ -26,14 +27,14 @@
 
 struct recorder {
 	enum recorder_state state;
-	struct pmu pmu;	   /* Unless it is unused. */
+	struct pmu pmu;	   /* Valid unless `state` is RECORDER_UNUSED. */
 	const char *fault; /* If set, why another source runs although the hardware was wanted. */
 	uint64_t n_handovers;
 
 	uint64_t judged_ns;
 	enum recorder_state trouble; /* The latest: shared or lost. */
 	uint64_t trouble_ns;
-	uint64_t wait_ns; /* From `trouble_ns` until the return; 0 before any trouble. */
+	uint64_t wait_ns; /* From `trouble_ns` until perfd takes the recorder back; or 0. */
 	double debt_ns;	  /* What wipes have cost a CPU beyond the budget. */
 };
 
@@ -41,11 +42,11 @@ struct recorder {
 struct recorder_signs {
 	bool has_rival;
 	bool is_lost;
-	bool is_borrowed; /* By a tap, and it serves only one event. */
+	bool is_borrowed; /* A tap uses a recorder that serves only one event. */
 	double wipe_ns;	  /* On the average CPU. */
 };
 
-/* Returns the state that it should be in. The caller brings that about, and sets `state`. */
+/* Returns the state that @recorder should be in. The caller brings that about, and sets `state`. */
 enum recorder_state recorder_judge(struct recorder *recorder, struct recorder_signs signs,
 				   uint64_t time_ns);
 

@@ -2,10 +2,10 @@
 #include "base/log.h"
 #include "source/live/live.h"
 
-/* In a row, as after a virtual machine has moved to another host. */
+/* This many empty branch stacks in a row mean a dead recorder, as after a VM's migration. */
 #define EMPTY_STACKS_MAX 500
 
-/* Over a shorter time, an event that takes turns with others tells too little. */
+/* Over a shorter time, a multiplexed event could look displaced. */
 #define READING_MIN_NS (200 * NS_PER_MS)
 
 static const char *const absences[] = {
@@ -75,7 +75,7 @@ static double measure_activity(struct live *live)
 	return live->recorder.pmu.wipe_ns * (double)n_switches / MAX(live_count_sampled(live), 1);
 }
 
-/* A displaced event takes no sample that could tell of it. */
+/* A displaced event takes no samples, so this compares its enabled and running times. */
 static bool is_displaced(struct live *live)
 {
 	FOR_EACH_CPU (cpu, live) {
@@ -156,13 +156,18 @@ void sharing_watch(struct live *live, bool upkeep, uint64_t time_ns)
 		}
 	}
 
-	/* Intel PT, for one, makes the kernel refuse the events. */
 	state = recorder_judge(recorder, signs, time_ns);
-	if (state != recorder->state && change_state(live, state) < 0 && state == RECORDER_HELD)
-		change_state(live,
-			     recorder_judge(recorder, (struct recorder_signs){ true }, time_ns));
+	if (state == recorder->state)
+		return;
+
+	/* A refusal to open the events, as while Intel PT is in use, counts as a rival. */
+	if (change_state(live, state) < 0 && state == RECORDER_HELD) {
+		signs = (struct recorder_signs){ .has_rival = true };
+		change_state(live, recorder_judge(recorder, signs, time_ns));
+	}
 }
 
+/* Writes the `source_reason` of /v1/status into live->reason. */
 static void explain(struct live *live)
 {
 	const struct recorder *recorder = &live->recorder;

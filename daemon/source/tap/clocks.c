@@ -1,15 +1,19 @@
-/* A tap's events on CPUs: see tap.h. */
+/* A tap's clocks, which are its events on CPUs. tap.h explains when they run. */
 #include <fcntl.h>
 
 #include "source/tap/tap.h"
 
-/* A task's own event can be wrong by one sample. Clocks run while that could come to 1%. */
+/*
+ * A task's own event can miscount it by one sample. So each new task adds 100 to `credit`, each
+ * sample takes 1 away, and clocks run while there is credit: while that error could come to 1%.
+ */
 #define SAMPLES_PER_BIRTH 100
 #define CREDIT_TO_START (8 * SAMPLES_PER_BIRTH)
 #define CREDIT_MAX (500 * SAMPLES_PER_BIRTH)
+/* Clocks also stop once the family has made no task for this long. */
 #define QUIET_NS (10 * NS_PER_S)
 
-/* At least; the restart waits for the next tick. */
+/* A clock is restarted at the first tick after about this many periods. */
 #define PERIODS_PER_TAP_RESTART 100
 
 /*
@@ -21,7 +25,7 @@
 /* Below this, always-on sampling would take too long to find a task that no clock reaches. */
 #define SCOUTING_MIN_HZ 10
 
-/* Only the root has no type. */
+/* Only the root cgroup has no cgroup.type file. */
 static bool is_root_cgroup(int fd)
 {
 	return faccessat(fd, "cgroup.type", F_OK, 0) < 0;
@@ -42,8 +46,10 @@ int clocks_init(struct tap *tap, const struct tap_settings *settings)
 		return clocks->are_wanted ? -EBADF : 0;
 
 	*fd = fcntl(settings->cgroup_fd, F_DUPFD_CLOEXEC, 0);
+	if (*fd < 0)
+		return -errno;
 	clocks->is_of_root = clocks->are_wanted && is_root_cgroup(*fd);
-	return *fd < 0 ? -errno : 0;
+	return 0;
 }
 
 static void close_clocks(struct tap *tap)
@@ -87,6 +93,7 @@ static bool is_within(const char *path, const char *scope)
 	return rest && (!*rest || *rest == '/');
 }
 
+/* Makes `scope` the smallest cgroup that holds both the old scope and @path. The root is "". */
 static void widen_scope(struct tap_clocks *clocks, const char *path)
 {
 	if (!clocks->scope) {
@@ -132,10 +139,10 @@ void clocks_take_sighting(struct tap *tap, const struct cpu *cpu, uint64_t cgrou
 static void take_new_scope(struct tap *tap)
 {
 	struct tap_clocks *clocks = &tap->clocks;
-	int fd = *clocks->scope ? openat(clocks->root_fd, clocks->scope + 1,
-					 O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-				: -1;
+	int fd = -1;
 
+	if (*clocks->scope)
+		fd = openat(clocks->root_fd, clocks->scope + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	clocks->scope_is_new = false;
 	if (fd >= 0 || clocks->cgroup_fd >= 0)
 		close_clocks(tap);
@@ -143,6 +150,7 @@ static void take_new_scope(struct tap *tap)
 	clocks->cgroup_fd = fd;
 }
 
+/* Decides from `credit` whether a tap of processes wants clocks. */
 static void weigh_births(struct tap *tap, uint64_t time_ns)
 {
 	struct tap_clocks *clocks = &tap->clocks;
@@ -159,7 +167,10 @@ static void weigh_births(struct tap *tap, uint64_t time_ns)
 	}
 }
 
-/* Unconfined, it would interrupt all that runs there. So an isolated CPU gets none. */
+/*
+ * A clock without a cgroup interrupts everything on its CPU. So a CPU gets one only if the family
+ * has run there, and if always-on sampling runs there too, which leaves out isolated CPUs.
+ */
 static bool wants_clock(const struct tap *tap, const struct cpu *cpu)
 {
 	const struct tap_clock *clock = &tap->clocks.by_cpu[cpu->number];
@@ -219,7 +230,7 @@ static int open_clock(struct tap *tap, const struct cpu *cpu, uint64_t time_ns)
 	return r == -ENODEV ? 0 : r;
 }
 
-/* Even the idle task is in the root cgroup. */
+/* A timer always runs unless it is confined to a cgroup; and the root holds even the idle task. */
 static bool clocks_count_wall_time(const struct tap *tap)
 {
 	return program_kind(tap->program) != SOURCE_HARDWARE &&
@@ -227,8 +238,9 @@ static bool clocks_count_wall_time(const struct tap *tap)
 }
 
 /*
- * A clock that counts only while something runs is restarted by samples, as draw.h says: after so
- * many, that of the CPU which had the last.
+ * A clock that counts wall time is restarted at `restart_ns`. One that counts only while something
+ * runs is restarted by samples, as draw.h says: after each PERIODS_PER_TAP_RESTART samples of the
+ * tap, the clock of the CPU that took the latest.
  */
 static void restart_clocks(struct tap *tap, uint64_t time_ns)
 {
@@ -242,10 +254,10 @@ static void restart_clocks(struct tap *tap, uint64_t time_ns)
 		clocks->n_samples_at_restart = channel->n_samples;
 	FOR_EACH_CPU (cpu, tap->live) {
 		struct tap_clock *clock = &clocks->by_cpu[cpu->number];
+		bool is_due = by_time ? time_ns >= clock->restart_ns
+				      : are_due && channel->last_cpu == &cpu->activity;
 
-		if (clock->events.n > 0 &&
-		    (by_time ? time_ns >= clock->restart_ns
-			     : are_due && channel->last_cpu == &cpu->activity))
+		if (clock->events.n > 0 && is_due)
 			event_set_restart(&clock->events, draw_clock(tap, clock, time_ns).period);
 	}
 }

@@ -3,7 +3,7 @@
 
 #include "util.h"
 
-/* Sampling of one target through events of its own, whose samples carry @id and feed no other. */
+/* What a tap samples. Its samples carry @id, and count for no other tap. */
 struct tap_settings {
 	uint32_t id;
 	unsigned int frequency_hz;
@@ -18,7 +18,7 @@ struct tap_settings {
 
 	/* With pids and `cgroup_fd`: returns a cgroup's path on the heap, or NULL. */
 	char *(*find_cgroup)(void *context, uint64_t id);
-	void *context; /* For both. It must last as long as the tap. */
+	void *context; /* For both callbacks. It must last as long as the tap. */
 
 	/*
 	 * Without pids, the cgroup to sample, with those below it. With pids, the root of the
@@ -35,6 +35,7 @@ struct tap;
 void tap_free(struct tap *tap);
 uint64_t tap_lost_samples(const struct tap *tap);
 
-/* The rate that it got, and whether anything has ever held it below the one asked for. */
+/* The rate that the tap started at, which may be below the one asked for. */
 unsigned int tap_frequency_hz(const struct tap *tap);
+/* Whether it started below the rate asked for, or perfd or the kernel has held it back since. */
 bool tap_throttled(const struct tap *tap);

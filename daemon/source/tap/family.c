@@ -5,7 +5,7 @@
 
 #define ATTACH_ATTEMPTS 4
 
-/* A process's threads and its children, each in order. */
+/* A process's threads and its children, each sorted by pid. */
 struct tasks {
 	struct pids threads;
 	struct pids children;
@@ -149,10 +149,10 @@ static int attach_threads(struct walk *walk, const struct pids *threads)
 }
 
 /*
- * A task that is born meanwhile may or may not have inherited an event. Giving it one could sample
- * it twice, so the process's events are closed, with their copies, and all starts again. Of a
- * process that keeps making tasks, the newest may be missed. @before ends up with those that have
- * inherited nothing.
+ * A task that is born during the attaching may or may not have inherited an event, and giving it
+ * one could sample it twice. So if a new task shows up, the process's events are closed, with their
+ * inherited copies, and attached again. After ATTACH_ATTEMPTS the newest tasks may be missed.
+ * @before ends up with the tasks that existed before the last attempt, and so inherited nothing.
  */
 static int attach_process(struct walk *walk, pid_t pid, struct tasks *before)
 {

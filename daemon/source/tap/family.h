@@ -1,9 +1,9 @@
 /*
  * The processes of a tap: gives each of their threads an event, and follows their forks.
  *
- * The events say who belongs, since the kernel hands them on at once. The list of pids here lags
- * behind by a batch, and serves to see where they run and how many tasks they make, and to tell
- * theirs among the exiting tasks, which have no events left.
+ * A task is sampled if it has one of the events, which the kernel copies at a fork. `members` lags
+ * behind that by a batch. It serves to see where the family runs and how many tasks it makes, and
+ * to recognize its exiting tasks, which have lost their events.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 
 #include <utlist.h>
 
-/* The first tap sizes the rings for all that join it. */
+/* Later taps share the rings that the first one opens, so those suit at least this rate. */
 #define TAP_TYPICAL_HZ 4999
 
 /*
@@ -31,7 +31,10 @@ bool taps_use_hardware(const struct live *live)
 	return false;
 }
 
-/* Always-on sampling's, unless the recorder cannot be had and the interpreter can stand in. */
+/*
+ * Uses always-on sampling's program. But if another tap or tool has the branch recorder, and the
+ * source is `auto`, it loads the software program instead.
+ */
 static int choose_program(struct live *live, struct program **ret)
 {
 	CLEANUP(program_unrefp) struct program *other = NULL;
@@ -51,8 +54,8 @@ static int choose_program(struct live *live, struct program **ret)
 }
 
 /*
- * In turn, so that the last samples of a freed tap are delivered long before its channel is
- * reused.
+ * Channels are handed out round robin, so that a freed tap's last samples are delivered long before
+ * its channel is reused. Returns -EUSERS if all are taken.
  */
 static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 {
@@ -62,7 +65,7 @@ static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 
 	DL_COUNT(live->taps, holder, n_taps);
 	if (n_taps == N_CHANNELS - 1)
-		return -EMFILE;
+		return -EUSERS;
 	do {
 		live->last_channel = live->last_channel % (N_CHANNELS - 1) + 1;
 		DL_SEARCH_SCALAR(live->taps, holder, channel, live->last_channel);
@@ -82,8 +85,8 @@ static int claim_channel(struct live *live, struct tap *tap, uint32_t recording)
 }
 
 /*
- * What has been timed is other programs' windows, and the target's may cost more. Assuming so also
- * gives one recording the rate of the next.
+ * `window_cost_ns` was measured on other programs, and the target may cost more, so this assumes at
+ * least ASSUMED_NS_PER_INSTRUCTION. That also makes successive recordings get the same rate.
  */
 static double expected_window_ns(const struct tap *tap, unsigned int window)
 {
@@ -121,6 +124,7 @@ static int open_ring(const struct tap *tap, struct cpu *cpu)
 	return r == -ENODEV ? 0 : r;
 }
 
+/* Enables the events in the family's threads, unless the tap is paused or its clocks suffice. */
 static int switch_threads(struct tap *tap)
 {
 	bool should_sample = !tap->paused && !clocks_suffice(tap);
@@ -147,7 +151,9 @@ static int start(struct tap *tap, const struct tap_settings *settings)
 	for (size_t i = 0; i < tap->family.founders.n; i++)
 		clocks_take_founder(tap, tap->family.founders.items[i]);
 
-	/* Always-on sampling leaves a recorder that serves only one event. */
+	/*
+	 * If the branch recorder serves only one event, always-on sampling now lends it to the tap.
+	 */
 	sharing_watch(live, false, now_ns(CLOCK_MONOTONIC));
 	live_schedule_tick(live);
 	return clocks_update(tap, now_ns(CLOCK_MONOTONIC)) ?: switch_threads(tap);
@@ -213,20 +219,25 @@ bool tap_throttled(const struct tap *tap)
 	return tap->throttled;
 }
 
-/* Those that yield no sample: of its threads beside its clocks, and of other taps' clocks. */
+/*
+ * The rate of interrupts whose samples BPF drops: those of the tap's thread events while its clocks
+ * run, and those of other taps' clocks that no cgroup confines.
+ */
 static double wasted_interrupts_hz(const struct tap *tap)
 {
 	const struct tap *other;
 	double sum_hz = 0;
 
-	DL_FOREACH (tap->live->taps, other)
-		if (other->family.members && other->clocks.are_wanted && !other->paused &&
-		    (other == tap ? tap->threads_sample : other->clocks.cgroup_fd < 0))
+	DL_FOREACH (tap->live->taps, other) {
+		if (!other->family.members || !other->clocks.are_wanted || other->paused)
+			continue;
+		if (other == tap ? tap->threads_sample : other->clocks.cgroup_fd < 0)
 			sum_hz += other->drawn_hz;
+	}
 	return sum_hz;
 }
 
-/* Goes by the CPU on which the tap was last seen, with all else that samples there. */
+/* What all sampling has cost, since the last tick, on the CPU that took the tap's latest sample. */
 static double estimate_busy_ns(const struct tap *tap, uint64_t elapsed_ns)
 {
 	const struct live *live = tap->live;
@@ -244,7 +255,10 @@ static double estimate_busy_ns(const struct tap *tap, uint64_t elapsed_ns)
 	return busy_ns;
 }
 
-/* The kernel tells only an event with a ring that it has throttled it, or kept it off the PMU. */
+/*
+ * The kernel reports throttling only to events with a ring, which a tap's lack. So this infers it:
+ * the rate is above kernel.perf_event_max_sample_rate, or another tool has the branch recorder.
+ */
 static bool is_held_down_by_kernel(const struct tap *tap)
 {
 	return tap->drawn_hz > tap->live->host.max_sample_rate_hz ||

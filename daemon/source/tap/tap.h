@@ -18,6 +18,8 @@
  *    the root, they run only on the CPUs on which the processes have been seen.
  *  - The threads' events stop only while always-on sampling would soon find a task that has gone
  *    where no clock runs.
+ *  - A tap that overspends is paused for some ticks, and taps that are too costly together on one
+ *    process take turns. Either way it reports that it was throttled.
  *
  * Clocks alone would be simpler. They were rejected because recording one quiet process would then
  * interrupt its whole cgroup, or every CPU, thousands of times a second.
@@ -27,11 +29,12 @@
 #include "source/live/live.h"
 #include "source/tap/family.h"
 
-/* One CPU's. */
+/* A tap's clock on one CPU. */
 struct tap_clock {
 	struct event_set events;
-	uint64_t restart_ns; /* When it is due, if it counts wall time. */
+	uint64_t restart_ns; /* When to restart it, if it counts wall time. */
 	bool is_visited;     /* One of the family's tasks has been seen on this CPU. */
+	/* Its present rate is above the mean. See draw_clock(). */
 	bool is_fast;
 	bool has_failed;
 };
@@ -39,18 +42,18 @@ struct tap_clock {
 struct tap_clocks {
 	struct tap_clock *by_cpu;
 	bool are_wanted;
-	int cgroup_fd;	   /* That they are confined to, or -1. */
+	int cgroup_fd;	   /* The cgroup that the clocks are confined to, or -1. */
 	bool is_of_root;   /* The tap is of the root cgroup. */
 	int root_fd;	   /* Of the unified hierarchy, or -1. */
 	char *scope;	   /* The path of the smallest cgroup that holds the family, or NULL. */
-	bool scope_is_new; /* `cgroup_fd` is not that one yet. */
+	bool scope_is_new; /* `cgroup_fd` has not been opened for `scope` yet. */
 	uint64_t last_cgroup_id;
 	char *(*find_cgroup)(void *context, uint64_t id);
 	void *context;
 
 	double credit; /* How many more samples the family's new tasks call for. */
 	uint64_t last_birth_ns;
-	uint64_t n_samples_seen; /* The channel's, at the last update. */
+	uint64_t n_samples_seen; /* The channel's `n_samples` at the last update. */
 	uint64_t n_samples_at_restart;
 };
 
@@ -99,16 +102,16 @@ void clocks_deinit(struct tap *tap);
 /* Opens, closes and restarts clocks as is due. Returns the first failure to open one. */
 int clocks_update(struct tap *tap, uint64_t time_ns);
 
-/* Applies a PERF_EVENT_IOC_* request without an argument to all. */
+/* Applies a PERF_EVENT_IOC_* request without an argument to all the tap's clocks. */
 void clocks_control(struct tap *tap, unsigned long request);
 
-/* Whether the threads' events can stop. */
+/* Whether the clocks cover the family, so that the events in its threads can be disabled. */
 bool clocks_suffice(const struct tap *tap);
 
 /* The family has made a task. */
 void clocks_take_birth(struct tap *tap);
 
-/* Widens the clocks' scope to the cgroup of a process that may not be sampled for long. */
+/* Widens `scope` to the cgroup of @pid now, since an idle process may give no sample for long. */
 void clocks_take_founder(struct tap *tap, pid_t pid);
 
 /* One of the family's tasks has run on @cpu, and in that cgroup unless @cgroup_id is 0. */

@@ -15,7 +15,7 @@ struct dump_entry {
 	uint64_t time_ns;
 	uint64_t address;
 	uint64_t size;
-	uint64_t old_address; /* Not 0 for a move, which has no more. */
+	uint64_t old_address; /* Not 0 for a move, which has no name or rules of its own. */
 	uint64_t position;    /* In the file. */
 	struct bytes rules;   /* As dump_entry_add_rule() has made them. */
 	const char *name;

@@ -7,16 +7,16 @@
 #include "symbols/table_writer.h"
 #include "unwind/prologue.h"
 
-#define WINDOW_BYTES (128 << 10)
-#define WINDOW_MAX_BYTES (4 * (size_t)JITDUMP_RECORD_MAX_BYTES)
+#define READ_BYTES (128 << 10)
+#define READ_MAX_BYTES (4 * (size_t)JITDUMP_RECORD_MAX_BYTES)
 
-/* A function with more has none. */
+/* A function whose rules would take more than this gets none. */
 #define RULES_MAX_BYTES 16384
 
 struct parser {
 	struct table_writer *writer;
 	struct jitdump_header header;
-	struct buffer window;
+	struct buffer input;
 	struct buffer text;
 
 	/* Of the function at hand. */
@@ -27,7 +27,7 @@ struct parser {
 static void parser_deinit(struct parser *parser)
 {
 	table_writer_free(parser->writer);
-	buffer_deinit(&parser->window);
+	buffer_deinit(&parser->input);
 	buffer_deinit(&parser->text);
 	buffer_deinit(&parser->rules);
 }
@@ -42,8 +42,8 @@ static void on_rule(uint64_t address, struct rule rule, void *context)
 }
 
 /*
- * The entry's address assumes the layout of the file that `perf inject` would make, and runtimes
- * have got that wrong. It describes this function in any case, so only distances are used.
+ * The address in a function's .eh_frame assumes the layout of the file that `perf inject` would
+ * make, and runtimes have got that wrong. So only distances from the first entry's start are used.
  */
 static void make_rules(struct parser *parser, const struct jitdump_function *function)
 {
@@ -91,9 +91,9 @@ static int add_function(struct parser *parser, const struct jitdump_function *fu
 }
 
 /* Reads up to @size bytes, and leaves `failed` set if there is no memory for them. */
-static struct bytes read_window(struct parser *parser, int fd, uint64_t offset, size_t size)
+static struct bytes read_input(struct parser *parser, int fd, uint64_t offset, size_t size)
 {
-	uint8_t *room = buffer_room(&parser->window, size);
+	uint8_t *room = buffer_room(&parser->input, size);
 	ssize_t length = room ? pread(fd, room, size, offset) : 0;
 
 	return (struct bytes){ room, MAX(length, 0) };
@@ -121,24 +121,23 @@ static int take_functions(struct parser *parser, struct map_progress *progress, 
 static int take_chunk(struct parser *parser, int fd, struct map_chunk *chunk)
 {
 	struct map_progress *progress = &chunk->progress;
-	size_t size = WINDOW_BYTES;
+	size_t size = READ_BYTES;
 	int result;
 
 	do {
 		uint64_t start = progress->offset;
-		struct bytes in = read_window(parser, fd, start, size);
+		struct bytes in = read_input(parser, fd, start, size);
 		bool is_end = in.left < size;
 
-		result = parser->window.failed ? -ENOMEM
-					       : take_functions(parser, progress, in, is_end);
+		result = parser->input.failed ? -ENOMEM
+					      : take_functions(parser, progress, in, is_end);
 		if (result <= JITDUMP_DAMAGED)
 			break;
 		if (is_end && progress->offset < start + in.left)
 			progress->tail = result == JITDUMP_BEGUN ? MAP_TAIL_GOOD : MAP_TAIL_WAITING;
 		if (is_end)
 			break;
-		size = progress->offset > start ? WINDOW_BYTES
-						: MIN(2 * size, WINDOW_MAX_BYTES + 4096);
+		size = progress->offset > start ? READ_BYTES : MIN(2 * size, READ_MAX_BYTES + 4096);
 	} while (progress->offset < chunk->end);
 	return result;
 }
@@ -146,12 +145,12 @@ static int take_chunk(struct parser *parser, int fd, struct map_chunk *chunk)
 int dump_chunk_parse(const int inputs[2], int output, void *context)
 {
 	CLEANUP(parser_deinit) struct parser parser = { table_writer_new(output) };
-	struct bytes start = read_window(&parser, inputs[0], 0, 4096);
+	struct bytes start = read_input(&parser, inputs[0], 0, 4096);
 	struct map_chunk *chunk = context;
 	struct map_progress *progress = &chunk->progress;
 	int result = jitdump_read_header(&start, &parser.header);
 
-	if (!parser.writer || parser.window.failed)
+	if (!parser.writer || parser.input.failed)
 		return -ENOMEM;
 	progress->tail = result == JITDUMP_SHORT ? MAP_TAIL_WAITING : MAP_TAIL_NONE;
 	if (result == JITDUMP_WHOLE) {

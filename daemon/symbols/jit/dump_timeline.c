@@ -2,7 +2,10 @@
 
 #include "symbols/jit/dump_entry.h"
 
-/* A writer that has been quiet for longer may keep its buffer for hours. */
+/*
+ * Samples wait for a half-written jitdump only if it has grown within this time. A quieter runtime
+ * may not flush its buffer for hours.
+ */
 #define BUSY_NS (300 * NS_PER_MS)
 
 void process_maps_take_dump(struct map_context *context, struct process *process, struct code *code)
@@ -17,7 +20,7 @@ void process_maps_take_dump(struct map_context *context, struct process *process
 		if (source->dump && !source->frozen && source->dump->inode == code->inode)
 			return;
 
-	/* A request has room for one path. */
+	/* A struct map_follow has room for one jitdump, so older ones are no longer read. */
 	DL_FOREACH (maps->sources, source)
 		source->frozen |= source->dump != NULL;
 	snprintf(file.name, sizeof(file.name), "%s", basename(code->path));
@@ -60,9 +63,9 @@ static void enter(struct map_source *source, struct name_store *names,
 static uint64_t time_of(const struct process_maps *maps, const struct map_source *source,
 			const struct dump_entry *entry)
 {
-	return maps->process->table->host->can_scan && entry->time_ns > source->read_ns
-		       ? 0
-		       : entry->time_ns;
+	if (maps->process->table->host->can_scan && entry->time_ns > source->read_ns)
+		return 0;
+	return entry->time_ns;
 }
 
 static uint64_t advance_source(struct process_maps *maps, struct map_source *source,
@@ -95,10 +98,11 @@ uint64_t process_maps_advance(struct process_maps *maps, uint64_t time_ns)
 	struct map_source *source;
 
 	DL_FOREACH (maps ? maps->sources : NULL, source) {
-		uint64_t first_ns = source->coming.n_layers > 0 && source->next_ns <= time_ns
-					    ? advance_source(maps, source, time_ns)
-					    : UINT64_MAX;
+		uint64_t first_ns;
 
+		if (source->coming.n_layers == 0 || source->next_ns > time_ns)
+			continue;
+		first_ns = advance_source(maps, source, time_ns);
 		earliest_ns = MIN(earliest_ns, first_ns);
 	}
 	return earliest_ns;
@@ -116,7 +120,7 @@ bool process_maps_are_behind(const struct process_maps *maps, uint64_t time_ns)
 	return false;
 }
 
-/* What is left of a function that a newer one has cut into may not start where its rules do. */
+/* A function that a newer one partly covers gets no rules, as its start may have moved. */
 bool dump_find_rule(struct map_context *context, const struct symbol *symbol, uint64_t address,
 		    struct rule *ret)
 {

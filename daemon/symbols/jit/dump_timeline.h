@@ -12,13 +12,12 @@ void process_maps_take_dump(struct map_context *context, struct process *process
 			    struct code *code);
 
 /*
- * Enters the functions from up to @time_ns. Returns the time of the earliest, or UINT64_MAX if
- * there was none. @maps may be NULL.
+ * Moves the functions made up to @time_ns from `coming` into `map`. Returns the time of the
+ * earliest, or UINT64_MAX if there was none. @maps may be NULL.
  */
 uint64_t process_maps_advance(struct process_maps *maps, uint64_t time_ns);
 
-/* Whether functions from before @time_ns may be in the buffer of a writer that will soon flush it.
- */
+/* Whether the runtime may still buffer functions from before @time_ns, and soon flush them. */
 bool process_maps_are_behind(const struct process_maps *maps, uint64_t time_ns);
 
 /* The rule at @address in the entry @symbol of a jitdump, if it has one. */

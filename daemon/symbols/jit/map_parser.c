@@ -90,7 +90,7 @@ static ssize_t take_lines(struct table_writer *writer, struct map_progress *prog
 		progress->in_long_line = false;
 	}
 
-	/* This is far more than is kept of any name. */
+	/* A line that fills the buffer is taken now, and its rest skipped: names are cut anyway. */
 	if (r == 0 && end - line == BUFFER_BYTES) {
 		r = take_line(writer, progress, line, end);
 		progress->in_long_line = true;

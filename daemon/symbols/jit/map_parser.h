@@ -29,8 +29,8 @@ struct map_progress {
 struct map_chunk {
 	struct map_progress progress;
 	uint64_t end;	    /* Read up to here. */
-	uint32_t is_last;   /* `end` is the file's, */
-	uint32_t take_tail; /* and its writer is done. */
+	uint32_t is_last;   /* `end` is the end of the file. */
+	uint32_t take_tail; /* The writer is done, so take a last line without a newline. */
 };
 
 /* The next chunk of a file of @size bytes. */
@@ -42,7 +42,7 @@ static inline struct map_chunk map_chunk_next(struct map_progress progress, uint
 }
 
 /*
- * For reader_sandbox(): writes the symbol table of a struct map_chunk of inputs[0], and
- * advances.
+ * For reader_sandbox(): parses the part of inputs[0] that @chunk, a struct map_chunk, describes.
+ * Writes its symbol table to @output, and advances the chunk's `progress`.
  */
 int map_chunk_parse(const int inputs[2], int output, void *chunk);

@@ -10,4 +10,5 @@
 /* Call it at the end of a batch, when the process's mappings are as recent as its entries. */
 void process_maps_prune(struct process_maps *maps);
 
+/* If @mapping covers pruned entries, has their file read again. */
 void process_maps_take_mapping(struct process_maps *maps, const struct mapping *mapping);

@@ -17,18 +17,6 @@
 /* A file's mtime lags by up to a clock tick. */
 #define TICK_NS (10 * NS_PER_MS)
 
-struct map_upload {
-	struct job job;
-	struct map_context *context;
-	struct process *process;
-	uint64_t image_ns;
-	int fd;
-	int result;
-	bool abandoned;
-	struct map_file file;
-	struct perf_map map;
-};
-
 static uint64_t to_realtime(const struct process *process, uint64_t monotonic_ns)
 {
 	return process->table->host->file_time_ns(process->table, monotonic_ns);
@@ -58,7 +46,7 @@ static void add_ancestors(struct process_maps *maps)
 	}
 }
 
-/* The reader will take the file for a new one. */
+/* Makes the reader treat the file as new, and read it from the start. */
 static void rewind_source(struct map_source *source)
 {
 	source->frozen = false;
@@ -110,7 +98,7 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 	return map_follow_size(follow);
 }
 
-static void give_up(struct process_maps *maps, struct map_source *source)
+static void refuse_for_want_of_room(struct process_maps *maps, struct map_source *source)
 {
 	struct map_file file = source->file;
 
@@ -131,7 +119,7 @@ static void take_dump_table(struct process_maps *maps, struct map_source *source
 	source->file = *file;
 	source->read_ns = now_ns(CLOCK_MONOTONIC);
 	if (process_maps_load(maps, &source->coming, fd, true) < 0) {
-		give_up(maps, source);
+		refuse_for_want_of_room(maps, source);
 		maps->news.changed = true;
 	}
 }
@@ -150,7 +138,10 @@ static void take_table(struct process_maps *maps, struct map_source *source,
 	maps->news.retroactive |= restarted || source->file.progress.n_lines == 0 ||
 				  source->file.progress.tail != MAP_TAIL_NONE;
 
-	/* Reading it again would bring in the lines at its start, which are another program's. */
+	/*
+	 * A leftover that was appended to is never pruned, since reading it again would bring in
+	 * the earlier program's lines.
+	 */
 	source->keeps_all |= !restarted && source->file.progress.n_lines == 0 &&
 			     source->file.progress.offset > 0;
 
@@ -164,7 +155,7 @@ static void take_table(struct process_maps *maps, struct map_source *source,
 
 	/* Without the newest entries, the older ones may be wrong. */
 	if (process_maps_load(maps, &source->map, fd, newest) < 0)
-		give_up(maps, source);
+		refuse_for_want_of_room(maps, source);
 }
 
 /* Returns whether the round goes on. */
@@ -181,8 +172,10 @@ static bool take_reply(struct process_maps *maps, const struct map_follow *follo
 							   &(struct map_file){});
 
 		if (source && follow->parsed && i == follow->cursor) {
-			(source->dump ? take_dump_table : take_table)(maps, source, file,
-								      follow->restarted, fd);
+			if (source->dump)
+				take_dump_table(maps, source, file, follow->restarted, fd);
+			else
+				take_table(maps, source, file, follow->restarted, fd);
 			unfinished = source->file.unfinished;
 		} else if (source) {
 			source->file = *file;
@@ -262,8 +255,9 @@ static bool is_due(const struct process_maps *maps, enum map_need need, uint64_t
 		return since >= QUERY_INTERVAL_NS;
 	if (process_maps_in_use(maps))
 		return true;
-	return since >= (need == MAP_NEED_JIT_CODE ? MIN(age / 8, JIT_INTERVAL_MAX_NS)
-						   : MIN(age, FILE_INTERVAL_MAX_NS));
+	if (need == MAP_NEED_JIT_CODE)
+		return since >= MIN(age / 8, JIT_INTERVAL_MAX_NS);
+	return since >= MIN(age, FILE_INTERVAL_MAX_NS);
 }
 
 void process_maps_refresh(struct map_context *context, struct process *process, enum map_need need)
@@ -288,115 +282,4 @@ void process_maps_refresh(struct map_context *context, struct process *process, 
 	maps->job = process_job(process);
 	maps->job.type = &follow_job;
 	submit(maps);
-}
-
-static size_t prepare_upload(struct job *job, void *request, int *ret_fd)
-{
-	struct map_upload *upload = (struct map_upload *)job;
-	struct map_chunk *chunk = request;
-
-	*chunk = map_chunk_next(upload->file.progress, upload->file.size);
-	chunk->take_tail = true;
-	upload->file.unfinished = !chunk->is_last;
-	*ret_fd = upload->fd;
-	return upload->abandoned ? 0 : sizeof(*chunk);
-}
-
-static int install(struct map_upload *upload, struct process_maps *maps)
-{
-	struct map_source *source = process_maps_find(maps, upload->file.name, true);
-
-	if (upload->file.progress.n_lines == 0 && upload->file.progress.tail != MAP_TAIL_GOOD)
-		return -ENODATA;
-	if (upload->image_ns != upload->process->image_ns)
-		return -ESTALE;
-
-	if (source)
-		process_maps_remove_source(maps, source);
-	source = process_maps_add_source(maps, MAP_ADDED, &upload->file);
-	if (!source)
-		return -ENOSPC;
-	source->map = EXCHANGE(upload->map, (struct perf_map){});
-	upload->context->updated(
-		upload->context->context, upload->process,
-		(struct map_news){ .changed = true, .is_added = true, .retroactive = true });
-	return 0;
-}
-
-static void finish_upload(struct job *job, int result, const void *reply, int fd)
-{
-	struct map_upload *upload = (struct map_upload *)job;
-	struct process_maps *maps = process_maps_get(upload->context, upload->process);
-	const struct map_chunk *chunk = reply;
-
-	if (upload->abandoned) {
-		map_upload_free(upload);
-		return;
-	}
-
-	if (result == 0 && upload->file.unfinished &&
-	    chunk->progress.offset <= upload->file.progress.offset)
-		result = -EBADMSG;
-	if (result == 0) {
-		upload->file.progress = chunk->progress;
-		result = maps ? process_maps_load(maps, &upload->map, fd, true) : -ENOMEM;
-	}
-
-	if (result == 0 && upload->file.unfinished)
-		reader_pool_submit(upload->context->processes->readers, job);
-	else
-		upload->result = result ?: install(upload, maps);
-}
-
-static const struct job_type upload_job = {
-	.task = READER_LOAD_MAP,
-	.timeout_s = 10,
-	.prepare = prepare_upload,
-	.finish = finish_upload,
-};
-
-int map_upload_new(struct map_context *context, struct process *process, const char *name, int fd,
-		   uint64_t size, struct map_upload **ret)
-{
-	struct map_upload *upload = malloc(sizeof(*upload));
-
-	if (!upload) {
-		close(fd);
-		return -ENOMEM;
-	}
-	*upload = (struct map_upload){
-		.job = process_job(process),
-		.context = context,
-		.process = process_ref(process),
-		.image_ns = process->image_ns,
-		.fd = fd,
-		.result = -EINPROGRESS,
-		.file = { .is_uploaded = true,
-			  .state = MAP_IN_USE,
-			  .size = size,
-			  .mtime_ns = now_ns(CLOCK_REALTIME) },
-	};
-	snprintf(upload->file.name, sizeof(upload->file.name), "%s", name);
-	upload->job.type = &upload_job;
-	reader_pool_submit(context->processes->readers, &upload->job);
-	*ret = upload;
-	return 0;
-}
-
-int map_upload_result(const struct map_upload *upload)
-{
-	return upload->result;
-}
-
-void map_upload_free(struct map_upload *upload)
-{
-	if (!upload)
-		return;
-	upload->abandoned = true;
-	if (upload->job.active)
-		return;
-	perf_map_deinit(&upload->map);
-	process_unref(upload->process);
-	close(upload->fd);
-	free(upload);
 }

@@ -207,7 +207,7 @@ static int parse_news(struct reader_call *call, struct map_file *file, int fd,
 	return 0;
 }
 
-/* The process has mapped this very file, which vouches for it as an owner would. */
+/* A jitdump's owner is not checked: the process has mapped this very file. */
 static enum map_state follow_dump(struct reader_call *call, struct map_file *file)
 {
 	struct stat st;

@@ -28,7 +28,7 @@ struct map_file {
 	bool is_dump;
 	bool is_uploaded;
 	enum map_state state;
-	uint64_t not_before_ns; /* If it is older, an earlier holder of the pid left it. */
+	uint64_t not_before_ns; /* A file older than this was left by an earlier program. */
 
 	/* As it was last seen. Times here are on CLOCK_REALTIME. */
 	uint64_t device;
@@ -46,15 +46,15 @@ struct map_follow {
 	struct target target;
 	pid_t inner_pid;
 	uint64_t not_before_ns;	  /* For the files that this call discovers. */
-	bool look_for_side_files; /* Unless /tmp still has this mtime. */
+	bool look_for_side_files; /* List /tmp, unless its mtime is still `folder_mtime_ns`. */
 	uint64_t folder_mtime_ns;
 
 	/* Files are looked at from `cursor` on, until one has something new. */
 	uint32_t cursor;
-	bool parsed;	/* The reply's file is the table of what was new in files[cursor], */
-	bool restarted; /* and that file's earlier entries are void. */
+	bool parsed;	/* The reply's descriptor holds the new entries of files[cursor]. */
+	bool restarted; /* That file was rewritten, so its earlier entries are void. */
 	uint32_t n_files;
-	struct file_call dump; /* How to open the one of the files that is a jitdump. */
+	struct file_call dump; /* How to open the jitdump, if `files` has one. */
 	struct map_file files[MAP_FILES_MAX];
 };
 

@@ -1,6 +1,6 @@
 #include "symbols/jit/perf_map.h"
 
-/* Layers this large are merged only for want of room, as that briefly doubles their memory. */
+/* Layers this large merge only at PERF_MAP_LAYERS, as a merge briefly doubles their memory. */
 #define LARGE_LAYER_SYMBOLS 32768
 
 void perf_map_deinit(struct perf_map *map)

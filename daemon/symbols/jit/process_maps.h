@@ -1,7 +1,21 @@
 /*
- * All the perf maps of one process: its own files, its jitdump, what it inherited, and what users
- * added. The jitdump comes first, since it knows times. Among the process's other files and the
- * added ones the newest entry wins; inherited ones come last.
+ * The names of a process's JIT code.
+ *
+ * The problem. Runtimes name their code in files that they append to, rewrite or leave behind, and
+ * they reuse addresses. The files are untrusted, and may lie on a file system that hangs.
+ *
+ * The data. A process has a list of *sources*: its own perf maps, its jitdump, those that it
+ * inherited at a fork, and those that users uploaded. Each holds its entries in a struct perf_map.
+ * A reader finds the files and parses what is new (map_task.h), when map_reading.h asks it to.
+ *
+ * The invariants.
+ *  - The daemon itself opens none of the files.
+ *  - Inherited sources rank last. Within each rank a jitdump comes first, since it knows times, and
+ *    among other maps the newest entry wins.
+ *  - After an exec, no entry of the old program names anything.
+ *
+ * Reading a map only when a query needs it, as perf does, would be simpler. But by then an address
+ * may hold other code, and the file may be gone.
  */
 #pragma once
 
@@ -53,7 +67,7 @@ static inline void map_source_clear(struct map_source *source)
 /* What a read of a process's maps came to. */
 struct map_news {
 	bool changed;
-	bool is_added;	  /* By a user, to name whatever has run. */
+	bool is_added;	  /* A user has uploaded a map. */
 	bool retroactive; /* The new entries also describe code that has run already. */
 	bool failed;
 };
@@ -84,8 +98,9 @@ struct process_maps {
 	struct map_news news;
 	uint32_t cursor;
 	bool again;    /* Samples have come since the round began. */
-	bool obsolete; /* The process has executed since the job began. */
+	bool obsolete; /* An exec or a new jitdump has made the running job's reply useless. */
 	bool knows_ancestors;
+	/* The last round timed out, or its reader died. Samples do not wait for the next. */
 	bool stuck;
 	uint64_t first_round_ns;
 	uint64_t round_ns;
@@ -100,6 +115,7 @@ struct process_maps {
 struct process_maps *process_maps_get(struct map_context *context, struct process *process);
 void process_maps_free(struct process_maps *maps);
 
+/* Looks among the process's uploaded sources if @added, and otherwise among all the others. */
 struct map_source *process_maps_find(const struct process_maps *maps, const char *name, bool added);
 
 /* Returns NULL without memory, or at the limit on maps. */
@@ -113,6 +129,7 @@ int process_maps_load(struct process_maps *maps, struct perf_map *map, int fd, b
 
 void process_maps_inherit(struct map_context *context, struct process *child,
 			  const struct process *parent);
+/* The process has called exec: drops the old program's entries. */
 void process_maps_begin_image(struct process_maps *maps);
 
 /* For a process that will not run again: frees the entries, and keeps what `map list` shows. */
@@ -147,5 +164,5 @@ struct map_function {
 bool map_entry_read(const struct process_maps *maps, const struct map_entry *entry,
 		    struct map_function *ret);
 
-/* As `perfctl map list` shows it. */
+/* The path of @source's file, or the name under which it was uploaded. */
 void map_source_spell(const struct map_source *source, char ret[PATH_MAX]);

@@ -12,7 +12,7 @@
 #include "symbols/elf/debug_search.h"
 #include "symbols/table_writer.h"
 
-/* The file gives no sizes, and past this a gap between symbols is more likely no function's. */
+/* kallsyms gives no sizes, so a function reaches to the next symbol, but no further than this. */
 #define FUNCTION_MAX_BYTES (256 << 10)
 
 struct entry {
@@ -25,7 +25,7 @@ struct listing {
 	struct table_writer *writer;
 	struct entry *entries;
 	size_t n, capacity;
-	uint64_t landmark; /* Where the recorded kernel's lies in this list. */
+	uint64_t landmark; /* The address of recorded_kernel's `landmark` in this listing. */
 };
 
 static void listing_deinit(struct listing *listing)
@@ -109,7 +109,7 @@ int kallsyms_parse(FILE *file, int output, struct kernel_call *call)
 	return r;
 }
 
-/* A line's first field is the name, and the one that starts with 0x the address. */
+/* Hashes each module's name and address in /proc/modules. Never returns 0. */
 static uint64_t hash_modules(void)
 {
 	CLEANUP(fclosep) FILE *file = fopen("/proc/modules", "re");
@@ -158,7 +158,10 @@ static int parse_copy(const int inputs[2], int output, void *call)
 	return file ? kallsyms_parse(file, output, call) : -ENODATA;
 }
 
-/* perf copies the list once for each build, so its modules may be those of another boot. */
+/*
+ * Reads the copy of kallsyms in perf's build-id cache. perf makes one copy for each kernel build,
+ * so its modules may be those of another boot.
+ */
 static int load_copy(struct reader_call *call, struct kernel_call *kernel)
 {
 	CLEANUP(closep) int fd = -1;

@@ -4,7 +4,7 @@
 
 /* While modules' code is being sampled, the list of modules is looked at this often. */
 #define CHECK_INTERVAL_NS (5 * NS_PER_S)
-/* With more notices than this, it is time to read the whole list again. */
+/* At this many BPF programs, the older half is dropped and kallsyms is read again. */
 #define PROGRAMS_MAX 1024
 
 static void drop_programs(struct kernel_symbols *symbols, size_t n)
@@ -94,7 +94,7 @@ bool kernel_symbols_take_mapping(struct kernel_symbols *symbols, const struct ma
 	    build_id_equal(&recorded->build_id, &event->build_id))
 		return true;
 
-	/* Without an address, as when it was hidden from whoever recorded, nothing is named. */
+	/* If kptr_restrict hid the address from `perf record`, nothing is loaded or named. */
 	*recorded = (struct recorded_kernel){ event->build_id, !event->is_foreign,
 					      .address = event->offset ?: 1 };
 	snprintf(recorded->landmark, sizeof(recorded->landmark), "%s", landmark);
@@ -128,17 +128,20 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 	const struct symbol *symbol =
 		symbols->table ? symbol_table_find(symbols->table, address) : NULL;
 
-	if (program)
+	if (program) {
 		*ret = (struct kernel_function){ program->start, program->size, program->serial,
 						 program };
-	else if (symbol)
-		*ret = (struct kernel_function){ symbol->start, symbol->size,
-						 name_serial(symbols->names, symbol->name),
-						 .name = symbol->name };
-	if (program || !symbol)
-		return program;
+		return true;
+	}
+	if (!symbol)
+		return false;
+	*ret = (struct kernel_function){ symbol->start, symbol->size,
+					 name_serial(symbols->names, symbol->name),
+					 .name = symbol->name };
 
-	/* The file gives no sizes, so a listed function seems to reach over what came later. */
+	/*
+	 * kallsyms gives no sizes, so cut the function at any BPF program loaded within it since.
+	 */
 	for (size_t i = 0; i < symbols->n_programs; i++) {
 		uint64_t distance = symbols->programs[i].start - symbol->start;
 
@@ -159,5 +162,7 @@ const char *kernel_function_name(const struct kernel_symbols *symbols,
 		 function->program ? function->program->name
 				   : name_text(symbols->names, function->name));
 	strsep(&module, "\t");
-	return module ?: function->program ? "[bpf]" : "[kernel]";
+	if (module)
+		return module;
+	return function->program ? "[bpf]" : "[kernel]";
 }

@@ -1,9 +1,18 @@
 /*
- * The names of the running kernel's code: its own text, its modules and BPF programs.
+ * The names of the kernel's code: its own text, its modules and BPF programs.
  *
- * /proc/kallsyms is read when kernel code is first sampled, and again when the modules have
- * changed. BPF programs come and go too often for that, so the kernel's notices of new ones are
- * kept on top. In a replay, the names are those of the kernel that the file was recorded on.
+ * The problem. /proc/kallsyms is slow to read and gives no sizes, and modules and BPF programs come
+ * and go.
+ *
+ * The data. A reader turns kallsyms into `table` when kernel code is first sampled, and again when
+ * /proc/modules has changed. BPF programs come from PERF_RECORD_KSYMBOL records, and are kept in
+ * `programs`, which is searched first.
+ *
+ * The invariant. In a replay, names come only from the kernel that the file was recorded on: the
+ * running one if it is that build, or else perf's cached copy of its kallsyms.
+ *
+ * Reading kallsyms again for each new BPF program would be simpler, but some machines load programs
+ * all the time.
  */
 #pragma once
 
@@ -25,7 +34,7 @@ struct kernel_program {
 struct kernel_symbols {
 	struct job job;
 
-	/* The owner sets these. */
+	/* The pipeline sets these four. */
 	struct reader_pool *readers;
 	struct name_store *names;
 	void (*loaded)(void *context);
@@ -49,10 +58,10 @@ struct kernel_function {
 	uint32_t name; /* Unless it is a program's. */
 };
 
-/* Call it once the readers have gone. */
+/* Call it after the reader pool has been freed. */
 void kernel_symbols_deinit(struct kernel_symbols *symbols);
 
-/* Has what is needed to name @address read. Returns false while that is under way. */
+/* Starts reading kallsyms if @address needs that. Returns false while a read is under way. */
 bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address);
 
 /* Takes a replayed file's mapping of the kernel. Returns whether it was that of its text. */
