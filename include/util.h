@@ -145,9 +145,15 @@ static inline int parse_duration(const char *text, uint64_t max_s, uint64_t *ret
 {
 	char *unit;
 	uint64_t value = strtoull(text, &unit, 10);
-	uint64_t scale = streq(unit, "h") ? 3600 : streq(unit, "m") ? 60 : 1;
+	uint64_t scale = 1;
 
-	if (*text < '0' || *text > '9' || (scale == 1 && *unit && !streq(unit, "s")))
+	if (*text < '0' || *text > '9')
+		return -EINVAL;
+	if (streq(unit, "h"))
+		scale = 3600;
+	else if (streq(unit, "m"))
+		scale = 60;
+	else if (*unit && !streq(unit, "s"))
 		return -EINVAL;
 	if (value == 0 || value > max_s / scale)
 		return -ERANGE;

@@ -65,7 +65,7 @@ size_t perfd_beacon_spell(char name[BEACON_NAME_SIZE], uint64_t id, const uint64
 	return at;
 }
 
-static bool flash(const char *name)
+static bool map_briefly(const char *name)
 {
 	CLEANUP(closep) int fd = create_memory(name);
 	void *beacon = fd < 0 ? MAP_FAILED : map_beacon(fd);
@@ -80,7 +80,7 @@ void perfd_beacon_send(uint64_t id, const void *image, size_t size)
 
 	for (size_t at = 0, n_names = 0; at < n_words && n_names < BEACON_MAX_NAMES; n_names++) {
 		at = perfd_beacon_spell(name, id, image, at, n_words);
-		if (!flash(name))
+		if (!map_briefly(name))
 			return;
 	}
 }

@@ -194,7 +194,9 @@ int invocation_open_files(struct invocation *invocation)
 
 const char *invocation_limit(const struct invocation *invocation)
 {
-	return invocation_option(invocation, "limit") ?: invocation->json ? NULL : "20";
+	const char *limit = invocation_option(invocation, "limit");
+
+	return limit || invocation->json ? limit : "20";
 }
 
 int invocation_find_user(const struct invocation *invocation, const char *user,

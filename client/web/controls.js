@@ -218,8 +218,13 @@ function chart(timeline, { reply, isOutdated }, id, marked) {
   return html("div", { id, "aria-busy": isOutdated }, mount(timeline.element));
 }
 
+function selectionTitle() {
+  const { config, isReplay } = chosen.context;
+  if (config.files.length > 0) return ui.name(config.files.join(" + "));
+  return isReplay ? "Recording" : "This machine";
+}
+
 export function selectionCard() {
-  const { files } = chosen.context.config;
   const window = chosen.chosenWindow();
   const history = useRangeHistory();
   const all = useAllHistory("overview", chosen.filters(""));
@@ -235,11 +240,7 @@ export function selectionCard() {
   });
   return ui.card(
     "selection",
-    files.length > 0
-      ? ui.name(files.join(" + "))
-      : chosen.context.isReplay
-        ? "Recording"
-        : "This machine",
+    selectionTitle(),
     [
       html("div", { class: "chips" }, ...chips(""), opener("filters", "Filter…")),
       ui.choices("Range", windows),

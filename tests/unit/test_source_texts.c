@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "perfctl/profile/source_texts.h"
+#include "perfctl/binary/source_texts.h"
 
 struct source {
 	int fd;

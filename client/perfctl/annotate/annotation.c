@@ -8,7 +8,8 @@
 
 #define TARGETS_MAX 3
 
-struct line {
+/* One instruction, and what was counted on it. */
+struct site {
 	size_t offset;
 	struct instruction instruction;
 	bool starts_block;
@@ -24,8 +25,8 @@ struct line {
 struct annotation {
 	const struct annotation_input *input;
 	uint64_t start; /* The address of the first byte, in the process. */
-	struct line *lines;
-	size_t n_lines, capacity;
+	struct site *sites;
+	size_t n_sites, capacity;
 	double n_executed;
 	double n_samples;
 	double n_stray;
@@ -36,23 +37,23 @@ struct annotation {
 static void annotation_deinit(struct annotation *annotation)
 {
 	by_line_deinit(&annotation->by_line);
-	free(annotation->lines);
+	free(annotation->sites);
 }
 
-static int locate(const void *offset, const void *line)
+static int locate(const void *offset, const void *site)
 {
-	return COMPARE(*(const uint64_t *)offset, ((const struct line *)line)->offset);
+	return COMPARE(*(const uint64_t *)offset, ((const struct site *)site)->offset);
 }
 
-static struct line *line_at(const struct annotation *annotation, uint64_t offset)
+static struct site *site_at(const struct annotation *annotation, uint64_t offset)
 {
-	return bsearch(&offset, annotation->lines, annotation->n_lines, sizeof(struct line),
+	return bsearch(&offset, annotation->sites, annotation->n_sites, sizeof(struct site),
 		       locate);
 }
 
-static struct line *line_of(const struct annotation *annotation, json_object *row, const char *key)
+static struct site *site_of(const struct annotation *annotation, json_object *row, const char *key)
 {
-	return line_at(annotation, field_u64(row, key) - annotation->start);
+	return site_at(annotation, field_u64(row, key) - annotation->start);
 }
 
 static int decode(struct annotation *annotation)
@@ -61,23 +62,23 @@ static int decode(struct annotation *annotation)
 	bool follows_branch = true;
 
 	for (size_t offset = 0; offset < input->size;) {
-		struct line *line;
+		struct site *site;
 
-		if (RESERVE(annotation->lines, annotation->capacity, annotation->n_lines + 1) < 0)
+		if (RESERVE(annotation->sites, annotation->capacity, annotation->n_sites + 1) < 0)
 			return -ENOMEM;
-		line = &annotation->lines[annotation->n_lines++];
-		*line = (struct line){ .offset = offset, .starts_block = follows_branch };
+		site = &annotation->sites[annotation->n_sites++];
+		*site = (struct site){ .offset = offset, .starts_block = follows_branch };
 		disassemble(input->machine, input->bytes + offset, input->size - offset,
-			    input->address + offset, &line->instruction);
-		follows_branch = line->instruction.flow != FLOW_NEXT;
-		offset += line->instruction.size;
+			    input->address + offset, &site->instruction);
+		follows_branch = site->instruction.flow != FLOW_NEXT;
+		offset += site->instruction.size;
 	}
-	for (size_t i = 0; i < annotation->n_lines; i++) {
-		uint64_t target = annotation->lines[i].instruction.target;
-		struct line *line = target ? line_at(annotation, target - input->address) : NULL;
+	for (size_t i = 0; i < annotation->n_sites; i++) {
+		uint64_t target = annotation->sites[i].instruction.target;
+		struct site *site = target ? site_at(annotation, target - input->address) : NULL;
 
-		if (line)
-			line->starts_block = true;
+		if (site)
+			site->starts_block = true;
 	}
 	return 0;
 }
@@ -85,12 +86,12 @@ static int decode(struct annotation *annotation)
 /* Notes where each range starts and ends, and then adds those changes up. */
 static void take_ranges(struct annotation *annotation)
 {
-	struct line *const end = annotation->lines + annotation->n_lines;
+	struct site *const end = annotation->sites + annotation->n_sites;
 	json_object *row;
 
 	for (size_t i = 0; (row = field_item(annotation->input->counts, "ranges", i)); i++) {
-		struct line *first = line_of(annotation, row, "start");
-		struct line *last = line_of(annotation, row, "end");
+		struct site *first = site_of(annotation, row, "start");
+		struct site *last = site_of(annotation, row, "end");
 
 		if (!first || !last || last < first)
 			continue;
@@ -98,17 +99,17 @@ static void take_ranges(struct annotation *annotation)
 		if (last + 1 < end)
 			last[1].n_runs -= field_number(row, "count");
 	}
-	for (struct line *line = annotation->lines; line < end; line++) {
-		line->n_runs += line > annotation->lines ? line[-1].n_runs : 0;
-		annotation->n_executed += line->n_runs;
+	for (struct site *site = annotation->sites; site < end; site++) {
+		site->n_runs += site > annotation->sites ? site[-1].n_runs : 0;
+		annotation->n_executed += site->n_runs;
 	}
 }
 
-static void rank_target(struct line *line, json_object *branch)
+static void rank_target(struct site *site, json_object *branch)
 {
 	for (size_t i = 0; branch && i < TARGETS_MAX; i++)
-		if (field_u64(branch, "count") > field_u64(line->targets[i], "count"))
-			branch = EXCHANGE(line->targets[i], branch);
+		if (field_u64(branch, "count") > field_u64(site->targets[i], "count"))
+			branch = EXCHANGE(site->targets[i], branch);
 }
 
 static void take_branches(struct annotation *annotation)
@@ -116,8 +117,8 @@ static void take_branches(struct annotation *annotation)
 	json_object *row;
 
 	for (size_t i = 0; (row = field_item(annotation->input->counts, "branches", i)); i++) {
-		struct line *from = line_of(annotation, row, "from");
-		struct line *to = line_of(annotation, row, "to");
+		struct site *from = site_of(annotation, row, "from");
+		struct site *to = site_of(annotation, row, "to");
 
 		if (!from) {
 			annotation->n_stray += field_number(row, "count");
@@ -135,29 +136,29 @@ static void take_branches(struct annotation *annotation)
 static void take_addresses(struct annotation *annotation)
 {
 	json_object *counts = annotation->input->counts, *row;
-	struct line *line;
+	struct site *site;
 
 	for (size_t i = 0; (row = field_item(counts, "samples", i)); i++) {
 		annotation->n_samples += field_number(row, "count");
-		if ((line = line_of(annotation, row, "address")))
-			line->n_samples += field_number(row, "count");
+		if ((site = site_of(annotation, row, "address")))
+			site->n_samples += field_number(row, "count");
 	}
 	for (size_t i = 0; (row = field_item(counts, "not_taken", i)); i++)
-		if ((line = line_of(annotation, row, "address")))
-			line->n_not_taken += field_number(row, "count");
+		if ((site = site_of(annotation, row, "address")))
+			site->n_not_taken += field_number(row, "count");
 }
 
 /* Hardware records no branch that fell through, but its ranges run across them. */
 static void infer_not_taken(struct annotation *annotation)
 {
-	struct line *line;
+	struct site *site;
 	json_object *row;
 
-	for (size_t i = 0; i < annotation->n_lines; i++)
-		annotation->lines[i].n_not_taken = annotation->lines[i].n_runs;
+	for (size_t i = 0; i < annotation->n_sites; i++)
+		annotation->sites[i].n_not_taken = annotation->sites[i].n_runs;
 	for (size_t i = 0; (row = field_item(annotation->input->counts, "ranges", i)); i++)
-		if ((line = line_of(annotation, row, "end")))
-			line->n_not_taken = MAX(line->n_not_taken - field_number(row, "count"), 0);
+		if ((site = site_of(annotation, row, "end")))
+			site->n_not_taken = MAX(site->n_not_taken - field_number(row, "count"), 0);
 }
 
 static void add_source(struct annotation *annotation, struct source_line source, json_object *row)
@@ -176,13 +177,13 @@ static void add_source(struct annotation *annotation, struct source_line source,
 	document_add_text(object, "text", text);
 }
 
-static void add_targets(const struct line *line, json_object *row)
+static void add_targets(const struct site *site, json_object *row)
 {
 	json_object *targets = document_add(row, "targets", json_object_new_array());
 
-	for (size_t i = 0; i < TARGETS_MAX && line->targets[i]; i++) {
+	for (size_t i = 0; i < TARGETS_MAX && site->targets[i]; i++) {
 		json_object *target = document_add(targets, NULL, json_object_new_object());
-		json_object *branch = line->targets[i];
+		json_object *branch = site->targets[i];
 
 		document_add_text(target, "function", field_string(branch, "to_function"));
 		document_add_text(target, "module", field_string(branch, "to_module"));
@@ -191,45 +192,45 @@ static void add_targets(const struct line *line, json_object *row)
 	}
 }
 
-static struct code_figures figures_of(const struct line *line)
+static struct code_figures figures_of(const struct site *site)
 {
-	json_object *usual = line->targets[0];
+	json_object *usual = site->targets[0];
 
 	return (struct code_figures){
-		.n_samples = line->n_samples,
-		.n_taken = line->n_taken,
-		.n_not_taken = line->instruction.flow == FLOW_BRANCH ? line->n_not_taken : NAN,
-		.n_mispredicted = usual ? line->n_mispredicted : NAN,
+		.n_samples = site->n_samples,
+		.n_taken = site->n_taken,
+		.n_not_taken = site->instruction.flow == FLOW_BRANCH ? site->n_not_taken : NAN,
+		.n_mispredicted = usual ? site->n_mispredicted : NAN,
 		.miss_estimate = field_number(usual, "miss_estimate"),
-		.miss_cost_ns = field_get(usual, "miss_cost_ns") ? line->miss_cost_ns : NAN,
+		.miss_cost_ns = field_get(usual, "miss_cost_ns") ? site->miss_cost_ns : NAN,
 	};
 }
 
-static void add_instruction(struct annotation *annotation, const struct line *line,
+static void add_instruction(struct annotation *annotation, const struct site *site,
 			    json_object *row)
 {
 	const struct annotation_input *input = annotation->input;
-	struct code_figures figures = figures_of(line);
+	struct code_figures figures = figures_of(site);
 	struct source_line source = {};
 
-	document_add_hex(row, "address", input->address + line->offset);
-	document_add_text(row, "text", line->instruction.text);
-	document_add_number(row, "samples", line->n_samples);
+	document_add_hex(row, "address", input->address + site->offset);
+	document_add_text(row, "text", site->instruction.text);
+	document_add_number(row, "samples", site->n_samples);
 	if (input->lines)
-		source = source_lines_find(input->lines, input->address + line->offset);
+		source = source_lines_find(input->lines, input->address + site->offset);
 	if (source.file && source.number > 0) {
 		add_source(annotation, source, row);
 		by_line_add(&annotation->by_line, source, &figures, row);
 	}
 
-	if (line->instruction.flow == FLOW_BRANCH || line->targets[0]) {
+	if (site->instruction.flow == FLOW_BRANCH || site->targets[0]) {
 		code_figures_add_branch(&figures, row);
-		document_add(row, "indirect", json_object_new_boolean(!line->instruction.target));
-		add_targets(line, row);
+		document_add(row, "indirect", json_object_new_boolean(!site->instruction.target));
+		add_targets(site, row);
 	}
 }
 
-/* Returns the first line after the block. */
+/* Returns the first site after the block. */
 static size_t add_block(struct annotation *annotation, size_t first, json_object *block)
 {
 	json_object *rows = document_add(block, "instructions", json_object_new_array());
@@ -238,13 +239,13 @@ static size_t add_block(struct annotation *annotation, size_t first, json_object
 
 	annotation->last_source = (struct source_line){};
 	do {
-		const struct line *line = &annotation->lines[i++];
+		const struct site *site = &annotation->sites[i++];
 
-		n_executed += line->n_runs;
-		n_runs = MAX(n_runs, line->n_runs);
-		add_instruction(annotation, line,
+		n_executed += site->n_runs;
+		n_runs = MAX(n_runs, site->n_runs);
+		add_instruction(annotation, site,
 				document_add(rows, NULL, json_object_new_object()));
-	} while (i < annotation->n_lines && !annotation->lines[i].starts_block);
+	} while (i < annotation->n_sites && !annotation->sites[i].starts_block);
 
 	document_add_number(block, "runs", n_runs);
 	document_add_number(block, "share", n_executed / annotation->n_executed);
@@ -260,14 +261,14 @@ int annotation_build(const struct annotation_input *input, json_object *document
 
 	if (!blocks || decode(&annotation) < 0)
 		return -ENOMEM;
-	if (annotation.lines) {
+	if (annotation.sites) {
 		take_ranges(&annotation);
 		take_branches(&annotation);
 		take_addresses(&annotation);
 		if (!field_get(input->counts, "not_taken"))
 			infer_not_taken(&annotation);
 	}
-	for (size_t i = 0; annotation.lines && i < annotation.n_lines;)
+	for (size_t i = 0; annotation.sites && i < annotation.n_sites;)
 		i = add_block(&annotation, i, document_add(blocks, NULL, json_object_new_object()));
 
 	document_add_number(document, "samples", annotation.n_samples);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfctl/field.h"
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/binary/source_lines.h"
 
 struct annotation_input {
 	json_object *counts; /* A reply of GET /v1/code. */

@@ -7,7 +7,7 @@
 /* So many lines without instructions are shown between two that have some. */
 #define GAP_MAX_LINES 8
 
-struct line_share {
+struct line_entry {
 	struct source_line source;
 	struct code_figures figures;
 	json_object *row;
@@ -16,16 +16,17 @@ struct line_share {
 void by_line_deinit(struct by_line *by_line)
 {
 	source_texts_deinit(&by_line->texts);
-	free(by_line->shares);
+	free(by_line->entries);
 }
 
 void by_line_add(struct by_line *by_line, struct source_line source,
 		 const struct code_figures *figures, json_object *row)
 {
-	if (RESERVE(by_line->shares, by_line->capacity, by_line->n_shares + 1) < 0)
+	if (RESERVE(by_line->entries, by_line->capacity, by_line->n_entries + 1) < 0)
 		by_line->failed = true;
 	else
-		by_line->shares[by_line->n_shares++] = (struct line_share){ source, *figures, row };
+		by_line->entries[by_line->n_entries++] =
+			(struct line_entry){ source, *figures, row };
 }
 
 void code_figures_add_branch(const struct code_figures *figures, json_object *row)
@@ -38,10 +39,10 @@ void code_figures_add_branch(const struct code_figures *figures, json_object *ro
 	document_add_number(row, "miss_cost_ns", figures->miss_cost_ns);
 }
 
-static int compare_shares(const void *left, const void *right, void *own_file)
+static int compare_entries(const void *left, const void *right, void *own_file)
 {
-	const struct source_line *a = &((const struct line_share *)left)->source;
-	const struct source_line *b = &((const struct line_share *)right)->source;
+	const struct source_line *a = &((const struct line_entry *)left)->source;
+	const struct source_line *b = &((const struct line_entry *)right)->source;
 
 	return COMPARE(streq(b->file, own_file), streq(a->file, own_file))
 		       ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
@@ -93,25 +94,25 @@ static void fill_gap(struct by_line *by_line, json_object *lines, struct source_
 int by_line_finish(struct by_line *by_line, json_object *document)
 {
 	json_object *lines = document_add(document, "lines", json_object_new_array());
-	struct line_share *shares = by_line->shares;
-	size_t n = by_line->n_shares;
-	void *own_file = n > 0 ? (void *)shares[0].source.file : NULL;
+	struct line_entry *entries = by_line->entries;
+	size_t n = by_line->n_entries;
+	void *own_file = n > 0 ? (void *)entries[0].source.file : NULL;
 
 	if (!lines || by_line->failed)
 		return -ENOMEM;
 	if (n > 0)
-		qsort_r(shares, n, sizeof(*shares), compare_shares, own_file);
+		qsort_r(entries, n, sizeof(*entries), compare_entries, own_file);
 
 	for (size_t i = 0; i < n;) {
 		struct code_figures sum = { 0, NAN, NAN, NAN, NAN, NAN };
-		const struct line_share *first = &shares[i];
+		const struct line_entry *first = &entries[i];
 		json_object *line;
 
 		if (i > 0)
 			fill_gap(by_line, lines, first[-1].source, first->source);
-		for (; i < n && compare_shares(first, &shares[i], own_file) == 0; i++) {
-			add_figures(&sum, &shares[i].figures);
-			document_add_number(shares[i].row, "line", field_length(lines, ""));
+		for (; i < n && compare_entries(first, &entries[i], own_file) == 0; i++) {
+			add_figures(&sum, &entries[i].figures);
+			document_add_number(entries[i].row, "line", field_length(lines, ""));
 		}
 		line = add_line(by_line, lines, first->source);
 		document_add_number(line, "samples", sum.n_samples);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfctl/field.h"
-#include "perfctl/profile/source_texts.h"
+#include "perfctl/binary/source_texts.h"
 
 /* What was counted on an instruction or a line. What was not measured or estimated is NAN. */
 struct code_figures {
@@ -16,8 +16,8 @@ struct code_figures {
 
 struct by_line {
 	struct source_texts texts;
-	struct line_share *shares;
-	size_t n_shares, capacity;
+	struct line_entry *entries;
+	size_t n_entries, capacity;
 	bool failed;
 };
 

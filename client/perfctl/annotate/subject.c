@@ -197,6 +197,13 @@ static bool read_from_jitdump(struct subject *subject, uintmax_t pid)
 	return (!subject->is_replay && try_jitdump(subject, in_root)) || try_jitdump(subject, path);
 }
 
+static unsigned int machine_of(const char *architecture)
+{
+	if (streq(architecture, "x86_64"))
+		return EM_X86_64;
+	return streq(architecture, "aarch64") ? EM_AARCH64 : EM_NONE;
+}
+
 /* Code that is in no file is that of the busiest process listed. */
 static int read_from_memory(struct subject *subject)
 {
@@ -214,9 +221,7 @@ static int read_from_memory(struct subject *subject)
 			"that code is the kernel's, whose instructions annotate cannot read");
 
 	input->address = field_u64(input->counts, "start");
-	input->machine = streq(architecture, "x86_64")	  ? EM_X86_64
-			 : streq(architecture, "aarch64") ? EM_AARCH64
-							  : EM_NONE;
+	input->machine = machine_of(architecture);
 	if (read_from_jitdump(subject, pid))
 		return 0;
 	if (jitdump && (subject->is_replay || !is_running))

@@ -1,7 +1,7 @@
 #include "perfctl/commands/flame.h"
 #include "perfctl/output/changes.h"
 #include "perfctl/output/show.h"
-#include "perfctl/profile/helper.h"
+#include "perfctl/word.h"
 #include "perfctl/selection.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
@@ -90,7 +90,7 @@ static int run_diff(struct invocation *invocation)
 		.query = {
 			{ "search", invocation_option(invocation, "search") },
 			{ "sort", invocation_option(invocation, "sort") },
-			{ "limit", limit ?: invocation->json ? NULL : ROWS_DEFAULT },
+			{ "limit", limit || invocation->json ? limit : ROWS_DEFAULT },
 		},
 	};
 	int status = take_files(invocation);

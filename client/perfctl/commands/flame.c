@@ -3,22 +3,14 @@
 #include "perfctl/export/delivery.h"
 #include "perfctl/function.h"
 #include "perfctl/output/show.h"
-#include "perfctl/profile/output_file.h"
+#include "perfctl/output/output_file.h"
 #include "perfctl/serve/assets.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 int flame_check_output(const struct invocation *invocation)
 {
-	const char *path = invocation_option(invocation, "output"), *base;
+	const char *path = invocation_option(invocation, "output");
 	int r;
 
 	if (!path)
@@ -28,10 +20,7 @@ int flame_check_output(const struct invocation *invocation)
 	r = output_file_check(path);
 	if (r < 0)
 		return cli_fail("cannot write %s: %s", path, strerror(-r));
-	for (size_t i = 0; (base = invocation_next_option(invocation, "base-from", &i));)
-		if (is_same_file(base, path))
-			return cli_usage(invocation, "-o would overwrite %s", base);
-	return delivery_check_spared(invocation, path, &(struct image){});
+	return delivery_refuse_overwrite(invocation, path, &(struct image){});
 }
 
 int flame_fetch(struct invocation *invocation, const struct call *call, const char *key,
@@ -81,12 +70,12 @@ static char *make_title(const struct invocation *invocation)
 int flame_write(const struct invocation *invocation)
 {
 	const char *path = invocation_option(invocation, "output");
+	const char *reply = client_response(invocation->client)->body;
 	CLEANUP(output_file_deinit) struct output_file output = {};
 	CLEANUP(freep) char *title = make_title(invocation);
 	int r = title ? output_file_open(&output, path) : -ENOMEM;
 
-	r = r ?: assets_write_flame_page(output.file, title, client_response(invocation->client)->body)
-		      ?: output_file_commit(&output);
+	r = r ?: assets_write_flame_page(output.file, title, reply) ?: output_file_commit(&output);
 	return r < 0 ? cli_fail("cannot write %s: %s", path, strerror(-r)) : 0;
 }
 

@@ -2,7 +2,7 @@
 
 #include "perfctl/export/summary.h"
 #include "perfctl/output/show.h"
-#include "perfctl/profile/output_file.h"
+#include "perfctl/output/output_file.h"
 #include "protocol.h"
 
 #define LISTED_BINARIES_MAX 20
@@ -63,20 +63,22 @@ static int check_output(struct invocation *invocation, const struct format *form
 	return r < 0 ? cli_fail("cannot write %s: %s", output, strerror(-r)) : 0;
 }
 
-int delivery_check_spared(const struct invocation *invocation, const char *output,
-			  const struct image *image)
+int delivery_refuse_overwrite(const struct invocation *invocation, const char *output,
+			      const struct image *image)
 {
-	struct stat written, read;
-	const char *input;
+	struct stat written;
 
 	if (stat(output, &written) < 0 || !S_ISREG(written.st_mode))
 		return 0;
 	if (image_is_at(image, output))
 		return cli_usage(invocation, "-o would overwrite %s", image->path);
-	for (size_t i = 0; (input = invocation_next_option(invocation, "from", &i));)
-		if (stat(input, &read) == 0 && read.st_dev == written.st_dev &&
-		    read.st_ino == written.st_ino)
-			return cli_usage(invocation, "-o would overwrite %s", input);
+	for (size_t i = 0; i < invocation->n_options; i++) {
+		const struct given_option *option = &invocation->options[i];
+
+		if ((streq(option->name, "from") || streq(option->name, "base-from")) &&
+		    is_same_file(option->value, output))
+			return cli_usage(invocation, "-o would overwrite %s", option->value);
+	}
 	return 0;
 }
 
@@ -99,11 +101,12 @@ int delivery_prepare(struct invocation *invocation, struct exporter *exporter)
 	r = (binary ? exporter_open_binary(exporter, binary) : 0) ?: exporter_check_tool(exporter);
 	if (r < 0)
 		return cli_fail("%s", exporter_error(exporter, r));
-	return delivery_check_spared(invocation, invocation_option(invocation, "output"),
-				     &exporter->data.image);
+	return delivery_refuse_overwrite(invocation, invocation_option(invocation, "output"),
+					 &exporter->data.image);
 }
 
-static const char *why_not(const struct profile_data *data, const struct binary_total *binary)
+static const char *mismatch_reason(const struct profile_data *data,
+				   const struct binary_total *binary)
 {
 	const struct image *image = &data->image;
 
@@ -138,11 +141,11 @@ static void list_binaries(const struct profile_data *data)
 		if (n++ == 0)
 			cli_note("these binaries were seen:");
 		build_id_format(&binary->object->build_id, hex);
-		if (n <= LISTED_BINARIES_MAX || *why_not(data, binary))
+		if (n <= LISTED_BINARIES_MAX || *mismatch_reason(data, binary))
 			safe_print_line(stderr, "%9s samples  %-12.12s  %s%s",
 					show_count((double)binary->n_samples).text,
 					*hex ? hex : "-", binary->path ?: "-",
-					why_not(data, binary));
+					mismatch_reason(data, binary));
 	}
 	if (n == 0)
 		cli_note("no binary was seen");
@@ -173,7 +176,7 @@ static void suggest_other_users(struct client *client, const struct profile_data
 			return;
 	call.path = PERFD_PATH_PROFILES;
 	call_add(&call, "uid", "all");
-	call_add(&call, "limit", "10000");
+	call_add(&call, "limit", WORD("%d", PERFD_LIMIT_MAX));
 	if (client_call(client, &call, &reply) < 0)
 		return;
 	for (size_t i = 0; (entry = field_item(reply, "profiles", i)); i++) {
@@ -211,7 +214,7 @@ int delivery_write(struct invocation *invocation, struct exporter *exporter)
 {
 	CLEANUP(output_file_deinit) struct output_file output = {};
 	const char *path = invocation_option(invocation, "output");
-	int r = delivery_check_spared(invocation, path, &exporter->data.image);
+	int r = delivery_refuse_overwrite(invocation, path, &exporter->data.image);
 
 	if (r != 0)
 		return r;

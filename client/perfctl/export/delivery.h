@@ -32,8 +32,8 @@ int delivery_prepare(struct invocation *invocation, struct exporter *exporter);
 
 /* Refuses an output that is the file of @image, which need not be open, or one that --from names.
  */
-int delivery_check_spared(const struct invocation *invocation, const char *output,
-			  const struct image *image);
+int delivery_refuse_overwrite(const struct invocation *invocation, const char *output,
+			      const struct image *image);
 
 /* Prints the exporter's caveat, once. */
 void delivery_print_caveat(struct exporter *exporter);

@@ -1,7 +1,7 @@
 #include "perfctl/export/exporter.h"
 
 #include "perfctl/formats/miss_estimates.h"
-#include "perfctl/profile/inlines.h"
+#include "perfctl/binary/inlines.h"
 #include "protocol.h"
 
 /* So many branches are compared with the binary's code, and this share of them may disagree. */

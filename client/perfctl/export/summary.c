@@ -77,7 +77,7 @@ void summary_print_gaps(const struct exporter *exporter)
 }
 
 /* When perfctl chose the binary, the user may want one of its rivals instead, or as well. */
-static void print_rivals(const struct profile_data *data, uint64_t n_own)
+static void print_other_binaries(const struct profile_data *data, uint64_t n_own)
 {
 	for (uint32_t i = 1; i < data->binaries.set.n; i++) {
 		const struct binary_total *binary = binaries_get(&data->binaries, i);
@@ -132,7 +132,7 @@ int summary_show(struct invocation *invocation, const struct exporter *exporter,
 	if (has_branches)
 		coverage_print(&coverage);
 	if (has_branches && !invocation_option(invocation, "binary"))
-		print_rivals(data, coverage.n_samples);
+		print_other_binaries(data, coverage.n_samples);
 	summary_print_gaps(exporter);
 	if (next.command)
 		cli_note("next: %s", next.command);

@@ -1,7 +1,7 @@
 /* What the `bolt` format and `perfctl optimize` both know of BOLT. */
 #pragma once
 
-#include "perfctl/profile/image.h"
+#include "perfctl/binary/image.h"
 
 #define BOLT_PASSES \
 	"-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", \

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "perfctl/tool.h"
+
 static const struct format *const formats[] = {
 	&format_recording,
 	&format_folded,
@@ -43,7 +45,7 @@ struct next_step format_next_command(const char **words)
 	CLEANUP(freep) char *tool = NULL;
 
 	if (skip_prefix(words[0], "llvm-"))
-		tool = helper_find_llvm(words[0], "", 0, NULL, &(struct problem){});
+		tool = tool_find_llvm(words[0], "", 0, NULL, &(struct problem){});
 	words[0] = tool ?: words[0];
 	return (struct next_step){ .command = shell_words(words) };
 }
@@ -53,28 +55,28 @@ struct next_step format_next_flags(const char *const *words)
 	return (struct next_step){ .flags = shell_words(words) };
 }
 
-static int write_section(const struct profile_data *data, place_fn place, FILE *file,
-			 bool of_ranges)
-{
-	CLEANUP(arcs_deinit) struct arcs arcs = {};
-	int r = arcs_project(&data->branches, of_ranges ? arc_as_range : arc_as_inner_edge, NULL,
-			     &arcs);
-
-	fprintf(file, "%zu\n", arcs.n);
-	FOR_EACH_ARC (&arcs, arc)
-		fprintf(file, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n",
-			place(&data->image, of_ranges ? arc->to : arc->from),
-			of_ranges ? "-" : "->", place(&data->image, of_ranges ? arc->end : arc->to),
-			arc->count);
-	return r;
-}
-
 int format_write_ranges(const struct profile_data *data, place_fn place, FILE *file)
 {
-	return write_section(data, place, file, true);
+	CLEANUP(arcs_deinit) struct arcs ranges = {};
+	int r = arcs_project(&data->branches, arc_as_range, NULL, &ranges);
+
+	fprintf(file, "%zu\n", ranges.n);
+	FOR_EACH_ARC (&ranges, range)
+		fprintf(file, "%" PRIx64 "-%" PRIx64 ":%" PRIu64 "\n",
+			place(&data->image, range->to), place(&data->image, range->end),
+			range->count);
+	return r;
 }
 
 int format_write_edges(const struct profile_data *data, place_fn place, FILE *file)
 {
-	return write_section(data, place, file, false);
+	CLEANUP(arcs_deinit) struct arcs edges = {};
+	int r = arcs_project(&data->branches, arc_as_inner_edge, NULL, &edges);
+
+	fprintf(file, "%zu\n", edges.n);
+	FOR_EACH_ARC (&edges, edge)
+		fprintf(file, "%" PRIx64 "->%" PRIx64 ":%" PRIu64 "\n",
+			place(&data->image, edge->from), place(&data->image, edge->to),
+			edge->count);
+	return r;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfctl/formats/profile_data.h"
-#include "perfctl/profile/helper.h"
+#include "perfctl/word.h"
 
 enum format_content {
 	CONTENT_EVERYTHING, /* A recording file. */

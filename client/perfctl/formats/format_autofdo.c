@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "perfctl/formats/format.h"
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/binary/source_lines.h"
 
 static uint64_t past_first_segment(const struct image *image, uint64_t offset)
 {
@@ -38,7 +38,7 @@ static int write_offsets(struct profile_data *data, FILE *file)
 	return write_sections(data, in_file, file);
 }
 
-static enum fitness check_for_later(const struct image *image, struct problem *problem)
+static enum fitness check_for_newer(const struct image *image, struct problem *problem)
 {
 	return format_check_debug_info(image, FIT_BUT_LACKING, "with -g", problem);
 }
@@ -73,7 +73,7 @@ static struct next_step next_for_0_19(const struct profile_data *data, const cha
 	return run_create_gcov(data->image.path, path, "--gcov_version=1");
 }
 
-static struct next_step next_for_later(const struct profile_data *data, const char *path)
+static struct next_step next_for_newer(const struct profile_data *data, const char *path)
 {
 	return run_create_gcov(data->image.path, path, "--gcov_version=2");
 }
@@ -95,7 +95,7 @@ const struct format format_autofdo_offsets = {
 	.content = CONTENT_BRANCHES,
 	.needs_binary = true,
 	.needs_lines = true,
-	.check = check_for_later,
+	.check = check_for_newer,
 	.write = write_offsets,
-	.next = next_for_later,
+	.next = next_for_newer,
 };

@@ -1,7 +1,9 @@
 /* LLVM's sample profile, which clang and rustc take. llvm-profgen makes it. */
 #include "perfctl/formats/format.h"
 #include "perfctl/formats/script.h"
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/scratch.h"
+#include "perfctl/tool.h"
+#include "perfctl/binary/source_lines.h"
 
 /* The last three keep calls apart. A call that is merged with another loses its probe. */
 #define CLANG_FLAGS \
@@ -80,7 +82,7 @@ static char *find_profgen(const struct image *image, const struct format_options
 {
 	int version = (int)strtol(find_comment(image, "clang version ") ?: "", NULL, 10);
 
-	return helper_find_llvm("llvm-profgen", "llvm", version, options->tool, problem);
+	return tool_find_llvm("llvm-profgen", "llvm", version, options->tool, problem);
 }
 
 /* Always-on history has none, and a recording gives them up at its limit. */
@@ -101,7 +103,6 @@ static int write_clang(struct profile_data *data, FILE *file)
 	CLEANUP(freep) char *profgen = find_profgen(&data->image, &data->options, &data->problem);
 	CLEANUP(scratch_deinit) struct scratch input = {};
 	CLEANUP(scratch_deinit) struct scratch output = {};
-	CLEANUP(freep) char *log = NULL;
 	bool by_context = has_probes(&data->image) && has_contexts(data);
 	int r = profgen ? scratch_init(&input) ?: scratch_init(&output) : -ENOENT;
 	const char *arguments[] = {
@@ -118,7 +119,7 @@ static int write_clang(struct profile_data *data, FILE *file)
 		return r;
 	r = by_context ? script_write_contexts(data, input.file)
 		       : format_write_ranges(data, image_address, input.file) ?: format_write_edges(data, image_address, input.file);
-	r = r ?: helper_run(arguments, &log, &data->problem);
+	r = r ?: tool_run(arguments, &data->problem);
 	return r ?: scratch_copy(&output, file);
 }
 

@@ -6,7 +6,7 @@
 
 #include "perfctl/formats/format.h"
 #include "perfctl/formats/line_counts.h"
-#include "perfctl/profile/inlines.h"
+#include "perfctl/binary/inlines.h"
 
 #define MAGIC 0x67636461
 #define TAG_SUMMARY 0xa8000000

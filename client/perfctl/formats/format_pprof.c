@@ -1,7 +1,7 @@
 /* pprof's format, with lines and inlined frames from the files that are at hand. Go's PGO reads it.
  */
 #include "perfctl/formats/format.h"
-#include "perfctl/profile/inlines.h"
+#include "perfctl/binary/inlines.h"
 #include "profile/pprof.h"
 
 _Static_assert(INLINE_DEPTH_MAX <= PPROF_LINES_MAX, "every inlined frame needs a line");
@@ -26,7 +26,7 @@ static void finder_deinit(struct finder *finder)
 }
 
 /* A file that is gone, or is another build by now, keeps its names but has no lines. */
-static void turn_to(struct finder *finder, uint32_t number)
+static void open_object(struct finder *finder, uint32_t number)
 {
 	const struct profile_data *data = finder->data;
 	const struct table *table = profile_data_table(data);
@@ -62,7 +62,7 @@ static size_t find_lines(void *context, uint64_t location, struct pprof_line *re
 	int n;
 
 	if (location_object(location) != finder->object)
-		turn_to(finder, location_object(location));
+		open_object(finder, location_object(location));
 	if (finder->image == &finder->data->image)
 		offset = profile_data_offset(finder->data, location);
 	if (!finder->image || finder->error || !image_segment_at(finder->image, offset))
@@ -70,8 +70,10 @@ static size_t find_lines(void *context, uint64_t location, struct pprof_line *re
 
 	n = inlines_find(&finder->inlines, image_address(finder->image, offset), frames);
 	finder->error = MIN(n, 0);
-	if (n <= 0)
-		frames[(n = 1) - 1] = (struct inline_frame){};
+	if (n <= 0) {
+		frames[0] = (struct inline_frame){};
+		n = 1;
+	}
 	function = binary_function_at(finder->image->binary, offset);
 	if (function)
 		frames[n - 1].linkage_name = function->name;

@@ -1,7 +1,7 @@
 #include "perfctl/formats/line_counts.h"
 
 #include "perfctl/formats/executions.h"
-#include "perfctl/profile/inlines.h"
+#include "perfctl/binary/inlines.h"
 
 #define INSTANCE_SHAPE SHAPE(struct instance, offsetof(struct instance, n_entries))
 #define LINE_SHAPE SHAPE(struct line_count, offsetof(struct line_count, count))

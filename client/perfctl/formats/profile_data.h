@@ -2,8 +2,8 @@
 #pragma once
 
 #include "perfctl/formats/arcs.h"
-#include "perfctl/profile/image.h"
-#include "perfctl/profile/problem.h"
+#include "perfctl/binary/image.h"
+#include "perfctl/problem.h"
 #include "profile/binaries.h"
 #include "profile/breakdown.h"
 #include "profile/recording_file.h"

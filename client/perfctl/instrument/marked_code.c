@@ -218,7 +218,7 @@ static int compare_places(const void *a, const void *b)
 }
 
 /* Drops the begins that turned out to lie in another's region, and puts the rest in order. */
-static void tidy(struct marked_code *marked)
+static void drop_joined_and_sort(struct marked_code *marked)
 {
 	size_t n_kept = 0;
 
@@ -260,7 +260,7 @@ int marked_code_find(struct marked_code *marked, const struct binary *binary)
 	qsort(marked->regions, marked->n_regions, sizeof(*marked->regions), compare_by_name);
 	for (size_t i = 0; r == 0 && i < marked->n_regions; i++)
 		r = follow(&search, &marked->regions[i]);
-	tidy(marked);
+	drop_joined_and_sort(marked);
 
 	for (size_t i = 0; i < markers->n_items; i++)
 		marked->n_stray_ends += !markers->items[i].is_begin && !search.is_reached[i];

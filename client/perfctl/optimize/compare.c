@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "perfctl/profile/helper.h"
+#include "perfctl/word.h"
 
 struct run {
 	double wall_ns;
@@ -36,7 +36,7 @@ static int enter_namespace(void)
 						       ?: write_text("/proc/self/gid_map", groups);
 }
 
-static int substitute(const char *version, const char *binary)
+static int bind_over_binary(const char *version, const char *binary)
 {
 	int r = enter_namespace();
 
@@ -47,10 +47,10 @@ static int substitute(const char *version, const char *binary)
 }
 
 /* Without a command, it only tries the substitution. It returns on failure. */
-static int become(const struct comparison *comparison, const char *version, char **arguments)
+static int execute(const struct comparison *comparison, const char *version, char **arguments)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int r = comparison->uses_mounts ? substitute(version, comparison->binary) : 0;
+	int r = comparison->uses_mounts ? bind_over_binary(version, comparison->binary) : 0;
 
 	if (r < 0)
 		return r;
@@ -86,8 +86,8 @@ static int run_once(const struct comparison *comparison, const char *version, ch
 	writer = ends[1];
 	pid = fork();
 	if (pid == 0)
-		_exit(write(writer, &(int){ become(comparison, version, arguments) }, sizeof(int)) <
-		      0);
+		_exit(write(writer, &(int){ execute(comparison, version, arguments) },
+			    sizeof(int)) < 0);
 	closep(&writer);
 	if (pid < 0 || read(reader, &r, sizeof(r)) < 0 || wait4(pid, &ret->status, 0, &usage) < 0)
 		return -errno;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "perfctl/profile/problem.h"
+#include "perfctl/problem.h"
 
 #define COMPARE_ROUNDS_MIN 3
 #define COMPARE_ROUNDS_MAX 1000

@@ -40,12 +40,22 @@ static int fail(const struct optimizer *optimizer, int error)
 	return cli_fail("%s", exporter_error(&optimizer->exporter, error));
 }
 
+/* Whether an option was given that a new recording cannot honour. */
+static bool selects_history(const struct optimizer *optimizer)
+{
+	char *const *values = optimizer->selection.values;
+
+	for (enum selector i = SELECT_UNIT; i < N_SELECTORS; i++)
+		if (values[i])
+			return true;
+	return values[SELECT_COMM] || invocation_option(optimizer->invocation, "from");
+}
+
 /* What follows the binary is a command, unless it is pids. */
 static int read_target(struct optimizer *optimizer)
 {
 	struct invocation *invocation = optimizer->invocation;
 	char **rest = invocation->arguments + 1;
-	char *const *values = optimizer->selection.values;
 	bool has_command = *rest && (*rest)[strspn(*rest, "0123456789, ")];
 	int status = 0;
 
@@ -64,14 +74,11 @@ static int read_target(struct optimizer *optimizer)
 	if (!optimizer->records)
 		return 0;
 
-	status = has_command + !!values[SELECT_PID] + !!values[SELECT_CGROUP] != 1 ||
-		 values[SELECT_COMM] || invocation_option(invocation, "from");
-	for (enum selector i = SELECT_UNIT; i < N_SELECTORS; i++)
-		status |= values[i] != NULL;
-	return status ? cli_usage(invocation,
-				  "give a command; or --duration with --pid or --cgroup; "
-				  "or a selection of history")
-		      : 0;
+	if (!recorder_has_one_target(&optimizer->recorder) || selects_history(optimizer))
+		return cli_usage(invocation,
+				 "give a command; or --duration with --pid or --cgroup; "
+				 "or a selection of history");
+	return 0;
 }
 
 static int read_options(struct optimizer *optimizer)
@@ -118,8 +125,8 @@ static int check_needs(struct optimizer *optimizer)
 	r = rewrite_check_output(output);
 	if (r < 0)
 		return cli_fail("cannot write a program to %s: %s", output, strerror(-r));
-	r = delivery_check_spared(invocation, output, image)
-		    ?: delivery_check_spared(invocation, output, &optimizer->rewrite.original);
+	r = delivery_refuse_overwrite(invocation, output, image)
+		    ?: delivery_refuse_overwrite(invocation, output, &optimizer->rewrite.original);
 	if (r == 0 && optimizer->records)
 		r = recorder_prepare(&optimizer->recorder);
 	if (r != 0 || optimizer->n_rounds == 0)

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "perfctl/formats/bolt.h"
+#include "perfctl/scratch.h"
 #include "perfctl/tool.h"
 
 #define ARGUMENTS_MAX (REWRITE_OPTIONS_MAX + 32)
@@ -89,7 +90,7 @@ static int find_original(struct rewrite *rewrite, const struct image *image,
 /* Called through a symlink, as Debian installs it, BOLT does not find the library for -hugify. */
 static int find_bolt(struct rewrite *rewrite, const char *chosen, struct problem *problem)
 {
-	CLEANUP(freep) char *name = helper_find_llvm("llvm-bolt", "bolt", 0, chosen, problem);
+	CLEANUP(freep) char *name = tool_find_llvm("llvm-bolt", "bolt", 0, chosen, problem);
 	CLEANUP(freep) char *path = name ? tool_find(name) : NULL;
 
 	rewrite->bolt = path ? realpath(path, NULL) : NULL;
@@ -143,7 +144,7 @@ int rewrite_check_output(const char *path)
 	return eaccess(dirname(target), W_OK | X_OK) < 0 ? -errno : 0;
 }
 
-static int fill(int fd, struct scratch *content, const char *target, mode_t mode)
+static int write_program(int fd, struct scratch *content, const char *target, mode_t mode)
 {
 	CLEANUP(fclosep) FILE *file = fdopen(fd, "w");
 	struct stat old;
@@ -175,7 +176,7 @@ static int install(struct scratch *content, const char *path, mode_t mode)
 	sigprocmask(SIG_BLOCK, &all, &old_mask);
 	word_format(&temporary, "%s.XXXXXX", target);
 	fd = mkostemp(temporary.text, O_CLOEXEC);
-	r = fd < 0 ? -errno : fill(fd, content, target, mode);
+	r = fd < 0 ? -errno : write_program(fd, content, target, mode);
 	if (r == 0 && rename(temporary.text, target) < 0)
 		r = -errno;
 	if (r < 0 && fd >= 0)
@@ -192,10 +193,10 @@ static int translate(const struct rewrite *rewrite, struct exporter *exporter,
 	int r = scratch_init(&text) ?: exporter_write(exporter, text.file);
 
 	return r
-		       ?: helper_run((const char *[]){ rewrite->bolt, exporter->data.image.path,
-						       "-pa", "-p", text.path, "--aggregate-only",
-						       "-o", fdata->path, NULL },
-				     NULL, &exporter->data.problem);
+		       ?: tool_run((const char *[]){ rewrite->bolt, exporter->data.image.path,
+						     "-pa", "-p", text.path, "--aggregate-only",
+						     "-o", fdata->path, NULL },
+				   &exporter->data.problem);
 }
 
 static int run_bolt(const struct rewrite *rewrite, const struct image *input,
@@ -218,7 +219,7 @@ static int run_bolt(const struct rewrite *rewrite, const struct image *input,
 		arguments[n++] = *profile++;
 	for (const char *const *option = rewrite->options; *option; option++)
 		arguments[n++] = *option;
-	return helper_run(arguments, NULL, &data->problem);
+	return tool_run(arguments, &data->problem);
 }
 
 int rewrite_run(struct rewrite *rewrite, struct exporter *exporter, const char *path)
@@ -234,9 +235,10 @@ int rewrite_run(struct rewrite *rewrite, struct exporter *exporter, const char *
 	bool has_debug_info = image_has_section(input, ".debug_info");
 	int r = scratch_init(&profile) ?: scratch_init(&output);
 
-	r = r
-		    ?: rewrite->original.binary ? translate(rewrite, exporter, &profile)
-						: exporter_write(exporter, profile.file);
+	if (r == 0 && rewrite->original.binary)
+		r = translate(rewrite, exporter, &profile);
+	else if (r == 0)
+		r = exporter_write(exporter, profile.file);
 	if (r < 0)
 		return r;
 

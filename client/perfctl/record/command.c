@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "perfctl/profile/helper.h"
+#include "perfctl/word.h"
 
 void command_init(struct command *command)
 {
@@ -24,7 +24,7 @@ void command_init(struct command *command)
 	sigprocmask(SIG_BLOCK, &command->awaited, &command->old_mask);
 }
 
-static _Noreturn void become(const struct command *command, char **arguments, int error_fd)
+static _Noreturn void execute(const struct command *command, char **arguments, int error_fd)
 {
 	signal(SIGCHLD, command->old_on_child);
 	sigprocmask(SIG_SETMASK, &command->old_mask, NULL);
@@ -85,7 +85,7 @@ int command_start(struct command *command, char **arguments)
 	if (pid < 0)
 		return -errno;
 	if (pid == 0)
-		become(command, arguments, writer);
+		execute(command, arguments, writer);
 
 	closep(&writer);
 	if (read(reader, &error, sizeof(error)) == sizeof(error)) {

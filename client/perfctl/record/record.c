@@ -53,15 +53,13 @@ static int run_record(struct invocation *invocation)
 				     invocation->n_arguments > 0 ? invocation->arguments : NULL };
 	int status = delivery_select(invocation, &selection, 0);
 
-	if (status == 0 && !!recorder.arguments + !!selection.values[SELECT_PID] +
-					   !!selection.values[SELECT_CGROUP] !=
-				   1)
+	if (status == 0 && !recorder_has_one_target(&recorder))
 		return cli_usage(invocation, "give one of a command, --pid and --cgroup");
 	status = status ?: delivery_prepare(invocation, &exporter) ?: recorder_prepare(&recorder);
 	status = status
-			 ?: delivery_check_spared(invocation,
-						  invocation_option(invocation, "output"),
-						  &exporter.leads.program);
+			 ?: delivery_refuse_overwrite(invocation,
+						      invocation_option(invocation, "output"),
+						      &exporter.leads.program);
 	if (status != 0)
 		return status;
 

@@ -21,6 +21,13 @@ void recorder_deinit(struct recorder *recorder)
 	json_object_put(TAKE(recorder->state));
 }
 
+bool recorder_has_one_target(const struct recorder *recorder)
+{
+	char *const *values = recorder->selection->values;
+
+	return !!recorder->arguments + !!values[SELECT_PID] + !!values[SELECT_CGROUP] == 1;
+}
+
 int recorder_prepare(struct recorder *recorder)
 {
 	const char *duration = invocation_option(recorder->invocation, "duration");

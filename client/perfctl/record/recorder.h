@@ -28,6 +28,9 @@ struct recorder {
 	bool line_is_open;
 };
 
+/* Whether exactly one of a command, --pid and --cgroup was given. */
+bool recorder_has_one_target(const struct recorder *recorder);
+
 /* These report a failure, and return an exit status. */
 
 /* Reads the options, and finds the program that is to be recorded. */

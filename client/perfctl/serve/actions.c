@@ -169,7 +169,7 @@ static int is_profiled(struct exchange *exchange, const char *path)
 
 	for (enum selector i = 0; i < N_SELECTORS; i++)
 		call_add(&call, selector_names[i], exchange_parameter(exchange, selector_names[i]));
-	call_add(&call, "limit", "10000");
+	call_add(&call, "limit", WORD("%d", PERFD_LIMIT_MAX));
 	r = client_call(exchange->client, &call, &reply);
 	for (size_t i = 0; r == 0 && (profile = field_item(reply, "profiles", i)); i++)
 		r = streq(field_string(profile, "path") ?: "", path);

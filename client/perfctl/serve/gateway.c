@@ -128,13 +128,13 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 }
 
 /* Makes each process within @object read as it does to someone who does not own it. */
-static bool disown(json_object *object)
+static bool hide_owner_fields(json_object *object)
 {
 	static const char *const lists[] = { "processes", "programs" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		for (size_t j = 0; j < field_length(object, lists[i]); j++)
-			if (!disown(field_item(object, lists[i], j)))
+			if (!hide_owner_fields(field_item(object, lists[i], j)))
 				return false;
 	return !field_get(object, "owner") ||
 	       (json_object_set_boolean(field_get(object, "owner"), false) &&
@@ -151,7 +151,8 @@ static bool forward(struct exchange *exchange)
 	if (client_call(exchange->client, &exchange->call, is_blanked ? &reply : NULL) < 0)
 		return exchange_call_failed(exchange);
 	if (is_blanked)
-		return disown(reply) && exchange_respond_json(exchange, MHD_HTTP_OK, reply);
+		return hide_owner_fields(reply) &&
+		       exchange_respond_json(exchange, MHD_HTTP_OK, reply);
 	return pass_on_response(exchange);
 }
 

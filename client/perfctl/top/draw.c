@@ -259,7 +259,7 @@ static void draw_rows(struct top *top)
 {
 	const struct top_page *page = top_page(top);
 	const struct sheet *sheet = &top->sheet;
-	char message[sizeof(top->error)];
+	char message[sizeof(top->error)] = "Nothing has been sampled here yet.";
 
 	for (size_t i = page->scroll; i < MIN(sheet->n_rows, page->scroll + top_visible_rows());
 	     i++)
@@ -267,10 +267,10 @@ static void draw_rows(struct top *top)
 			 i == page->cursor);
 	if (sheet->n_rows > 0)
 		return;
-	snprintf(message, sizeof(message), "%s",
-		 *top->error	 ? top->error
-		 : *page->filter ? "Nothing matches the filter."
-				 : "Nothing has been sampled here yet.");
+	if (*top->error)
+		memcpy(message, top->error, sizeof(message));
+	else if (*page->filter)
+		snprintf(message, sizeof(message), "Nothing matches the filter.");
 	draw_message(message);
 }
 

@@ -44,12 +44,16 @@ static bool has_pages_below(const struct top_page *page)
 	return page->view != &view_branches && page->view != &view_stacks;
 }
 
+static const struct view *view_below(const struct view *view)
+{
+	if (view == &view_groups)
+		return &view_processes;
+	return view == &view_processes ? &view_functions : &view_branches;
+}
+
 static void enter(struct top *top, long unused)
 {
 	const struct top_page *page = top_page(top);
-	const struct view *next = page->view == &view_groups	  ? &view_processes
-				  : page->view == &view_processes ? &view_functions
-								  : &view_branches;
 
 	move_by(top, 0);
 	if (top->sheet.n_rows == 0 || !has_pages_below(page) ||
@@ -59,7 +63,7 @@ static void enter(struct top *top, long unused)
 		return;
 	}
 	top->depth++;
-	open_page(top, next);
+	open_page(top, view_below(page->view));
 }
 
 /* Opens the functions of all the rows of a list of processes or groups. */

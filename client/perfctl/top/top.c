@@ -52,8 +52,10 @@ static void add_filter(struct top *top, struct call *call)
 			(page->view == &view_processes || page->view == &view_functions);
 
 	call_add(call, "search", searches ? filter : NULL);
-	call_add(call, "limit",
-		 (*filter && !searches) || page->view == &view_stacks ? "10000" : top->limit ?: "500");
+	if ((*filter && !searches) || page->view == &view_stacks)
+		call_add(call, "limit", "10000");
+	else
+		call_add(call, "limit", top->limit ?: "500");
 }
 
 static int fetch_one(struct top *top, const struct call *call, json_object **ret)

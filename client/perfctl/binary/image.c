@@ -1,4 +1,4 @@
-#include "perfctl/profile/image.h"
+#include "perfctl/binary/image.h"
 
 #include "elf/tables.h"
 

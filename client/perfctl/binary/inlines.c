@@ -1,4 +1,4 @@
-#include "perfctl/profile/inlines.h"
+#include "perfctl/binary/inlines.h"
 
 #include <dwarf.h>
 

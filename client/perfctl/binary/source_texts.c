@@ -1,4 +1,4 @@
-#include "perfctl/profile/source_texts.h"
+#include "perfctl/binary/source_texts.h"
 
 #include "perfctl/output/show.h"
 

@@ -24,3 +24,6 @@ int output_file_check(const char *path);
 
 /* Discards whatever has not been committed. */
 void output_file_deinit(struct output_file *output);
+
+/* Whether both paths exist and lead to one file. */
+bool is_same_file(const char *a, const char *b);

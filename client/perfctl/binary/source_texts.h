@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/binary/source_lines.h"
 
 struct source_texts {
 	struct source_file *files;

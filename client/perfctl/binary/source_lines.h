@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "jit/jitdump.h"
-#include "perfctl/profile/image.h"
+#include "perfctl/binary/image.h"
 
 struct source_line {
 	const char *file;   /* NULL if it is unknown. */

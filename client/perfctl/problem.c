@@ -1,4 +1,4 @@
-#include "perfctl/profile/problem.h"
+#include "perfctl/problem.h"
 
 #include <stdarg.h>
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/binary/source_lines.h"
 
 #define INLINE_DEPTH_MAX 128
 

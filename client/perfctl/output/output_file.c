@@ -1,4 +1,4 @@
-#include "perfctl/profile/output_file.h"
+#include "perfctl/output/output_file.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -26,7 +26,7 @@ struct target {
 	char name[PATH_MAX];
 };
 
-static bool is_same_file(const char *a, const char *b)
+bool is_same_file(const char *a, const char *b)
 {
 	struct stat one, other;
 

@@ -1,4 +1,4 @@
-#include "perfctl/profile/source_lines.h"
+#include "perfctl/binary/source_lines.h"
 
 #include <dwarf.h>
 
