@@ -103,3 +103,9 @@ def test_an_export_has_the_fetched_names_and_lines(perfctl, program, scratch):
     perfctl(URL, "export", "--pid", pid, "--format", "pprof", "-o", scratch / "out.gz")
     profile = gzip.decompress((scratch / "out.gz").read_bytes())
     assert b"native_loop" in profile and b"puppet.c" in profile
+
+
+def test_a_compilers_format_takes_the_fetched_debug_file(perfctl, program, scratch):
+    pid = run_to_end(program, 100)
+    perfctl(URL, "export", "--pid", pid, "--format", "gcc", "-o", scratch / "out.afdo")
+    assert b"native_loop" in (scratch / "out.afdo").read_bytes()

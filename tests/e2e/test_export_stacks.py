@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import compile_program
+from naming import run, split_off_symbols
 from profiles import GO, LLVM, output_of, pprof_samples
 from puppet import entry
 
@@ -107,6 +108,29 @@ def test_gcc_gets_counts_by_line_and_inlined_call(by_gcc):
     assert heads["pick"] == pytest.approx(3 * heads["even_caller"], rel=0.05)
     assert re.search(r"^odd_caller .*\n(?:  .*\n)*?  2: twice total", dump, re.M)
     assert re.search(r"^pick .*\n(?:  .*\n)*?  5: \d+", dump, re.M)
+
+
+def strip_to_debug_link(program):
+    debug = split_off_symbols(program, program.with_suffix(".debug"))
+    run("objcopy", "--remove-section=.comment", f"--add-gnu-debuglink={debug}", program)
+    return debug
+
+
+@pytest.mark.parametrize(
+    "name,compiler,flags",
+    [("gcc", None, []), ("clang", "clang-19", []), ("clang", "clang-19", PROBES)],
+)
+def test_a_debug_file_gives_the_same_profile(shared_daemon, scratch, name, compiler, flags):
+    recorded = Recorded(shared_daemon, scratch, "-Wl,--build-id", *flags, compiler=compiler)
+    whole = recorded.export(name).read_bytes()
+    debug = strip_to_debug_link(recorded.program)
+    assert recorded.export(name).read_bytes() == whole
+
+    words = ["export", "--from", scratch / "run.perfd", "-o", scratch / "other", "-f"]
+    assert f"eu-unstrip {recorded.program} {debug} " in shared_daemon.perfctl(*words, "llvm").stderr
+    debug.unlink()
+    refusal = shared_daemon.perfctl(*words, name, check=False)
+    assert refusal.returncode == 1 and "install its debug file" in refusal.stderr
 
 
 def test_propeller_gets_both_ways_of_a_branch(by_gcc):

@@ -122,6 +122,7 @@ static void open_lines(struct subject *subject, const char *path)
 	    debuginfod_fetch(FETCH_DEBUG_FILE, subject->image.binary->build_id, path, &fetched) < 0)
 		return;
 	source_lines_deinit(&subject->lines);
+	binary_find_debug_file(subject->image.binary);
 	source_lines_init(&subject->lines, &subject->image);
 }
 
@@ -293,7 +294,6 @@ struct source_line subject_find_line(struct subject *subject, json_object *place
 	const char *path = field_string(place, "path");
 
 	source_lines_deinit(&subject->lines);
-	subject->lines = (struct source_lines){};
 	json_object_put(EXCHANGE(subject->input.counts, json_object_get(place)));
 	if (!path || (!subject->processes && fetch_processes(subject) < 0))
 		return (struct source_line){};

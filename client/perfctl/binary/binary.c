@@ -138,13 +138,11 @@ static bool holds_stubs(const struct binary *binary, const struct binary_code *c
 
 static int read_functions(struct binary *binary)
 {
-	CLEANUP(elf_file_deinit) struct elf_file debug = {};
+	struct elf_file *debug =
+		elf_file_is_stripped(&binary->file) ? &binary->debug : &(struct elf_file){};
 	CLEANUP(elf_functions_deinit)
-	struct elf_functions found = { &binary->file, &debug, &binary->file.layout, keep_name,
+	struct elf_functions found = { &binary->file, debug, &binary->file.layout, keep_name,
 				       &binary->names };
-	CLEANUP(closep)
-	int debug_fd __attribute__((unused)) =
-		elf_file_is_stripped(&binary->file) ? binary_open_debug_file(binary, &debug) : -1;
 	int r = elf_functions_read(&found)
 			?: RESERVE(binary->functions, binary->functions_capacity, found.n);
 	const struct binary_code *last = NULL;
@@ -211,27 +209,34 @@ static int try_debug_file(const struct debug_clues *clues, const char *root, int
 }
 
 /* A file that was reached through /proc/PID/root may have its debug file in that container. */
-int binary_open_debug_file(const struct binary *binary, struct elf_file *ret)
+void binary_find_debug_file(struct binary *binary)
 {
 	struct debug_clues clues = elf_file_debug_clues(&binary->file);
 	const char *given = binary->path ?: "";
 	CLEANUP(freep) char *real = realpath(given, NULL);
 	char path[PATH_MAX], cache[PATH_MAX];
-	int root_length = 0, fd = -1;
+	int root_length = 0, fd = binary->debug_fd;
 
-	*ret = (struct elf_file){};
 	if (sscanf(given, "/proc/%*d/root%n", &root_length) != 0)
 		root_length = 0;
 	for (enum debug_place place = 0; fd < 0 && root_length && place < N_DEBUG_PLACES; place++)
 		if (debug_path(&clues, given + root_length, place, path))
-			fd = try_debug_file(&clues, given, root_length, path, ret);
+			fd = try_debug_file(&clues, given, root_length, path, &binary->debug);
 	for (enum debug_place place = 0; fd < 0 && place < N_DEBUG_PLACES; place++)
 		if (debug_path(&clues, real ?: "", place, path))
-			fd = try_debug_file(&clues, "", 0, path, ret);
+			fd = try_debug_file(&clues, "", 0, path, &binary->debug);
 	for (size_t i = 0; fd < 0 && debuginfod_cache(NULL, i, cache); i++)
 		if (debug_path_in_cache(&clues, cache, path))
-			fd = try_debug_file(&clues, "", 0, path, ret);
-	return fd;
+			fd = try_debug_file(&clues, "", 0, path, &binary->debug);
+	binary->debug_fd = fd;
+}
+
+bool file_has_lines(const struct elf_file *file)
+{
+	GElf_Shdr section;
+
+	return elf_file_find_section(file, ".debug_line", &section) ||
+	       elf_file_find_section(file, ".zdebug_line", &section);
 }
 
 static int open_at(int fd, const char *path, uint64_t start, struct binary **ret)
@@ -243,14 +248,20 @@ static int open_at(int fd, const char *path, uint64_t start, struct binary **ret
 	if (!binary)
 		return -ENOMEM;
 	binary->fd = TAKE_FD(owned);
+	binary->debug_fd = -1;
 	binary->start = start;
 	if (path && !(binary->path = strdup(path)))
 		return -ENOMEM;
 	r = elf_file_map(&binary->file, fd, start);
-	if (r == 0 && binary->file.header.e_shoff > binary->file.size)
+	if (r < 0)
+		return r;
+	if (binary->file.header.e_shoff > binary->file.size)
 		return -ENODATA;
 
-	r = r ?: read_code(binary) ?: read_build_id(binary) ?: read_functions(binary);
+	/* libdw cannot read a file within an archive. */
+	if (elf_file_is_stripped(&binary->file) || !file_has_lines(&binary->file) || start > 0)
+		binary_find_debug_file(binary);
+	r = read_code(binary) ?: read_build_id(binary) ?: read_functions(binary);
 	if (r < 0)
 		return r;
 	*ret = TAKE(binary);
@@ -283,6 +294,8 @@ void binary_free(struct binary *binary)
 		return;
 	elf_file_deinit(&binary->file);
 	closep(&binary->fd);
+	elf_file_deinit(&binary->debug);
+	closep(&binary->debug_fd);
 	buffer_deinit(&binary->names);
 	free(binary->path);
 	free(binary->build_id);

@@ -29,6 +29,9 @@ struct binary {
 	char *path;	/* As it was given, or NULL. */
 	uint64_t start; /* Of the ELF file, within an archive. */
 	struct elf_file file;
+	struct elf_file
+		debug; /* Its separate debug file. Open only if one is needed and was found. */
+	int debug_fd;
 	char *build_id;		  /* In hexadecimal, or NULL. */
 	struct binary_code *code; /* In the order of their offsets, as are the functions. */
 	size_t n_code, code_capacity;
@@ -53,8 +56,14 @@ DEFINE_CLEANUP(struct binary *, binary_free)
  */
 int open_regular_file(const char *path);
 
-/* Maps @binary's debug file from wherever the daemon looks too. Returns its descriptor, or -1. */
-int binary_open_debug_file(const struct binary *binary, struct elf_file *ret);
+/*
+ * Opens `debug` from wherever the daemon looks too, unless it is open. binary_open() has done this
+ * for a file that lacks symbols or lines, so call it only after fetching a debug file.
+ */
+void binary_find_debug_file(struct binary *binary);
+
+/* Whether @file, which need not be open, has DWARF's line table. */
+bool file_has_lines(const struct elf_file *file);
 
 /* Says what an error from binary_open() means. */
 const char *binary_strerror(int error);

@@ -57,8 +57,12 @@ const struct elf_segment *image_segment_at(const struct image *image, uint64_t o
 
 uint64_t image_address(const struct image *image, uint64_t offset)
 {
-	const struct elf_segment *segment = image_segment_at(image, offset);
+	const struct elf_layout *layout = image_layout(image);
+	const struct elf_segment *segment =
+		elf_segment_at(layout, offset) ?: elf_segment_at(layout, offset - 1);
 
+	if (!segment)
+		segment = &layout->segments[0];
 	return offset - segment->offset + segment->address;
 }
 
@@ -69,18 +73,21 @@ bool image_has_section(const struct image *image, const char *name)
 
 struct bytes image_section(const struct image *image, const char *name)
 {
+	const struct elf_file *files[] = { &image->binary->file, &image->binary->debug };
 	GElf_Shdr section;
 
-	if (!elf_file_find_section(&image->binary->file, name, &section))
-		return (struct bytes){};
-	return elf_file_read(&image->binary->file, section.sh_offset, section.sh_size);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (elf_file_find_section(files[i], name, &section))
+			return elf_file_read(files[i], section.sh_offset, section.sh_size);
+	return (struct bytes){};
 }
 
 bool image_find_symbol(const struct image *image, const char *name, uint64_t *ret_offset)
 {
 	struct elf_symbols symbols;
 
-	if (!elf_symbols_init(&symbols, &image->binary->file, SHT_SYMTAB))
+	if (!elf_symbols_init(&symbols, &image->binary->debug, SHT_SYMTAB) &&
+	    !elf_symbols_init(&symbols, &image->binary->file, SHT_SYMTAB))
 		return false;
 	for (size_t i = 0; i < symbols.n; i++) {
 		GElf_Sym symbol = elf_symbols_get(&symbols, i);

@@ -33,12 +33,15 @@ static inline const struct elf_layout *image_layout(const struct image *image)
 /* The segment that holds the byte at @offset, or NULL. */
 const struct elf_segment *image_segment_at(const struct image *image, uint64_t offset);
 
-/* The link-time address of the byte at @offset, which must lie in a segment. */
+/*
+ * The link-time address of @offset, which lies in a segment, or at its end as a return address may.
+ * Any other offset counts from the first segment.
+ */
 uint64_t image_address(const struct image *image, uint64_t offset);
 
 bool image_has_section(const struct image *image, const char *name);
 
-/* The section's content, which lasts as long as @image; or none. */
+/* The section's content, from the file or else from its debug file. Empty if neither has it. */
 struct bytes image_section(const struct image *image, const char *name);
 
 /* Finds the file offset of a symbol that lies in the code. */

@@ -41,18 +41,12 @@ static void open_dwarf(struct source_lines *lines, const struct elf_file *file, 
 void source_lines_init(struct source_lines *lines, const struct image *image)
 {
 	const struct binary *binary = image->binary;
-	CLEANUP(elf_file_deinit) struct elf_file debug = {};
 
 	*lines = (struct source_lines){};
-	if (binary->start == 0 &&
-	    (image_has_section(image, ".debug_line") || image_has_section(image, ".zdebug_line"))) {
+	if (binary->start == 0 && file_has_lines(&binary->file))
 		open_dwarf(lines, &binary->file, binary->fd);
-		return;
-	}
-	lines->debug_fd = binary_open_debug_file(binary, &debug);
-	lines->has_debug_file = lines->debug_fd >= 0;
-	if (lines->has_debug_file)
-		open_dwarf(lines, &debug, lines->debug_fd);
+	else if (binary->debug.elf)
+		open_dwarf(lines, &binary->debug, binary->debug_fd);
 }
 
 static int compare_jit_lines(const void *left, const void *right)
@@ -90,8 +84,6 @@ void source_lines_deinit(struct source_lines *lines)
 		free(lines->sections[i]);
 	free(lines->sections);
 	free(lines->jit_lines);
-	if (lines->has_debug_file)
-		close(lines->debug_fd);
 	*lines = (struct source_lines){};
 }
 

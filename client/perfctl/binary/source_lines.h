@@ -13,8 +13,6 @@ struct source_line {
 };
 
 struct source_lines {
-	bool has_debug_file;
-	int debug_fd;
 	Elf *elf;
 	uint8_t **sections; /* Those that were expanded for libdw. */
 	size_t n_sections, sections_capacity;
@@ -26,7 +24,10 @@ struct source_lines {
 	size_t n_jit_lines, jit_lines_capacity;
 };
 
-/* Falls back on the image's debug file. Without DWARF, every line is unknown. */
+/*
+ * Uses @image's DWARF, or else its debug file's; without either, no line is found. @image must stay
+ * open while @lines is used.
+ */
 void source_lines_init(struct source_lines *lines, const struct image *image);
 
 /* For @function, which has come to lie at @address and must outlive @lines. Returns 0 or -ENOMEM.

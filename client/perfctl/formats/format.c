@@ -28,16 +28,36 @@ const struct format *format_find(const char *name)
 	return NULL;
 }
 
-enum fitness format_check_debug_info(const struct image *image, enum fitness otherwise,
-				     const char *flags, struct problem *problem)
+enum fitness format_require_lines(const struct image *image, const char *flags,
+				  struct problem *problem)
 {
-	if (image_has_section(image, ".debug_line") || image_has_section(image, ".zdebug_line"))
+	if (file_has_lines(&image->binary->file) || file_has_lines(&image->binary->debug))
 		return FIT;
 	problem_set(problem,
-		    "%s has no debug information: build it %s, or give --binary a copy that is "
-		    "not stripped",
+		    "%s has no debug information: build it %s, install its debug file, or give "
+		    "--binary a copy that is not stripped",
 		    image->path, flags);
-	return otherwise;
+	return UNFIT;
+}
+
+enum fitness format_advise_lines(const struct image *image, const char *flags,
+				 struct problem *problem)
+{
+	CLEANUP(freep) char *debug_path = NULL, *command = NULL;
+
+	if (format_require_lines(image, flags, problem) != FIT)
+		return FIT_BUT_LACKING;
+	if (file_has_lines(&image->binary->file))
+		return FIT;
+
+	debug_path = realpath(WORD("/proc/self/fd/%d", image->binary->debug_fd), NULL);
+	command = shell_words((const char *[]){ "eu-unstrip", image->path,
+						debug_path ?: "DEBUG_FILE", "-o", "COPY", NULL });
+	problem_set(problem,
+		    "%s is stripped, and this format's converter needs it joined with its debug "
+		    "file: run \"%s\", and give --binary that copy",
+		    image->path, command ?: "eu-unstrip");
+	return FIT_BUT_LACKING;
 }
 
 struct next_step format_next_command(const char **words)

@@ -62,9 +62,15 @@ const struct format *format_find(const char *name);
 
 /* The rest is for the formats themselves. */
 
-/* Returns FIT, or else @otherwise, and names the compiler @flags that give debug information. */
-enum fitness format_check_debug_info(const struct image *image, enum fitness otherwise,
-				     const char *flags, struct problem *problem);
+/*
+ * These return FIT if there are source lines, and else name the compiler @flags that give them. The
+ * first also takes a debug file's lines, and else returns UNFIT. The second is for a converter that
+ * the user runs, which reads only the binary itself; it returns FIT_BUT_LACKING.
+ */
+enum fitness format_require_lines(const struct image *image, const char *flags,
+				  struct problem *problem);
+enum fitness format_advise_lines(const struct image *image, const char *flags,
+				 struct problem *problem);
 
 /* A step that runs @words, which end with NULL. The newest of LLVM's tools gets its version. */
 struct next_step format_next_command(const char **words);

@@ -40,7 +40,7 @@ static int write_offsets(struct profile_data *data, FILE *file)
 
 static enum fitness check_for_newer(const struct image *image, struct problem *problem)
 {
-	return format_check_debug_info(image, FIT_BUT_LACKING, "with -g", problem);
+	return format_advise_lines(image, "with -g", problem);
 }
 
 static enum fitness check_for_0_19(const struct image *image, struct problem *problem)
@@ -52,7 +52,7 @@ static enum fitness check_for_0_19(const struct image *image, struct problem *pr
 	if (dwarf_get_units(lines.dwarf, NULL, &(Dwarf_CU *){ NULL }, &version, NULL, NULL, NULL) !=
 		    0 ||
 	    version < 5)
-		return format_check_debug_info(image, FIT_BUT_LACKING, "with -gdwarf-4", problem);
+		return format_advise_lines(image, "with -gdwarf-4", problem);
 	problem_set(problem,
 		    "%s has DWARF 5, of which AutoFDO 0.19 makes an empty profile: build it with "
 		    "-gdwarf-4, or use --format gcc",

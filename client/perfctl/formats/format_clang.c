@@ -1,9 +1,10 @@
 /* LLVM's sample profile, which clang and rustc take. llvm-profgen makes it. */
+#include "perfctl/binary/source_lines.h"
+#include "perfctl/binary/unstrip.h"
 #include "perfctl/formats/format.h"
 #include "perfctl/formats/script.h"
 #include "perfctl/scratch.h"
 #include "perfctl/tool.h"
-#include "perfctl/binary/source_lines.h"
 
 /* The last three keep calls apart. A call that is merged with another loses its probe. */
 #define CLANG_FLAGS \
@@ -30,7 +31,7 @@ static bool is_rust(const struct image *image)
 
 static bool has_probes(const struct image *image)
 {
-	return image_has_section(image, ".pseudo_probe");
+	return image_section(image, ".pseudo_probe").left > 0;
 }
 
 /* They tell apart the blocks within one line, and rustc writes them only when asked to. */
@@ -55,7 +56,7 @@ static enum fitness check_for_clang(const struct image *image, struct problem *p
 {
 	const char *flags = is_rust(image) ? "with " RUSTC_FLAGS : "with " CLANG_FLAGS;
 
-	if (format_check_debug_info(image, UNFIT, flags, problem) != FIT)
+	if (format_require_lines(image, flags, problem) != FIT)
 		return UNFIT;
 	if (has_probes(image) || (is_rust(image) && has_discriminators(image)))
 		return FIT;
@@ -98,16 +99,28 @@ static bool has_contexts(const struct profile_data *data)
 	return false;
 }
 
-static int write_clang(struct profile_data *data, FILE *file)
+/* llvm-profgen matches the script's mappings to its --binary by name, so they must show @path. */
+static int write_input(const struct profile_data *data, const char *path, bool by_context,
+		       FILE *file)
 {
-	CLEANUP(freep) char *profgen = find_profgen(&data->image, &data->options, &data->problem);
-	CLEANUP(scratch_deinit) struct scratch input = {};
-	CLEANUP(scratch_deinit) struct scratch output = {};
+	struct profile_data renamed = *data;
+
+	renamed.image.path = (char *)path;
+	if (by_context)
+		return script_write_contexts(&renamed, file);
+	return format_write_ranges(data, image_address, file)
+		       ?: format_write_edges(data, image_address, file);
+}
+
+static int run_profgen(struct profile_data *data, const char *profgen, const char *binary,
+		       FILE *file)
+{
+	CLEANUP(scratch_deinit) struct scratch input = {}, output = {};
 	bool by_context = has_probes(&data->image) && has_contexts(data);
-	int r = profgen ? scratch_init(&input) ?: scratch_init(&output) : -ENOENT;
+	int r = scratch_init(&input) ?: scratch_init(&output);
 	const char *arguments[] = {
 		profgen,
-		WORD("--binary=%s", data->image.path),
+		WORD("--binary=%s", binary),
 		WORD("--%s=%s", by_context ? "perfscript" : "unsymbolized-profile", input.path),
 		WORD("--output=%s", output.path),
 		"--use-offset=0", /* The base of offsets differs between its versions. */
@@ -117,10 +130,28 @@ static int write_clang(struct profile_data *data, FILE *file)
 
 	if (r < 0)
 		return r;
-	r = by_context ? script_write_contexts(data, input.file)
-		       : format_write_ranges(data, image_address, input.file) ?: format_write_edges(data, image_address, input.file);
-	r = r ?: tool_run(arguments, &data->problem);
-	return r ?: scratch_copy(&output, file);
+	return write_input(data, binary, by_context, input.file) ?: tool_run(arguments, &data->problem) ?: scratch_copy(&output, file);
+}
+
+static int write_clang(struct profile_data *data, FILE *file)
+{
+	CLEANUP(freep) char *profgen = find_profgen(&data->image, &data->options, &data->problem);
+	CLEANUP(scratch_deinit) struct scratch joined = {};
+	int r;
+
+	if (!profgen)
+		return -ENOENT;
+	if (!file_has_lines(&data->image.binary->debug))
+		return run_profgen(data, profgen, data->image.path, file);
+
+	/* Its --debug-binary supplies only DWARF, and it also needs symbols and pseudo probes. */
+	r = scratch_init(&joined);
+	if (r < 0)
+		return r;
+	unstrip_write(data->image.binary, joined.file);
+	if (fflush(joined.file) != 0 || ferror(joined.file))
+		return -(errno ?: EIO);
+	return run_profgen(data, profgen, joined.path, file);
 }
 
 static struct next_step next_for_clang(const struct profile_data *data, const char *path)

@@ -241,9 +241,11 @@ static int write_gcc(struct profile_data *data, FILE *file)
 
 static enum fitness check_for_gcc(const struct image *image, struct problem *problem)
 {
-	if (image_has_section(image, ".symtab"))
-		return format_check_debug_info(image, UNFIT, "with -g", problem);
-	problem_set(problem, "%s is stripped: give --binary a copy that is not, built with -g",
+	if (image_has_section(image, ".symtab") || image->binary->debug.elf)
+		return format_require_lines(image, "with -g", problem);
+	problem_set(problem,
+		    "%s is stripped: install its debug file, or give --binary a copy that is "
+		    "not stripped, built with -g",
 		    image->path);
 	return UNFIT;
 }

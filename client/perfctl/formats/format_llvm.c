@@ -15,7 +15,7 @@ static int write_llvm(struct profile_data *data, FILE *file)
 
 enum fitness profgen_check(const struct image *image, struct problem *problem)
 {
-	return format_check_debug_info(image, FIT_BUT_LACKING, "with -g", problem);
+	return format_advise_lines(image, "with -g", problem);
 }
 
 struct next_step profgen_next(const struct profile_data *data, const char *option, const char *path)

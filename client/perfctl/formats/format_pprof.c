@@ -117,8 +117,7 @@ const struct format format_pprof = {
 static enum fitness check_for_go(const struct image *image, struct problem *problem)
 {
 	if (image_has_section(image, ".go.buildinfo"))
-		return format_check_debug_info(image, UNFIT, "without -s or -w in -ldflags",
-					       problem);
+		return format_require_lines(image, "without -s or -w in -ldflags", problem);
 	problem_set(problem, "%s is not a Go program", image->path);
 	return UNFIT;
 }
