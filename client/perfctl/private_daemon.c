@@ -104,6 +104,7 @@ static int start(struct private_daemon *daemon, const char *const *arguments)
 	words[1] = option;
 	memcpy(words + 2, arguments, n * sizeof(*words));
 
+	signal(SIGCHLD, SIG_DFL); /* If it came ignored, stop() would get no exit status. */
 	daemon->log_fd = memfd_create("perfd-log", MFD_CLOEXEC);
 	pid = daemon->log_fd < 0 ? -1 : fork();
 	if (pid == 0)
@@ -168,8 +169,8 @@ void private_daemon_print_log(struct private_daemon *daemon)
 	while ((length = pread(daemon->log_fd, text, sizeof(text) - 1, daemon->n_log_bytes)) > 0) {
 		text[length] = '\0';
 		length = strcspn(text, "\n");
+		daemon->n_log_bytes += MAX(length + (text[length] == '\n'), 1);
 		text[length] = '\0';
-		daemon->n_log_bytes += length + 1;
 		cli_note("%s", skip_prefix(text, "perfd: ") ?: text);
 	}
 }

@@ -16,7 +16,7 @@ const FORMATS = {
   gcc: ["afdo", "For GCC's -fauto-profile"],
   go: ["pgo", "For go build -pgo"],
   bolt: ["bolt.txt", "For llvm-bolt"],
-  propeller: ["propeller.txt", "For Propeller's generator of layouts"],
+  propeller: ["propeller.pb", "For Propeller's generator of layouts"],
   llvm: ["llvm.txt", "Ranges and branches, for llvm-profgen"],
   autofdo: ["autofdo.txt", "Ranges and branches, for AutoFDO's tools"],
   "autofdo-offsets": ["autofdo.txt", "The same, by offset in the file"],

@@ -130,6 +130,13 @@ def test_the_prediction_is_that_of_llvm_mca_on_the_compilers_listing():
     assert 5 <= ours["loops"][0]["predicted"]["cycles"] < 6.5
 
 
+@needs_llvm
+def test_the_prediction_works_where_sigchld_came_ignored():
+    program = kit.build(EXAMPLE, "-DPERFD_MARKERS", *STRICT)
+    result = run("env", "--ignore-signal=CHLD", BUILD / "perfctl", "markers", program, "--mca")
+    assert "predicted: " in result.stdout
+
+
 def test_bad_input_is_named(scratch):
     program = kit.build("marked.c", "-DPERFD_MARKERS_TRAP")
     (scratch / "short").write_bytes(program.read_bytes()[:5000])

@@ -67,6 +67,13 @@ def test_a_library_is_replaced_for_the_comparison_alone(optimize, daemon, scratc
     assert (scratch / "log").read_text().split() == list("0" "01" "10" "01")
 
 
+def test_without_namespaces_the_copy_is_not_looked_for_on_the_path(optimize, scratch):
+    """A process whose uid is not mapped can make no namespace. The copy must not be /bin/false."""
+    program = build_hot(scratch / "hot")
+    words = ["--compare", 3, "-o", "false", program, "--", program, 100]
+    assert optimize(*words, prefix=["unshare", "--user"])["comparison"]["rounds"] == 3
+
+
 def test_a_copy_that_behaves_differently_is_reported(optimize, scratch):
     program = build_hot(scratch / "hot")
     script = f"{program} 100; ! grep -q bolt_info {program}"

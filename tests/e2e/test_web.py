@@ -52,6 +52,11 @@ def test_needs_the_token_and_a_local_host(web, shown):
         assert other.root != web.root
 
 
+def test_its_own_commands_run_where_sigchld_came_ignored(shown):
+    with Server(shown.socket, "web", prefix=["env", "--ignore-signal=CHLD"]) as server:
+        assert server.get(f"findings?pid={shown.pid_shown}")["findings"]
+
+
 def test_changes_nothing(web, shown):
     maps = f"{web.root}v1/processes/{shown.pid_shown}/maps?name=x"
     assert [web.request(maps, method).status for method in ("POST", "DELETE")] == [405, 405]

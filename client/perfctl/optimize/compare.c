@@ -62,7 +62,10 @@ static int execute(const struct comparison *comparison, const char *version, cha
 		dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	dup2(null, STDERR_FILENO);
-	execvp(comparison->uses_mounts ? arguments[0] : version, arguments);
+	if (comparison->uses_mounts)
+		execvp(arguments[0], arguments);
+	else
+		execv(version, arguments);
 	return -errno;
 }
 

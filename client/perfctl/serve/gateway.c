@@ -311,6 +311,7 @@ int gateway_run(const struct gateway *gateway, struct invocation *invocation, co
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* If it came ignored, errand_run() would get no exit status. */
 
 	/* Left to the first call, this could run on two threads at once. */
 	curl_global_init(CURL_GLOBAL_DEFAULT);
