@@ -1,4 +1,4 @@
-/* What the BPF programs write into the rings. Both sides include this file. */
+/* What the BPF programs write into the rings. The BPF programs and the daemon both include it. */
 #pragma once
 
 #include <linux/types.h>
@@ -112,10 +112,10 @@ struct user_registers {
 	__u64 ip, cs, flags, rsp, ss;
 };
 
-/* The outermost caller that a window has returned to, and its registers then. An unknown one is 0.
- */
+/* The registers after a window's return to its outermost caller. An unknown one is 0. */
 struct window_return {
-	__u64 n_branches; /* Up to and with that return; or 0 if there was none. */
+	/* The branches up to and including that return, or 0 if there was none. */
+	__u64 n_branches;
 	__u64 rsp, rbp, rbx;
 };
 
@@ -137,14 +137,14 @@ struct sample_record {
 	__u16 window_end;     /* Software: why it ended. */
 	__u8 flags;
 	__u8 channel;
-	__u64 began_ns; /* Tells its pieces from those of a sample that was lost. */
+	__u64 began_ns; /* Equal in its piece_records, which tells them from a lost sample's. */
 	struct window_return returned;
 	struct user_registers registers;
 };
 
 #define PIECE_MARK 0xffffffff
 
-/* These stand for a piece's address. */
+/* Values of piece_record's `address` for a piece that holds a call chain. */
 #define PIECE_KERNEL_CHAIN 1
 #define PIECE_USER_CHAIN 2
 
@@ -156,7 +156,8 @@ struct sample_record {
 #define STACK_OUTER_BYTES (32 << 10)
 #define PIECE_BYTES_MAX (16 << 10)
 
-/* Followed by bytes of a stack, or by a chain of addresses. A sample's pieces come just before it.
+/*
+ * Followed by bytes of a stack, or by a call chain. A sample's pieces come just before its record.
  */
 struct piece_record {
 	__u32 size; /* As in struct sample_record. */

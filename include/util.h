@@ -90,7 +90,7 @@ static inline int array_reserve(void **array, size_t *capacity, size_t n, size_t
 #define RESERVE(array, capacity, n) \
 	array_reserve((void **)&(array), &(capacity), n, sizeof(*(array)))
 
-/* A copy on the heap, which is NULL only without memory. */
+/* A copy on the heap. NULL means out of memory, even if @n is 0. */
 static inline void *copy_array(const void *array, size_t n, size_t item_size)
 {
 	void *copy = calloc(n + 1, item_size);

@@ -12,7 +12,7 @@
 /* perfd finds an image in a tenth of a second. This leaves room for a very busy machine. */
 #define YOUNG_NS (10 * NS_PER_S)
 
-/* The kernel's PROC_USER_INIT_INO. Only there does a uid mean to perfd what it means to us. */
+/* The kernel's PROC_USER_INIT_INO. In any other user namespace, uids differ from perfd's. */
 #define FIRST_USER_NAMESPACE 0xeffffffdU
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -86,7 +86,7 @@ const struct perfd_label *perfd_arena_label(const char *name, const char *locati
 	return found;
 }
 
-/* By perfd's rule: one user in every respect, and dumpable. */
+/* As in perfd, a process has an owner only if its three uids are equal and it is dumpable. */
 static uint32_t find_owner(void)
 {
 	uid_t real, effective, saved;

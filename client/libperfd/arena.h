@@ -1,6 +1,6 @@
 /*
- * This process's labels, and the image that its totals lie in. One lock guards both. It is taken
- * only for what is new, never for a pass through a region that the thread has seen.
+ * This process's labels, and the image (regions/image.h) that its totals lie in. One lock guards
+ * both. It is taken to look up a label or add a record, and not to update a thread's records.
  */
 #pragma once
 
@@ -31,5 +31,5 @@ void perfd_arena_drop(void);
 /* Returns the totals so far as a merged image, to be freed, or NULL for want of memory. */
 struct image_header *perfd_arena_merge(void);
 
-/* Sends the totals to any perfd that may not have found them yet. */
+/* Sends the totals through beacon names, if the image is too young for perfd to have found it. */
 void perfd_arena_flush(void);

@@ -29,7 +29,7 @@ static inline uint64_t counter_page_age_ns(const volatile struct perf_event_mmap
 	       ((ticks & ((UINT64_C(1) << shift) - 1)) * scale >> shift);
 }
 
-/* Returns false where the caller must use read(). It then has not run rdpmc without leave. */
+/* Returns false if the caller must use read(). rdpmc is run only while the page allows it. */
 static inline bool counter_page_read(const volatile struct perf_event_mmap_page *page,
 				     uint64_t (*read_counter)(uint32_t number),
 				     uint64_t (*read_ticks)(void), struct counter_reading *ret)
@@ -47,7 +47,10 @@ static inline bool counter_page_read(const volatile struct perf_event_mmap_page 
 		if (!page->cap_user_rdpmc || index == 0 || spare_bits >= 64)
 			return false;
 
-		/* Times that cannot be brought up to date will do only if nothing needs scaling. */
+		/*
+		 * Without cap_user_time the times are stale, which is harmless only if the event
+		 * was never multiplexed.
+		 */
 		if (page->cap_user_time)
 			age_ns = counter_page_age_ns(page, read_ticks());
 		else if (page->time_enabled != page->time_running)

@@ -1,4 +1,4 @@
-/* The events that counters.h knows by name, which `perfctl events` lists. */
+/* The events that perfd_counters_open() knows by name, which `perfctl events` lists. */
 #pragma once
 
 #include <linux/perf_event.h>

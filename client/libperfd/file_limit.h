@@ -1,4 +1,4 @@
-/* Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which would end the program. So we ask first. */
+/* Checks RLIMIT_FSIZE first, since growing a file past it raises SIGXFSZ and ends the program. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,13 +16,15 @@
 #define MODE_UNSET (-1)
 #define LINE_MAX_BYTES 4096
 
-/* perf ignores a shorter name. So names are padded, and a short one can mean something to perfd. */
+/*
+ * perf ignores a shorter name, so names are padded to this. RETIRED is not, so only perfd reads it.
+ */
 #define NAME_MIN_BYTES 3
 #define RETIRED "-"
 
 static atomic_int current_mode = MODE_UNSET;
 
-/* For each mode, the process that has made sure that its file is not an earlier process's. */
+/* For each mode, the pid that has run discard_leftover(). A child of fork() must do so again. */
 static _Atomic pid_t checked_by[PERFD_MAP_SIDE + 1];
 
 static enum perfd_map_mode mode_from_environment(void)

@@ -12,7 +12,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
 
-/* Others read the records meanwhile, and must not see half a number. */
+/* perfd and other threads read the records meanwhile, and must not see a torn value. */
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
 
 /* Where one thread's records for one label lie. */
@@ -30,7 +30,10 @@ struct slots {
 };
 
 struct thread {
-	/* The self time of all its passes. What that gains during a pass was nested in the pass. */
+	/*
+	 * The self time of all its passes. Its growth during a pass is the time of the nested
+	 * regions.
+	 */
 	uint64_t self_ticks;
 	struct slots slots;
 };
@@ -104,7 +107,7 @@ static void init(void)
 	perfd_report_init();
 }
 
-/* Runs after the program's own destructors, and also when a library that holds us is unloaded. */
+/* Runs after the program's own destructors, and when a library that links libperfd is unloaded. */
 __attribute__((destructor(101))) static void deinit(void)
 {
 	if (EXCHANGE(has_exit_key, false))
@@ -290,7 +293,7 @@ void perfd_counted_timer_stop(struct perfd_counted_timer *timer)
 		return;
 	perfd_counters_snapshot(timer->group, &after);
 	perfd_counters_subtract(&after, &timer->before, &counts);
-	/* The pass's time leaves out the snapshot, as its counts leave out recording it. */
+	/* Moves the start forward, so that the pass's time leaves out the snapshot. */
 	timer->timer.start_ticks += ticks_now() - end_ticks;
 	perfd_timer_stop(&timer->timer);
 

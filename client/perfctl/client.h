@@ -1,4 +1,4 @@
-/* Calls perfd's API over its Unix socket, on one connection that is kept and remade as needed. */
+/* Calls perfd's API over its Unix socket. One connection is reused, and reopened if it closes. */
 #pragma once
 
 #include "base/buffer.h"
@@ -17,7 +17,7 @@ struct call {
 		const char *name;
 		const char *value; /* NULL leaves the parameter out. */
 	} query[CALL_PARAMETERS_MAX];
-	FILE *upload;	    /* Sent as the body, to its end. */
+	FILE *upload;	    /* Read to its end, and sent as the request's body. */
 	FILE *download;	    /* Takes the body of a successful reply as it arrives. */
 	unsigned timeout_s; /* For the whole call. By default 30, or none if a file is given. */
 };
@@ -28,7 +28,7 @@ void call_add(struct call *call, const char *name, const char *value);
 /* The outcome of a call. Its strings are never NULL, and last until the next call. */
 struct response {
 	long status;  /* 0 if perfd did not answer. */
-	bool is_lost; /* It could not be reached, or it hung up. */
+	bool is_lost; /* perfd could not be reached, or hung up. */
 	const char *content_type;
 	const char *body;
 	size_t size;

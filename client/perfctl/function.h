@@ -1,6 +1,6 @@
 /*
- * How perfctl spells a function, and reads one back. Where a file has two of one name, each is
- * NAME@0xOFFSET. Code without a name is [unknown].
+ * How perfctl prints a function's name, and parses one that the user gives. Where a file has two
+ * functions of one name, each is NAME@0xOFFSET. Code without a name is [unknown].
  */
 #pragma once
 
@@ -22,14 +22,14 @@ struct function_choice {
 	char *name;
 	const char *offset;
 	const char *module;
-	const char *direction; /* Under AROUND_OPTIONS, the key for the name. */
+	const char *direction; /* From AROUND_OPTIONS: "callers" or "callees". */
 };
 
-/* Takes @text, which may be NULL, and --module. Returns an exit status. */
+/* Parses @text, NAME[@0xOFFSET] or NULL, and reads --module. Returns an exit status. */
 int function_choice_init(struct function_choice *choice, const struct invocation *invocation,
 			 const char *text);
 
-/* The same from AROUND_OPTIONS. */
+/* The same, with the name from --callers or --callees. */
 int function_choice_init_around(struct function_choice *choice,
 				const struct invocation *invocation);
 void function_choice_deinit(struct function_choice *choice);
@@ -38,5 +38,5 @@ void function_choice_deinit(struct function_choice *choice);
 void function_choice_apply(const struct function_choice *choice, struct call *call,
 			   const char *key);
 
-/* Spells an object with `name` and `offset`. The result is to be freed, and NULL without memory. */
+/* Formats the `name` and `offset` of @function. The result is to be freed, or NULL. */
 char *function_spell(json_object *function);

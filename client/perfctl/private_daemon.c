@@ -20,7 +20,7 @@ struct private_daemon {
 	int path_fd;
 	char socket[sizeof("/proc/self/fd/2147483647")];
 	int log_fd;
-	off_t n_log_bytes; /* That have been passed on. */
+	off_t n_log_bytes; /* How much of the log has been printed. */
 };
 
 static char *find_perfd(void)
@@ -31,8 +31,10 @@ static char *find_perfd(void)
 	return beside && access(beside, X_OK) == 0 ? TAKE(beside) : tool_find("perfd");
 }
 
-/* Returns the listening socket or a negative errno. A socket's path is short, and @folder may not
- * be. */
+/*
+ * Returns the listening socket or a negative errno. It binds through /proc/self/fd, since @folder
+ * may be too long for sun_path.
+ */
 static int listen_in(struct private_daemon *daemon, const char *folder)
 {
 	CLEANUP(closep) int folder_fd = open(folder, O_PATH | O_CLOEXEC);
@@ -70,7 +72,7 @@ static int listen_privately(struct private_daemon *daemon, int *ret_fd)
 
 static void execute(const char **words, pid_t parent, int listen_fd, int log_fd)
 {
-	/* A replay is no service, even if perfctl is part of one. */
+	/* If perfctl runs in a systemd service, the replay must not call sd_notify() for it. */
 	unsetenv("NOTIFY_SOCKET");
 	if (dup2(log_fd, STDERR_FILENO) >= 0 && dup2(log_fd, STDOUT_FILENO) >= 0 &&
 	    fcntl(listen_fd, F_SETFD, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
@@ -130,7 +132,7 @@ int private_daemon_new(const char *const *arguments, struct private_daemon **ret
 	return 0;
 }
 
-/* It has nothing to save. Returns how it ended, as waitpid() does. */
+/* SIGKILL is safe, since a replay writes nothing. Returns the wait status. */
 static int stop(struct private_daemon *daemon)
 {
 	int status = 0;

@@ -19,11 +19,14 @@ struct private_daemon;
 int private_daemon_new(const char *const *arguments, struct private_daemon **ret);
 void private_daemon_free(struct private_daemon *daemon);
 
-/* A path for client_new(). It holds in this process, and in one that inherits that descriptor. */
+/*
+ * A path for client_new(): /proc/self/fd/N, where N is private_daemon_fd(). A child process that
+ * uses the path must inherit that descriptor.
+ */
 const char *private_daemon_socket(const struct private_daemon *daemon);
 int private_daemon_fd(const struct private_daemon *daemon);
 
-/* Passes on the warnings that it has logged since the last call. */
+/* Prints what the daemon has logged since the last call. */
 void private_daemon_print_log(struct private_daemon *daemon);
 
 /* Ends a daemon that has hung up, says why it did, and returns the exit status for that. */

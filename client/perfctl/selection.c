@@ -4,7 +4,7 @@
 #include "perfctl/output/show.h"
 #include "perfctl/times.h"
 
-/* A debug file can take minutes to fetch, so its code has to be on this share of the stacks. */
+/* Debug files take minutes to fetch, so only those of code on this share of the stacks are. */
 #define FETCHED_SHARE 0.01
 
 #define NAMES(prefix) \
@@ -46,7 +46,7 @@ int selection_set(struct selection *selection, enum selector selector, const cha
 	return 0;
 }
 
-/* Also takes several in one word, as pidof and pgrep print them. */
+/* @text may hold several pids, as pidof and pgrep print them. */
 static int add_pids(struct selection *selection, const struct invocation *invocation,
 		    const char *text)
 {
@@ -114,7 +114,7 @@ static int read_range(struct selection *selection, const struct invocation *invo
 	return status;
 }
 
-/* An unset shell variable must not select what has no name, or everything. */
+/* An empty value is refused, since it usually comes from an unset shell variable. */
 static int read_text(struct selection *selection, const struct invocation *invocation,
 		     enum selector selector)
 {

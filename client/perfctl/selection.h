@@ -46,10 +46,10 @@
 	BASE_FROM_OPTION
 /* clang-format on */
 
-/* Stands for the processes that have no such name, in a list of groups and in an option. */
+/* The group of processes that have no cgroup, unit or the like. Options accept it too. */
 #define SELECTION_NONE "[none]"
 
-/* The API's parameters have these names, as have the options. */
+/* selector_names[] has the name of each one's option and API parameter. */
 enum selector {
 	SELECT_PID,
 	SELECT_COMM,
@@ -58,7 +58,7 @@ enum selector {
 	SELECT_UNIT,
 	SELECT_CONTAINER,
 	SELECT_POD,
-	SELECT_THREAD, /* This and those after it also go with the routes of one process. */
+	SELECT_THREAD, /* From here on, they also apply to the routes under /v1/processes/PID. */
 	SELECT_RUN,
 	SELECT_SINCE,
 	SELECT_UNTIL,
@@ -81,7 +81,7 @@ struct selection {
  */
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments);
 
-/* The same from BASE_OPTIONS. It opens no files. */
+/* Like selection_init(), from BASE_OPTIONS. It opens no files. */
 int selection_init_base(struct selection *selection, const struct invocation *invocation);
 void selection_deinit(struct selection *selection);
 
@@ -98,8 +98,8 @@ bool selection_is_one_process(const struct selection *selection);
 bool selection_has_range(const struct selection *selection);
 
 /*
- * Adds the parameters to @call, which borrows them. If @process_path is not NULL, a selection of
- * one process goes there instead, where a pid that perfd does not know is an error.
+ * Adds the parameters to @call, which borrows them. If @process_path is not NULL and the selection
+ * is one process, it also sets the call's path to that, so that an unknown pid is an error.
  */
 void selection_apply(const struct selection *selection, struct call *call,
 		     const char *process_path);
@@ -107,7 +107,7 @@ void selection_apply(const struct selection *selection, struct call *call,
 /* Notes the range that @reply covers, if one was asked for; and its `partial` and `hint`. */
 void selection_print_notes(const struct selection *selection, json_object *reply);
 
-/* Does invocation_show() between those two. Returns an exit status. */
+/* Does selection_apply(), invocation_show() and selection_print_notes(). Returns an exit status. */
 int selection_show(const struct selection *selection, struct invocation *invocation,
 		   struct call call, const char *process_path,
 		   int (*print)(struct invocation *invocation, json_object *reply));

@@ -12,7 +12,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define ZONE_FOLDER "/usr/share/zoneinfo"
 
-/* A reading of a calendar and a clock, before it is known which moment that was. */
+/* A date and time as the user wrote them, before a time zone is applied. */
 struct reading {
 	struct tm tm;
 	int milliseconds;
@@ -85,7 +85,7 @@ static void skip_separators(const char **text)
 	*text += strspn(*text, " ,");
 }
 
-/* The units of systemd.time(7), where M is a month and m a minute. */
+/* Takes a unit of systemd.time(7), where M is a month and m a minute. NAN if there is none. */
 static double take_unit_ms(const char **text)
 {
 	static const struct {
@@ -132,7 +132,7 @@ static double take_length_ms(const char **text, bool needs_unit)
 }
 
 /* "now", "@1798838400", "-10m", "10 min ago" and their like. NAN for any other spelling. */
-static double read_counted_ms(const char *text, int64_t now_ms)
+static double read_relative_ms(const char *text, int64_t now_ms)
 {
 	double origin_ms = *text == '@' ? 0 : now_ms, sign = 0, length_ms;
 
@@ -180,7 +180,7 @@ static bool take_day_word(const char **text, struct tm *tm)
 	return false;
 }
 
-/* "Jan 02", as the journal prints it, is the latest such day. A year may follow. */
+/* Without a year, "Jan 02", as the journal prints it, is the latest such day up to today. */
 static bool take_named_date(const char **text, struct tm *tm)
 {
 	struct tm named = *tm;
@@ -200,7 +200,7 @@ static bool take_named_date(const char **text, struct tm *tm)
 	return true;
 }
 
-/* The year comes first: 2027-01-02, 27-01-02, 2027/01/02 or 20270102. */
+/* 2027-01-02, 27-01-02, 2027/01/02 or 20270102. Returns 1 if it took one, 0 if not, or -EINVAL. */
 static int take_numbered_date(const char **text, struct tm *tm, struct time_error *error)
 {
 	size_t n_digits = strspn(*text, DIGITS);
@@ -305,7 +305,7 @@ static int read_text(const char *text, struct tm today, struct reading *reading,
 	return 0;
 }
 
-/* Gives the moment that @reading would be in UTC, if the calendar and the clock have it. */
+/* Refuses a date or time that does not exist. Sets @ret to @reading taken as UTC. */
 static int check_reading(const struct reading *reading, time_t *ret, struct time_error *error)
 {
 	const struct tm *given = &reading->tm;
@@ -337,8 +337,9 @@ static struct tm local_time(time_t moment)
 }
 
 /*
- * Tries the offsets that local time has a day before and a day after. mktime() would silently pick
- * one, and its tm_isdst does not cover a zone that changes its standard time.
+ * Converts local time by trying the UTC offsets of the day before and the day after, so that a time
+ * that came twice, or never, is refused. mktime() would silently pick one, and its tm_isdst does
+ * not cover a zone that changes its standard time.
  */
 static int find_local(const struct reading *reading, time_t as_utc, time_t *ret,
 		      struct time_error *error)
@@ -382,7 +383,7 @@ static int read_calendar(const char *text, int64_t now_ms, double *ret_ms, struc
 	tzset();
 	r = read_text(text, local_time(moment), &reading, error);
 
-	/* Where the text has an offset, it may be another day. */
+	/* At the text's own UTC offset, "today" may be another date. */
 	if (r == 0 && reading.has_offset)
 		r = read_text(text, *gmtime_r(&(time_t){ moment + reading.offset_s }, &today),
 			      &reading, error);
@@ -396,7 +397,7 @@ static int read_calendar(const char *text, int64_t now_ms, double *ret_ms, struc
 	return r;
 }
 
-/* As read_calendar(), with @place as the local zone. */
+/* Like read_calendar(), in the time zone @place, such as Europe/Berlin. */
 static int read_calendar_in(const char *place, const char *text, int64_t now_ms, double *ret_ms,
 			    struct time_error *error)
 {
@@ -406,7 +407,7 @@ static int read_calendar_in(const char *place, const char *text, int64_t now_ms,
 	struct stat st;
 	int r;
 
-	/* The C library takes a place that it does not know for UTC. */
+	/* The C library silently treats an unknown zone as UTC. */
 	snprintf(path, sizeof(path), "%s/%s", getenv("TZDIR") ?: ZONE_FOLDER, place);
 	if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
 		return refuse(error, "names an unknown time zone; 'timedatectl list-timezones' "
@@ -423,7 +424,7 @@ static int read_calendar_in(const char *place, const char *text, int64_t now_ms,
 }
 
 /* Copies @text with one space between its words, and none around them. */
-static bool tidy(const char *text, char out[TEXT_MAX])
+static bool collapse_spaces(const char *text, char out[TEXT_MAX])
 {
 	size_t length = 0;
 
@@ -443,12 +444,12 @@ int time_parse(const char *text, int64_t now_ms, int64_t *ret_ms, struct time_er
 	double ms;
 	int r = 0;
 
-	if (!tidy(text, words))
+	if (!collapse_spaces(text, words))
 		return refuse_spelling(error);
 	if (!isnan(take_length_ms(&rest, true)) && !*rest)
 		return refuse(error, "is a length of time; write '-%s' or '%s ago'", words, words);
 
-	ms = read_counted_ms(words, now_ms);
+	ms = read_relative_ms(words, now_ms);
 	last = strrchr(words, ' ');
 	if (isnan(ms) && last && isalpha((unsigned char)last[1]) && strchr(last, '/')) {
 		*last = '\0';

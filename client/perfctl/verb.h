@@ -1,4 +1,22 @@
-/* What a perfctl command is: its description, its parsed command line, and how it reports. */
+/*
+ * What a perfctl command (a verb) is: its description, its parsed command line, and how it reports.
+ *
+ * The problem. Twenty commands share options, errors and --json, and most must work both on the
+ * running daemon and on files.
+ *
+ * The data. A struct verb is a table of help texts and options. main.c parses the command line by
+ * it into a struct invocation, and calls the verb's run(). That asks perfd through client.h, reads
+ * the JSON reply through field.h, and prints it through output/.
+ *
+ * The invariants.
+ *  - A function that returns an exit status has reported its own failure.
+ *  - Results go to stdout, and notes and errors to stderr.
+ *  - Text from perfd or from a file is untrusted, and passes through safe_text() before it is
+ *    shown.
+ *
+ * Having perfctl query recording files itself was rejected, since it would be a second query
+ * engine. --from starts a private perfd instead (private_daemon.h).
+ */
 #pragma once
 
 #include "perfctl/client.h"
@@ -13,7 +31,7 @@ struct verb_option {
 	const char *argument; /* What the help calls its value; NULL for a flag. */
 	const char *help;
 	char letter;
-	bool is_repeatable; /* Else two different values for it are refused. */
+	bool is_repeatable; /* If not, giving two different values is an error. */
 };
 
 struct invocation;
@@ -22,7 +40,7 @@ struct verb {
 	const char *name;
 	const char *synopsis; /* What follows the name in the usage line. */
 	const char *summary;
-	const char *description; /* Optional. Whole lines, as are the examples. */
+	const char *description; /* Optional. Each line ends with a newline, as in `examples`. */
 	const char *examples;
 	struct verb_option options[VERB_OPTIONS_MAX];
 	int min_arguments, max_arguments;
@@ -66,15 +84,15 @@ const char *invocation_next_option(const struct invocation *invocation, const ch
 int invocation_add_option(struct invocation *invocation, const char *name, const char *value);
 
 /*
- * If --from was given, has a private perfd read its files and --base-from's, and turns `client` and
- * `socket` to it. A second call does nothing. Reports a failure, and returns an exit status.
+ * If --from was given, starts a private perfd on the files of --from and --base-from, and points
+ * `client` and `socket` at it. A second call does nothing. Returns an exit status.
  */
 int invocation_open_files(struct invocation *invocation);
 
 /* The value of --limit. Without it, a screenful for a table, and NULL under --json. */
 const char *invocation_limit(const struct invocation *invocation);
 
-/* Spells @user, a name or a number, as a number. Returns an exit status. */
+/* Writes the uid of @user, a name or a number, into @ret. Returns an exit status. */
 int invocation_find_user(const struct invocation *invocation, const char *user,
 			 char ret[UID_TEXT_SIZE]);
 

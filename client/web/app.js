@@ -1,10 +1,15 @@
-// Draws the page that the address asks for, and keeps it up to date.
+// The dashboard: draws the page that the address asks for, and keeps it up to date.
+//
+// What is shown follows from the address (state.js) and a cache of replies (data.js). draw() builds
+// the whole page from those, and dom.js patches in only what differs. Names from profiled programs
+// are untrusted, and never become markup. A framework was rejected: it would need a build step,
+// and perfctl embeds these files as they are.
 
 import { branchesView } from "./branches.js";
 import { revealLine } from "./code.js";
 import { compareView } from "./compare.js";
 import { baseCard, noteFilterKind, selectionCard, submitForm, toggleForm } from "./controls.js";
-import { dropUnused, isLoading, reloadPassing, request } from "./data.js";
+import { dropUnused, isLoading, reloadTransient, request } from "./data.js";
 import { detailsView } from "./details.js";
 import { focusKey, html, update } from "./dom.js";
 import { download, downloadView } from "./download.js";
@@ -18,7 +23,7 @@ import {
   filters,
   isComparing,
   range,
-  unsoundSettings,
+  invalidSettings,
 } from "./selection.js";
 import { amend, choice, link, rememberPlace, setting } from "./state.js";
 import { describeRange, summary } from "./summary.js";
@@ -29,7 +34,8 @@ const POLL_MS = 2000;
 const STATUS_TIMEOUT_MS = 4000;
 const TYPING_MS = 150;
 
-// A range that ends now moves on when it would look different, and so that perfd mostly rests.
+// A range that ends now advances once time has moved by this share of its length, and by at least
+// REST_FACTOR times what the last load took, to spare perfd.
 const MOVE_AFTER_SHARE = 1 / 300;
 const REST_FACTOR = 5;
 
@@ -96,7 +102,7 @@ function alerts() {
   return [
     live.failure &&
       html("p", {}, html("strong", {}, `No fresh data${since}: `), `${live.failure}.`),
-    ...unsoundSettings().map((name) =>
+    ...invalidSettings().map((name) =>
       html(
         "p",
         {},
@@ -138,7 +144,7 @@ function content() {
   ];
 }
 
-/** Until all has come the page may grow, so this is done after each part. */
+/** Restores the scroll position and focus. Done after each reply, since the page may still grow. */
 function arrive() {
   const title = document.getElementById("details-title");
   if (destination === "details") {
@@ -181,7 +187,9 @@ function drawSoon() {
   if (!drawTimer) drawTimer = setTimeout(draw);
 }
 
-/** Moves the clock on to what perfd last said, if it is time to. */
+/**
+ * Advances context.clock to the end of perfd's history, unless that is too soon or it is paused.
+ */
 function moveClock() {
   if (!live.status || live.isPaused) return;
   const { history, replay } = live.status;
@@ -209,7 +217,7 @@ async function poll() {
       Object.assign(live, { status, failure: null, heardAt: Date.now() });
       Object.assign(context, { config, isReplay: status.replay !== null });
       if (!isLoading()) moveClock();
-      if (!live.isPaused) reloadPassing();
+      if (!live.isPaused) reloadTransient();
     } catch (error) {
       live.failure = error instanceof Error ? error.message : String(error);
     }
@@ -271,7 +279,7 @@ function listenToPage() {
     event.preventDefault();
     search.focus();
   });
-  // Once the user moves by themselves, they are not to be taken back.
+  // Once the user scrolls or types, arrive() must not move the page any more.
   for (const type of ["wheel", "touchmove", "keydown", "pointerdown"]) {
     addEventListener(type, () => (destination = null), { passive: true, capture: true });
   }

@@ -1,4 +1,4 @@
-// The branches of the selection, or of one function: their mix, the hottest and the least predictable.
+// The branches of the selection or of one function: their mix, the hottest and least predictable.
 
 import { useRangeHistory } from "./controls.js";
 import { use } from "./data.js";

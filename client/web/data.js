@@ -16,7 +16,7 @@
  *   isUsed: boolean}} Entry
  */
 
-// Browsers open six connections to a host. The check that perfd still answers must not queue.
+// Browsers open six connections to a host. Some stay free, so that app.js's poll() never queues.
 const AT_ONCE = 4;
 const TIMEOUT_MS = 130000;
 
@@ -149,8 +149,8 @@ export function isLoading() {
   return [...entries.values()].some((entry) => entry.loading);
 }
 
-/** Asks again for what failed for a passing reason or was incomplete, and for what has no range. */
-export function reloadPassing() {
+/** Reloads transient failures, replies that wait for names, and routes whose URL has no range. */
+export function reloadTransient() {
   for (const entry of entries.values()) {
     /** @type {import("./api.js").Coverage["partial"]} */
     const partial = entry.reply?.partial ?? [];

@@ -55,7 +55,7 @@ function patchElement(old, wanted) {
   else if (old.firstChild !== element) old.replaceChildren(element);
 }
 
-/** @param {Node} node What must be equal for one node to be made into another. */
+/** @param {Node} node Only nodes with the same identity are patched into each other. */
 function identity(node) {
   const isElement = node instanceof Element;
   return isElement ? `${node.nodeName} ${node.id} ${node.hasAttribute("data-mount")}` : "text";
@@ -66,7 +66,7 @@ function patchChildren(parent, children) {
   const kept = new Set(children.filter((node) => node instanceof Element && node.id).map(identity));
   let old = parent.firstChild;
   for (const wanted of children) {
-    // Whatever has an id stays in the document while its neighbours come and go.
+    // An element with an id is kept while its siblings come and go.
     while (old && identity(old) !== identity(wanted) && !kept.has(identity(old))) {
       const next = old.nextSibling;
       old.remove();
@@ -116,6 +116,6 @@ export function update(parent, ...children) {
   const section = document.activeElement?.closest("section");
   patchChildren(parent, [...html("div", {}, ...children).childNodes]);
   if (!key || focusKey(key)) return;
-  const refuge = section?.isConnected ? section : parent;
-  if (refuge instanceof HTMLElement) refuge.focus({ preventScroll: true });
+  const fallback = section?.isConnected ? section : parent;
+  if (fallback instanceof HTMLElement) fallback.focus({ preventScroll: true });
 }

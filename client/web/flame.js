@@ -8,7 +8,7 @@ import { ROW_PX, countRows, paintFlame } from "./flame_paint.js";
 /**
  * @typedef {object} FlameHooks
  * @property {(label: import("./api.js").Label) => Element} [linkTo] Leads to a function's details.
- * @property {() => void} [wantAll] The user is looking closer at a tree that was cut short.
+ * @property {() => void} [wantAll] Called on zooming into a truncated tree.
  */
 
 const FLAME_HELP =
@@ -62,7 +62,7 @@ export class FlameGraph {
     });
   }
 
-  /** @param {import("./flame_tree.js").FlameTree} tree The zoom stays on its stack. */
+  /** @param {import("./flame_tree.js").FlameTree} tree The zoomed stack stays zoomed. */
   show(tree) {
     const old = this.scene;
     if (old?.tree === tree) return;

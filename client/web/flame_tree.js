@@ -63,7 +63,7 @@ export class FlameTree {
     return this.functions[this.columns.function[node - 1]];
   }
 
-  /** @param {number} node Programs all start in a function of the same name, so that has its file. */
+  /** @param {number} node Every program has a _start, so that is shown with its module. */
   shortName(node) {
     const label = this.label(node);
     if (!label) return "all";

@@ -14,7 +14,7 @@ const CLASSES = [
   { style: "ret", label: "Return", types: ["RET", "COND_RET"] },
 ];
 
-/** @param {Branches | null} branches Not so under the samples source. */
+/** @param {Branches | null} branches There are none under the samples source. */
 export function hasBranches(branches) {
   return Boolean(
     branches &&

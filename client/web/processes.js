@@ -60,7 +60,7 @@ function groupColumns({ by, groups }) {
       return name === null
         ? ui.muted("[none]")
         : link({ uid: name, by: null }, {}, ui.name(spellUser(name)));
-    // A group does not hold the cgroups below its own.
+    // A trailing "/." selects a cgroup without those below it, as a group has it.
     const value = by === "cgroup" && name ? `${name}/.` : (name ?? "");
     return link({ [by]: value, by: null }, {}, ui.name(name ?? "[none]"));
   }

@@ -7,7 +7,7 @@ import { setting } from "./state.js";
 /** @typedef {{since: number, until: number}} Range */
 /** @typedef {"" | "base_"} Side */
 
-/** What perfd and the gateway last said of themselves. app.js sets it. */
+/** From the last replies of /v1/status and /config. app.js sets it. */
 export const context = {
   /** @type {import("./api.js").Config} */
   config: { files: [], base_files: [], formats: [], sees_all: false },
@@ -44,16 +44,16 @@ const FORMS = {
   pid: /^\d{1,9}(,\d{1,9})*$/,
 };
 
-/** @param {string} name A setting, unless its value makes no sense. */
-export function sound(name) {
+/** @param {string} name A setting's value, or null if FORMS refuses it. */
+function valid(name) {
   const value = setting(name);
   return value !== null && FORMS[name.replace("base_", "")]?.test(value) === false ? null : value;
 }
 
 /** The names of the settings that are being ignored. */
-export function unsoundSettings() {
+export function invalidSettings() {
   const names = Object.keys(FORMS).flatMap((name) => [name, `base_${name}`]);
-  return names.filter((name) => setting(name) !== sound(name));
+  return names.filter((name) => setting(name) !== valid(name));
 }
 
 /** @param {string} text Such as "10m". */
@@ -63,19 +63,19 @@ function lengthMs(text) {
 
 /** @param {Side} side */
 export function hasOwnTimes(side) {
-  return sound(`${side}since`) !== null || sound(`${side}until`) !== null;
+  return valid(`${side}since`) !== null || valid(`${side}until`) !== null;
 }
 
 /** The window that is chosen, or null for a fixed range. */
 export function chosenWindow() {
   if (hasOwnTimes("")) return null;
-  return sound("window") ?? (context.isReplay ? "all" : "1m");
+  return valid("window") ?? (context.isReplay ? "all" : "1m");
 }
 
 /** @param {Side} side @returns {Range} */
 function ownTimes(side) {
-  const since = Number(sound(`${side}since`) ?? 0);
-  const until = Number(sound(`${side}until`) ?? Infinity);
+  const since = Number(valid(`${side}since`) ?? 0);
+  const until = Number(valid(`${side}until`) ?? Infinity);
   const isOfBaseFiles = side && context.config.base_files.length > 0;
   const last = isOfBaseFiles ? 1e13 : Math.max(context.clock.until, since + 1);
   return { since, until: Math.min(until, last) };
@@ -91,8 +91,8 @@ export function range() {
 
 /** @param {Side} side The filters that the address gives, by the API's names without a prefix. */
 export function filters(side) {
-  const names = [...Object.keys(FILTERS), "run"].filter((name) => sound(side + name) !== null);
-  return Object.fromEntries(names.map((name) => [name, String(sound(side + name))]));
+  const names = [...Object.keys(FILTERS), "run"].filter((name) => valid(side + name) !== null);
+  return Object.fromEntries(names.map((name) => [name, String(valid(side + name))]));
 }
 
 /** @returns {import("./data.js").Parameters} */
@@ -110,7 +110,7 @@ export function isComparing() {
  */
 export function chosenShift() {
   const isOther = Object.keys(filters("base_")).length > 0 || context.config.base_files.length > 0;
-  return sound("base_shift") ?? (isOther ? "0" : null);
+  return valid("base_shift") ?? (isOther ? "0" : null);
 }
 
 /** @returns {Range} */

@@ -1,4 +1,4 @@
-// What the selection adds up to, and what is to be said of its process if it is one.
+// The selection's totals, and the details of its process if it has only one.
 
 import { use } from "./data.js";
 import { html } from "./dom.js";

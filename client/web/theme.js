@@ -1,4 +1,4 @@
-// Light or dark: as the system says, unless the user has chosen the other.
+// Light or dark: as the system says, unless localStorage holds the user's choice.
 
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
 

@@ -19,7 +19,7 @@ const TICKS_S = [
 /** @type {Map<string | null, number>} A program has one colour in every chart, and keeps it. */
 const colors = new Map();
 
-/** @param {(History | null)[]} histories All that are shown. The first have the first choice. */
+/** @param {(History | null)[]} histories All that are shown. Earlier ones get colours first. */
 export function assignColors(histories) {
   const all = histories.flatMap((history) => history?.groups.map(({ name }) => name) ?? []);
   const names = [...new Set(all)].slice(0, N_COLORS);
@@ -66,7 +66,7 @@ export function layersOf(history) {
   return hasOthers ? [...layers, { name: null, style: "others", values: others }] : layers;
 }
 
-/** @param {number} peak The least round number above it. */
+/** @param {number} peak @returns {number} The least round number that about reaches it. */
 function roundUp(peak) {
   const unit = 10 ** Math.floor(Math.log10(peak || 1));
   return unit * ([1, 1.2, 1.5, 2, 3, 4, 5, 6, 8].find((n) => n * unit >= peak * 0.99) ?? 10);

@@ -71,7 +71,7 @@ function coverageNotes({ reply }) {
 }
 
 /**
- * A card for one reply, with whatever that lacks; or for its error, or its wait.
+ * A card that shows a slot's reply with its coverage notes, or else its error or "Loading".
  * @template Reply
  * @param {string} id @param {Child} title @param {Child[]} controls
  * @param {import("./data.js").Slot<Reply>} slot @param {(reply: Reply) => Child[]} body

@@ -18,7 +18,7 @@ enum perfd_map_mode {
 	PERFD_MAP_OFF,
 	/* /tmp/perf-PID.map, which perfd and perf both read. */
 	PERFD_MAP_ON,
-	/* /tmp/perf-PID.libperfd.map, for when V8 overwrites the other. Only perfd reads it. */
+	/* /tmp/perf-PID.libperfd.map, for when V8 overwrites perf-PID.map. Only perfd reads it. */
 	PERFD_MAP_SIDE
 };
 

@@ -1,4 +1,6 @@
-/* The ways in which parts of ELF files are compressed. Each says its size before it is expanded. */
+/*
+ * Decompresses parts of ELF files. Each method gives the size first, so the caller can refuse it.
+ */
 #pragma once
 
 #include "base/bytes.h"

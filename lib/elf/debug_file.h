@@ -20,7 +20,7 @@ enum debug_place {
 	N_DEBUG_PLACES,
 };
 
-/* These numbers are stored. */
+/* These numbers are stored on disk, so they must not change. */
 enum debug_verdict {
 	DEBUG_MATCHES,
 	DEBUG_NOT_ELF,
@@ -49,8 +49,8 @@ bool debug_path_in_cache(const struct debug_clues *clues, const char *cache, cha
  */
 bool debuginfod_cache(const char *home, size_t index, char ret[PATH_MAX]);
 
-/* The build id decides; without one, the link's checksum. @debug need not be open. */
+/* Compares build ids, or without one the checksum of .gnu_debuglink. @debug need not be open. */
 enum debug_verdict debug_file_check(const struct debug_clues *clues, struct elf_file *debug);
 
-/* Why a file was refused, such as "its build id is another". */
+/* Why a file was refused, such as "it has no symbols". */
 const char *debug_verdict_text(uint64_t verdict);

@@ -13,7 +13,9 @@
  */
 #define OPTIONS (DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
 
-/* libiberty can spend years on a short name without printing anything. A real one takes under 1 ms.
+/*
+ * CPU time for one name. A crafted name can keep libiberty busy for years; a real one takes under 1
+ * ms.
  */
 #define PATIENCE_US 100000
 
@@ -28,7 +30,7 @@ struct spelling {
 	jmp_buf escape;
 };
 
-/* For the signal's handler. */
+/* The name in progress, for on_too_slow(). */
 static __thread struct spelling *volatile running;
 
 static void on_too_slow(int number)
@@ -37,7 +39,7 @@ static void on_too_slow(int number)
 		longjmp(running->escape, ESCAPE_TOO_SLOW);
 }
 
-/* The room is there already, so that the signal never interrupts an allocation of ours. */
+/* spell_in_time() has reserved the room, so that SIGVTALRM never interrupts realloc() here. */
 static void take_piece(const char *piece, size_t length, void *context)
 {
 	struct spelling *spelling = context;

@@ -1,10 +1,9 @@
-/* Spells C++ and Rust names as people write them. It is no safer to run than a parser is. */
+/* Demangles C++ and Rust names. Names are untrusted, so the daemon does this in its sandbox. */
 #pragma once
 
 #include "base/buffer.h"
 
-/* A few bytes of a mangled name can stand for gigabytes. A longer result is cut, and ends in "...".
- */
+/* A short mangled name can expand to gigabytes. A longer result is cut, and ends in "...". */
 #define DEMANGLED_MAX_BYTES 16384
 
 static inline bool name_is_mangled(const char *name)

@@ -43,7 +43,7 @@ int elf_file_init(struct elf_file *file, const void *bytes, size_t size)
 	return 0;
 }
 
-/* It reads, since touching a mapping of a JIT's sparse memory file would allocate its pages. */
+/* Uses pread(), since touching a mapping of a JIT's sparse memfd would allocate its pages. */
 static bool has_magic(int fd, uint64_t offset)
 {
 	char magic[SELFMAG];

@@ -48,7 +48,7 @@ struct elf_file {
 	size_t size;
 
 	size_t mapped_size; /* 0 if `bytes` are not this struct's to unmap. */
-	size_t n_read;	    /* Since its pages were last let go. */
+	size_t n_read;	    /* Bytes read since elf_file_pace() last dropped its pages. */
 	struct elf_buffer *buffers;
 	uint64_t n_buffered_bytes;
 };
@@ -75,7 +75,7 @@ void elf_file_deinit(struct elf_file *file);
  */
 uint64_t elf_find_embedded(int fd, uint64_t offset);
 
-/* For a long pass over @file: notes that @n_bytes were read, and now and then lets its pages go. */
+/* For a long pass over @file: counts @n_bytes as read, and now and then does MADV_DONTNEED. */
 void elf_file_pace(struct elf_file *file, size_t n_bytes);
 
 /* The segment that holds a byte, or NULL. */
@@ -89,7 +89,9 @@ bool elf_file_find_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *
 /* Empty if it has none. */
 const char *elf_section_name(const struct elf_file *file, const GElf_Shdr *section);
 
-/* What follows is valid as long as @file, and is empty if the file does not hold all of it. */
+/*
+ * The bytes that these functions return last as long as @file. They are empty if it is too short.
+ */
 struct bytes elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size);
 
 /* From @address to the end of what its segment loads from the file. */

@@ -16,7 +16,7 @@
 #define OBSCURE_SECTION (1U << 23)
 #define OBSCURITY_MASK ((1U << 24) - 1)
 
-/* Its `size` is only the most that it can be. */
+/* Also in `obscurity`: the symbol has no size, so `size` is an upper bound. */
 #define FLAG_SIZELESS (1U << 24)
 
 /* Functions within functions are followed this deep. */
@@ -25,7 +25,7 @@
 /* A file's names may be this many times its size, as strings can overlap. */
 #define NAME_BYTES_FACTOR 8
 
-/* An indirect function, which PLT stubs may go to. */
+/* An STT_GNU_IFUNC symbol, which PLT stubs may go to. */
 struct indirect {
 	uint64_t address;
 	const char *name;
@@ -134,7 +134,9 @@ static const GElf_Shdr *code_section(struct reading *reading, const struct elf_f
 		       : NULL;
 }
 
-/* Its `name` is still an offset among the strings. Returns false unless @symbol names code. */
+/*
+ * Returns false unless @symbol names code. @ret's `name` is an offset in the string table for now.
+ */
 static bool describe(struct reading *reading, const struct elf_file *file, const GElf_Sym *symbol,
 		     struct elf_function *ret)
 {
@@ -188,7 +190,10 @@ static int read_names(struct reading *reading, const struct elf_symbols *symbols
 	return r;
 }
 
-/* Assembly often gives no sizes. Such a label counts only where no symbol after it was stripped. */
+/*
+ * Assembly often gives no sizes. A sizeless symbol reaches to the next, so it counts only in a
+ * table that @is_complete.
+ */
 static int add_symbols(struct reading *reading, const struct elf_symbols *symbols, bool is_complete)
 {
 	size_t first = reading->functions->n;
@@ -310,10 +315,12 @@ static size_t join_aliases(const struct elf_function *left, size_t n_left, struc
 struct nest {
 	struct elf_function open[NESTING_MAX];
 	size_t depth;
-	uint32_t done; /* All below this offset has been given out. */
+	uint32_t done; /* Everything below this offset has been appended. */
 };
 
-/* Gives what lies before @offset to the innermost function that covers it. */
+/*
+ * Appends the code before @offset to @out, each part under the innermost function that covers it.
+ */
 static int advance(struct elf_functions *out, struct nest *nest, uint32_t offset)
 {
 	int r = 0;
@@ -336,7 +343,7 @@ static int advance(struct elf_functions *out, struct nest *nest, uint32_t offset
 	return r;
 }
 
-/* A label within a function is no function, but a symbol with a size there is. */
+/* Splits nested functions. A sizeless symbol within a function is only a label, and is dropped. */
 static int make_disjoint(struct elf_functions *functions)
 {
 	CLEANUP(elf_functions_deinit) struct elf_functions out = {};

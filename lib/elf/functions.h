@@ -15,12 +15,12 @@
 struct elf_function {
 	uint32_t offset;
 	uint32_t size;
-	uint32_t name; /* What `keep_name` has made of it. */
-	uint32_t obscurity;
+	uint32_t name;	    /* What keep_name() returned. */
+	uint32_t obscurity; /* Ranks aliases; see functions.c. */
 };
 
 struct elf_functions {
-	/* The caller sets these. Either file may be closed. */
+	/* The caller sets these. `file` or `debug` may be zeroed, but not NULL. */
 	struct elf_file *file;
 	struct elf_file *debug;
 	const struct elf_layout *layout;
@@ -34,7 +34,7 @@ struct elf_functions {
 	size_t capacity;
 };
 
-/* Returns 0, -ENOMEM, or what `keep_name` has. */
+/* Returns 0, -ENOMEM, or keep_name()'s error. */
 int elf_functions_read(struct elf_functions *functions);
 void elf_functions_deinit(struct elf_functions *functions);
 

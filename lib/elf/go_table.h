@@ -33,10 +33,12 @@ struct go_function {
 	uint64_t end;
 	const char *name;
 	unsigned int flags;
-	bool has_flags; /* It is sure to, from Go 1.18 on. */
+	bool has_flags; /* `flags` can be relied on, from Go 1.18 on. */
 
-	/* Pairs of varints: a zigzag change of the frame's size from -1, and for how many bytes of
-	 * code it holds. */
+	/*
+	 * Go's pcsp table, in pairs of varints: a zigzag change of the frame's size, which starts
+	 * at -1, and for how many bytes of code that size holds.
+	 */
 	struct bytes frame_sizes;
 };
 

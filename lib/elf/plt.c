@@ -122,7 +122,7 @@ static int compare_slots(const void *a, const void *b)
 	return COMPARE(((const struct slot *)a)->address, ((const struct slot *)b)->address);
 }
 
-/* Returns false unless a stub starts at the front of @code. Else it takes the stub's jump off. */
+/* Returns whether a stub starts at the front of @code, and then moves @code past its jump. */
 static bool read_stub(const struct plt *plt, const struct machine *machine, struct bytes *code,
 		      struct plt_stub *stub)
 {

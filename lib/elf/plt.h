@@ -9,8 +9,8 @@
 struct plt_stub {
 	uint64_t address;
 	uint64_t size;
-	const char *target; /* Or NULL, and then it goes where */
-	uint64_t resolver;  /* the indirect function at this address says. */
+	const char *target; /* The symbol that it jumps to, or NULL. */
+	uint64_t resolver;  /* Without `target`: the address of an IFUNC resolver. */
 };
 
 typedef int plt_visitor(const struct plt_stub *stub, void *context);

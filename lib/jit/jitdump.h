@@ -23,7 +23,7 @@ struct jitdump_function {
 	uint64_t address;
 	uint64_t size;
 
-	/* Code that has only moved has no more than this. */
+	/* For a JIT_CODE_MOVE record, which has none of the fields after `old_address`. */
 	bool has_moved;
 	uint64_t old_address;
 
@@ -34,15 +34,15 @@ struct jitdump_function {
 };
 
 struct jitdump_line {
-	uint64_t address; /* From which on it holds. */
+	uint64_t address; /* Where the line's code starts. */
 	uint32_t number;
 	const char *file;
 };
 
 enum jitdump_result {
 	JITDUMP_DAMAGED,
-	JITDUMP_SHORT, /* It takes more bytes. */
-	JITDUMP_BEGUN, /* The same, but a function's name is there already. */
+	JITDUMP_SHORT, /* More bytes are needed. */
+	JITDUMP_BEGUN, /* More are needed, but the function's name and address are known. */
 	JITDUMP_OTHER, /* A record that is no function's. */
 	JITDUMP_WHOLE,
 };
@@ -50,11 +50,11 @@ enum jitdump_result {
 /* Whether a file is called as a jitdump is: jit-PID.dump. */
 bool jitdump_is_path(const char *path);
 
-/* These take what they have read off @in, unless it is cut short or damaged. */
+/* These move @in past what they have read, unless it is cut short or damaged. */
 enum jitdump_result jitdump_read_header(struct bytes *in, struct jitdump_header *ret);
 enum jitdump_result jitdump_read_function(struct bytes *in, struct jitdump_function *ret);
 
-/* How far too high the addresses of @function's lines are. */
+/* What to subtract from the addresses of @function's lines. */
 uint64_t jitdump_lines_bias(const struct jitdump_function *function);
 
 /*

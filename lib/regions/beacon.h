@@ -7,8 +7,8 @@
  *
  * - The beacon of the memory that holds the totals, "perfd-regions:ID", stays mapped. perfd opens
  *   the memory through /proc/PID/map_files.
- * - A program may end before perfd gets there. So one that is young also spells its merged image
- *   out in the names of passing beacons, "perfd-totals:ID:WORD:TEXT". WORD is the index of the
+ * - A program may end before perfd gets there. So in its first 10 s it also spells its merged image
+ *   out in the names of brief beacons, "perfd-totals:ID:WORD:TEXT". WORD is the index of the
  *   64-bit word that TEXT starts at. TEXT is words, each followed by a comma, and runs of zero
  *   words, as their length followed by a "z".
  *
@@ -27,6 +27,6 @@
 #define BEACON_NAME_SIZE 250
 #define BEACON_MAX_ZEROS 32
 
-/* What is spelled out is cut at these, to spare the rings that carry it. */
+/* A spelled-out image is cut at these limits, so that it cannot fill perfd's rings. */
 #define BEACON_MAX_NAMES 256
 #define BEACON_MAX_IMAGE_BYTES (512 << 10)

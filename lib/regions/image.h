@@ -1,11 +1,15 @@
 /*
- * The format of region totals, which libperfd writes and perfd reads.
+ * The format of region totals, which libperfd writes and perfd reads from shared memory. beacon.h
+ * says how perfd finds that memory.
  *
  * An image is a header and then records, each a whole number of cache lines. Records are only
- * appended, and all but labels belong to one thread, which updates them without a lock. Whoever
- * reads an image takes a copy first and trusts none of it: perfd_image_merge() accepts any bytes,
- * and yields a *merged* image, which is well formed and has each thing once. In that, every label
- * is followed by its totals, its octaves in rising order, and its counters.
+ * appended, and all but labels belong to one thread, which updates them without a lock. A reader
+ * takes a copy first and trusts none of it: perfd_image_merge() accepts any bytes, and yields a
+ * *merged* image, which is well formed and has each record once. In that, every label is followed
+ * by its totals, its octaves in rising order, and its counters.
+ *
+ * Sending each pass to perfd was rejected: a system call costs more than the short regions that are
+ * timed, and the program would depend on the daemon.
  */
 #pragma once
 
@@ -17,11 +21,14 @@
 
 #define IMAGE_MAGIC UINT64_C(0x3167726466726570) /* "perfdrg1" in little-endian order. */
 #define IMAGE_MAX_BYTES (16 << 20)
-#define IMAGE_MAX_LABELS 65536 /* More than can have a pass recorded. */
+#define IMAGE_MAX_LABELS 65536 /* More than fit in IMAGE_MAX_BYTES with a pass each. */
 #define IMAGE_LINE_BYTES 64
 #define IMAGE_TEXT_MAX 255
 
-/* In place of a uid: the process is root's alone; or it is one user's, in a user namespace. */
+/*
+ * Values of `owner`. With the first, only root may read the regions. With the second, the process
+ * has one user, but is in a user namespace and cannot give the uid.
+ */
 #define IMAGE_NO_OWNER UINT32_MAX
 #define IMAGE_INNER_OWNER (UINT32_MAX - 1)
 
@@ -33,7 +40,7 @@
 struct image_header {
 	uint64_t magic;
 	uint32_t size;	   /* Of the header and the records that are complete. */
-	uint32_t owner;	   /* The uid that the process takes to own it. */
+	uint32_t owner;	   /* The uid that the process claims as its owner. */
 	uint64_t ticks_hz; /* 0 for this machine's time-stamp counter. */
 	uint64_t dropped;  /* Passes that there was no room to record. */
 	uint32_t incomplete;

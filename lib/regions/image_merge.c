@@ -170,7 +170,7 @@ static bool repeats_previous(const struct merge *merge, size_t index)
 	       compare_entries(&merge->entries[index - 1], &merge->entries[index]) == 0;
 }
 
-/* As an image that is already merged is, so that checking one takes linear time. */
+/* A merged image is sorted already, so merging it again takes linear time. */
 static bool is_sorted(const struct merge *merge)
 {
 	for (size_t i = 1; i < merge->n_entries; i++)

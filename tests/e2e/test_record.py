@@ -9,9 +9,9 @@ import shutil
 import signal
 import subprocess
 import types
-from pathlib import Path
 
 import pytest
+import viewing
 from harness import BUILD, PROGRAMS, as_user, children, compile_program, descriptors, wait_for
 from profiles import FOREVER_MS, bolt_branches, build_hot, pprof_samples, run_as_printed
 from puppet import entry
@@ -225,15 +225,8 @@ def test_an_undumpable_process_is_neither_its_users_nor_roots_own(bench, puppet_
 
 @pytest.fixture
 def cgroup():
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a writable unified cgroup hierarchy")
-    path = roots[0] / f"perfd-test-{os.getpid()}"
-    path.mkdir()
-    yield path
-    wait_for(lambda: not (path / "cgroup.procs").read_text(), "the cgroup to empty")
-    path.rmdir()
+    with viewing.cgroup(f"perfd-test-{os.getpid()}") as path:
+        yield path
 
 
 def test_a_cgroup_gives_its_owner_only_their_own_samples(cgroup, bench, daemon, spawn, scratch):

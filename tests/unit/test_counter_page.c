@@ -69,7 +69,7 @@ static void test_the_counter_is_signed_and_as_wide_as_the_page_says(void **state
 }
 
 /* cmocka fails these if rdpmc is run, as a CPU would. */
-static void test_rdpmc_is_not_run_without_leave(void **state)
+static void test_rdpmc_is_not_run_unless_allowed(void **state)
 {
 	page.cap_user_rdpmc = 0;
 	assert_false(read_page());
@@ -124,7 +124,7 @@ int main(void)
 		cmocka_unit_test_setup(test_the_counter_adds_to_the_offset, set_up),
 		cmocka_unit_test_setup(test_the_counter_is_signed_and_as_wide_as_the_page_says,
 				       set_up),
-		cmocka_unit_test_setup(test_rdpmc_is_not_run_without_leave, set_up),
+		cmocka_unit_test_setup(test_rdpmc_is_not_run_unless_allowed, set_up),
 		cmocka_unit_test_setup(test_rdpmc_is_not_run_while_the_event_is_off_the_cpu,
 				       set_up),
 		cmocka_unit_test_setup(test_multiplexing_needs_the_time, set_up),

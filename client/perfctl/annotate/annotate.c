@@ -1,3 +1,4 @@
+/* `perfctl annotate`: prints annotation.h's document, by instruction or by line of source. */
 #include <limits.h>
 #include <math.h>
 

@@ -13,13 +13,13 @@ struct site {
 	size_t offset;
 	struct instruction instruction;
 	bool starts_block;
-	double n_runs; /* How often a sampled range ran through it. */
+	double n_runs; /* How often it was seen to execute. */
 	double n_samples;
 	double n_taken;
 	double n_not_taken;
 	double n_mispredicted;
 	double miss_cost_ns;
-	json_object *targets[TARGETS_MAX]; /* Its most frequent branches, as the reply has them. */
+	json_object *targets[TARGETS_MAX]; /* Its most frequent edges, borrowed from the reply. */
 };
 
 struct annotation {
@@ -83,7 +83,7 @@ static int decode(struct annotation *annotation)
 	return 0;
 }
 
-/* Notes where each range starts and ends, and then adds those changes up. */
+/* Sets each `n_runs` by a prefix sum: +count at a run's start, and -count after its end. */
 static void take_ranges(struct annotation *annotation)
 {
 	struct site *const end = annotation->sites + annotation->n_sites;
@@ -148,7 +148,10 @@ static void take_addresses(struct annotation *annotation)
 			site->n_not_taken += field_number(row, "count");
 }
 
-/* Hardware records no branch that fell through, but its ranges run across them. */
+/*
+ * Hardware records only taken branches. An instruction fell through as often as it ran without
+ * ending a run.
+ */
 static void infer_not_taken(struct annotation *annotation)
 {
 	struct site *site;
@@ -230,7 +233,7 @@ static void add_instruction(struct annotation *annotation, const struct site *si
 	}
 }
 
-/* Returns the first site after the block. */
+/* Returns the index of the first instruction after the block. */
 static size_t add_block(struct annotation *annotation, size_t first, json_object *block)
 {
 	json_object *rows = document_add(block, "instructions", json_object_new_array());

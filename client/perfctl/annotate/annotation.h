@@ -1,4 +1,20 @@
-/* One function's instructions with what perfd has counted on them, as a JSON document. */
+/*
+ * One function's instructions with what perfd has counted on them, as a JSON document.
+ *
+ * The problem. perfd has counts by address, but keeps no code and reads no DWARF.
+ *
+ * The data. subject.h gets a reply of /v1/code, and finds the bytes that ran: in the file, a
+ * jitdump or the process's memory. This module decodes them into basic blocks, and puts each count
+ * on its instruction. by_line.h adds those up by line of source. annotate.c and the dashboard both
+ * show the one document.
+ *
+ * The invariants.
+ *  - A file is used only if it is the build that ran.
+ *  - What the source of samples does not measure is null.
+ *
+ * Disassembling in the daemon was rejected: it would parse more of other users' files as root, and
+ * could not use their sources or a copy that --binary names.
+ */
 #pragma once
 
 #include "perfctl/field.h"
@@ -9,7 +25,7 @@ struct annotation_input {
 	unsigned int machine;
 	const uint8_t *bytes;
 	size_t size;
-	uint64_t address;	    /* At which to show the first byte. */
+	uint64_t address;	    /* The address to show for the first byte. */
 	struct source_lines *lines; /* NULL for code that was read from memory. */
 };
 

@@ -4,7 +4,7 @@
 
 #include "perfctl/output/document.h"
 
-/* So many lines without instructions are shown between two that have some. */
+/* A gap of up to this many lines without instructions is shown too. */
 #define GAP_MAX_LINES 8
 
 struct line_entry {
@@ -48,7 +48,7 @@ static int compare_entries(const void *left, const void *right, void *own_file)
 		       ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
-/* Branches whose misses cost time come first, then missed ones, and then the busiest. */
+/* Orders branches by the cost of their misses, then by their misses, then by how often they ran. */
 static bool matters_more(const struct code_figures *a, const struct code_figures *b)
 {
 	return (COMPARE(fmax(a->miss_cost_ns, 0), fmax(b->miss_cost_ns, 0))
@@ -57,14 +57,14 @@ static bool matters_more(const struct code_figures *a, const struct code_figures
 				   fmax(b->n_taken, 0) + fmax(b->n_not_taken, 0))) > 0;
 }
 
-/* A line's samples add up. All its other figures are those of one branch. */
+/* Samples add up. A line's other figures are those of its branch that matters_more() puts first. */
 static void add_figures(struct code_figures *sum, const struct code_figures *more)
 {
 	double n_samples = sum->n_samples + more->n_samples;
-	bool is_of_note =
+	bool is_candidate =
 		!isnan(more->n_not_taken) || more->miss_cost_ns > 0 || more->n_mispredicted > 0;
 
-	if (is_of_note && matters_more(more, sum))
+	if (is_candidate && matters_more(more, sum))
 		*sum = *more;
 	sum->n_samples = n_samples;
 }

@@ -9,13 +9,13 @@
 
 #define FUNCTION_MAX_BYTES (4 << 20)
 
-/* Its records in a jitdump also have its lines and unwind data. */
+/* The first read of a function's records in a jitdump. Each retry reads four times as much. */
 #define RECORDS_MIN_BYTES (64 << 10)
 
-/* A reply has U+FFFD, which starts with this byte, for what is not UTF-8 in a name. */
+/* The first byte of U+FFFD, which a reply has in place of a name's invalid UTF-8. */
 #define REPLACEMENT_START "\xef"
 
-/* So many of the selection's busiest processes are tried, to reach a file in a container. */
+/* How many of the selection's busiest processes are searched for the file. */
 #define PROCESSES_MAX "50"
 
 void subject_deinit(struct subject *subject)
@@ -37,7 +37,7 @@ static bool is_program_of(json_object *process, const char *path)
 	return streq(path, field_string(process, "exe") ?: "");
 }
 
-/* When the first process started that ran @path; for a library, the first of all. */
+/* When the first process that executed @path started. For a library, the first process of all. */
 static uint64_t first_use_ms(const struct subject *subject, const char *path)
 {
 	uint64_t of_any_ms = UINT64_MAX, of_program_ms = UINT64_MAX;
@@ -72,7 +72,7 @@ static int try_file(struct subject *subject, const char *candidate, uint64_t use
 	return timespec_ns(subject->image.stat.st_mtim) / NS_PER_MS <= used_ms ? 0 : -ESTALE;
 }
 
-/* A process's own view reaches into its container, and its `exe` reaches a replaced program. */
+/* /proc/PID/root reaches a file in a container, and /proc/PID/exe a program that was replaced. */
 static bool try_processes(struct subject *subject, const char *path, uint64_t used_ms)
 {
 	json_object *process;
@@ -105,7 +105,7 @@ static int open_file(struct subject *subject, const char *path)
 		return 0;
 	if (r == -ESTALE)
 		return cli_fail(
-			"%s is not the build that ran (build id %s); name that with --binary",
+			"%s is not the build that ran (build id %s); give --binary a copy of that build",
 			named ?: path, build_id ?: "none");
 	if (r < 0)
 		return cli_fail("cannot read %s: %s%s", named ?: path, binary_strerror(r),
@@ -167,7 +167,7 @@ static bool read_records(struct subject *subject, int fd, uint64_t position,
 	return false;
 }
 
-/* A later process with the same pid may have written another file at @path. */
+/* Checks the name and size, since a later process with that pid may have rewritten @path. */
 static bool try_jitdump(struct subject *subject, const char *path)
 {
 	struct annotation_input *input = &subject->input;
@@ -205,7 +205,7 @@ static unsigned int machine_of(const char *architecture)
 	return streq(architecture, "aarch64") ? EM_AARCH64 : EM_NONE;
 }
 
-/* Code that is in no file is that of the busiest process listed. */
+/* Reads JIT code or the vDSO: from a jitdump if there is one, and else from /proc/PID/mem. */
 static int read_from_memory(struct subject *subject)
 {
 	struct annotation_input *input = &subject->input;

@@ -1,4 +1,4 @@
-/* Gathers what an annotation is made of: perfd's counts, and the very code that they are of. */
+/* Gathers an annotation's input: perfd's counts for a function, and the code that ran. */
 #pragma once
 
 #include "perfctl/annotate/annotation.h"
@@ -10,7 +10,7 @@ struct subject {
 
 	struct invocation *invocation;
 	const struct selection *selection;
-	bool is_replay; /* Its pids are not this machine's. */
+	bool is_replay; /* The pids are from a file, so /proc says nothing of them. */
 	json_object *processes;
 	struct image image;
 	struct source_lines lines;
@@ -23,7 +23,8 @@ int subject_init(struct subject *subject, struct invocation *invocation,
 void subject_deinit(struct subject *subject);
 
 /*
- * The source line of a finding's @place, if that very file can be found; it lasts until the next
- * call. This takes a subject that has only its `invocation` and `selection`, and reports nothing.
+ * The source line of a finding's @place, if the build that ran can be found. It lasts until the
+ * next call. @subject needs only `invocation` and `selection`, not subject_init(). It prints
+ * nothing.
  */
 struct source_line subject_find_line(struct subject *subject, json_object *place);

@@ -192,7 +192,7 @@ int open_regular_file(const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-/* @path lies below the first @root_length bytes of @root. */
+/* Tries @path below a root, the first @root_length bytes of @root. Returns a descriptor, or -1. */
 static int try_debug_file(const struct debug_clues *clues, const char *root, int root_length,
 			  const char *path, struct elf_file *ret)
 {

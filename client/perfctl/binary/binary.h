@@ -1,7 +1,20 @@
 /*
- * An ELF file that the user named: its code, its functions and its build id, as lib/elf reads them
- * for the daemon too. The file may be damaged. Places in it are file offsets, which serve for
- * object files too.
+ * An ELF file as perfctl reads it: its code, its functions, its build id and its debug file.
+ *
+ * The problem. perfd counts by file offset. Annotations, markers and optimizers' profiles need the
+ * instructions, addresses and source lines at those offsets, from a file that may be stripped,
+ * damaged or another build.
+ *
+ * The data. struct binary has any ELF file's code and functions. image.h adds the addresses of a
+ * program or library, source_lines.h and inlines.h its DWARF, and disassemble.h its instructions.
+ *
+ * The invariants.
+ *  - A place in the code is a file offset, which also works for an object file.
+ *  - Functions and debug files are found by lib/elf, as in the daemon, so both give the same names.
+ *  - Only regular files are opened, with the user's own rights.
+ *
+ * Running objdump and addr2line was rejected: they may not be installed, and choose names and debug
+ * files by other rules than the daemon.
  */
 #pragma once
 
@@ -41,8 +54,8 @@ struct binary {
 };
 
 /*
- * Return 0, -ENOEXEC for anything but an ELF file, or another errno. @path may be a file within
- * another, as perfd spells that: "app.zip!0x2000". @fd is taken either way.
+ * These return 0, -ENOEXEC for anything but an ELF file, or another errno. @path may name a file
+ * within an archive, as perfd does: "app.zip!0x2000". @fd is taken over even on failure.
  */
 int binary_open(const char *path, struct binary **ret);
 int binary_open_fd(int fd, struct binary **ret);
@@ -71,7 +84,7 @@ const char *binary_strerror(int error);
 /* Whether @hex, a build id as perfd gives it, is @binary's. */
 bool binary_has_build_id(const struct binary *binary, const char *hex);
 
-/* Whatever holds the byte at @offset, or NULL. */
+/* The section or function that holds the byte at @offset, or NULL. */
 const struct binary_code *binary_code_at(const struct binary *binary, uint64_t offset);
 const struct binary_function *binary_function_at(const struct binary *binary, uint64_t offset);
 
@@ -79,5 +92,5 @@ const struct binary_function *binary_function_at(const struct binary *binary, ui
 const struct binary_code *binary_code_of(const struct binary *binary, size_t section,
 					 uint64_t address);
 
-/* Returns the function's name as people write it, to be freed; or NULL for want of memory. */
+/* Returns the demangled name, to be freed; or NULL for want of memory. */
 char *binary_function_name(const struct binary_function *function);

@@ -7,7 +7,7 @@
 #include "perfctl/verb.h"
 #include "protocol.h"
 
-/* It is loaded only when it is needed, since it brings a second TLS library. */
+/* Loaded on demand, since it links a second TLS library. */
 #define LIBRARY "libdebuginfod.so.1"
 #define CALL(library, function, ...) \
 	((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
@@ -25,7 +25,7 @@ bool debuginfod_is_wanted(void)
 	return servers[strspn(servers, " ")];
 }
 
-/* It is also called while the library waits for a server, or tidies its cache. */
+/* libdebuginfod also calls this while it tidies its cache. Only a download has a URL. */
 static int on_progress(debuginfod_client *client, long n_done, long n_all)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
@@ -72,7 +72,7 @@ int debuginfod_fetch(enum fetched what, const char *build_id, const char *name, 
 	return MIN(fd, 0);
 }
 
-/* A file lies at CACHE/BUILD_ID/debuginfo. */
+/* Tells the daemon to search the cache that holds @file, which is CACHE/BUILD_ID/debuginfo. */
 static void hand_over_cache(struct client *client, char *file)
 {
 	CLEANUP(freep) char *cache = realpath(dirname(dirname(file)), NULL);

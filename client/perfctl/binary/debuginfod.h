@@ -22,7 +22,7 @@ bool debuginfod_is_wanted(void);
 int debuginfod_fetch(enum fetched what, const char *build_id, const char *name, char **ret);
 
 /*
- * Has the daemon name the samples that the parameters of @selection choose: those in each stripped
- * file whose nameless code is on at least @min_share of the stacks. A failure leaves them nameless.
+ * Fetches the debug file of each stripped file whose nameless code is on at least @min_share of the
+ * stacks of @selection, and has the daemon read them. After a failure the code stays nameless.
  */
 void debuginfod_name_samples(struct client *client, struct call selection, double min_share);

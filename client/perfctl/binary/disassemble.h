@@ -6,9 +6,9 @@
 #define INSTRUCTION_MAX_BYTES 15
 
 enum flow {
-	FLOW_NEXT,   /* Calls too. */
-	FLOW_BRANCH, /* To the target, or on. */
-	FLOW_JUMP,   /* To the target. */
+	FLOW_NEXT,   /* Goes on to the next instruction. So does a call. */
+	FLOW_BRANCH, /* A conditional branch. */
+	FLOW_JUMP,   /* A direct jump. */
 	FLOW_INDIRECT,
 	FLOW_STOP, /* A return, a trap, or bytes that are no instruction. */
 };

@@ -30,7 +30,10 @@ int image_open(struct image *image, const char *path)
 	if (fstat(opened.binary->fd, &opened.stat) < 0)
 		return -errno;
 
-	/* A link in /proc may spell a path that leads to another file outside its container. */
+	/*
+	 * realpath() of /proc/PID/exe gives the path within the process's container, which may be
+	 * another file here.
+	 */
 	opened.path = realpath(path, NULL);
 	if (!opened.path || !image_is_at(&opened, opened.path))
 		free(EXCHANGE(opened.path, strdup(path)));

@@ -24,8 +24,8 @@ struct scope {
 };
 
 struct inline_unit {
-	Dwarf_Die die;	/* This one has the line table, */
-	Dwarf_Die tree; /* and this one the functions. They differ under -gsplit-dwarf. */
+	Dwarf_Die die;	/* Has the line table. */
+	Dwarf_Die tree; /* Has the functions. It differs from `die` under -gsplit-dwarf. */
 	bool is_indexed;
 	struct scope *scopes;
 	size_t n_scopes;
@@ -55,6 +55,7 @@ static int compare_extents(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(a->owner, b->owner);
 }
 
+/* Goes outward from extent @index to the first that ends after @address. */
 static uint32_t widen(const struct extents *extents, uint32_t index, uint64_t address)
 {
 	while (index != NONE && extents->items[index].end <= address)
@@ -233,7 +234,10 @@ int inlines_find(struct inlines *inlines, uint64_t address,
 					     ?: text_of(&scope->die, DW_AT_MIPS_linkage_name);
 		frame.start_line = start_line_of(unit, scope);
 
-		/* Past the limit, it is the functions in the middle that are left out. */
+		/*
+		 * Past INLINE_DEPTH_MAX the last slot is overwritten, so it ends as the outermost
+		 * function.
+		 */
 		n = MIN(n + 1, INLINE_DEPTH_MAX);
 		ret[n - 1] = frame;
 		index = scope->caller;

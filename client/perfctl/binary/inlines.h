@@ -20,7 +20,7 @@ struct inline_frame {
 	uint32_t start_line;
 };
 
-/* Ranges of addresses, which may nest. */
+/* Intervals of addresses, which may nest. */
 struct extents {
 	struct extent *items;
 	size_t n;

@@ -30,7 +30,7 @@ static void expand_sections(struct source_lines *lines, const struct elf_file *f
 	}
 }
 
-/* libdw changes the headers that it is given, and finds .dwo and dwz files by the descriptor. */
+/* libdw gets its own Elf: it changes section headers, and finds .dwo and dwz files by @fd. */
 static void open_dwarf(struct source_lines *lines, const struct elf_file *file, int fd)
 {
 	lines->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);

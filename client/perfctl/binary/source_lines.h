@@ -14,10 +14,10 @@ struct source_line {
 
 struct source_lines {
 	Elf *elf;
-	uint8_t **sections; /* Those that were expanded for libdw. */
+	uint8_t **sections; /* The sections that were decompressed for libdw. */
 	size_t n_sections, sections_capacity;
 	Dwarf *dwarf;
-	Dwarf_Die unit; /* The one that was last used. */
+	Dwarf_Die unit; /* The compilation unit of the last lookup. */
 	bool has_unit;
 
 	struct jitdump_line *jit_lines; /* By address. */
@@ -30,7 +30,9 @@ struct source_lines {
  */
 void source_lines_init(struct source_lines *lines, const struct image *image);
 
-/* For @function, which has come to lie at @address and must outlive @lines. Returns 0 or -ENOMEM.
+/*
+ * Uses the lines of @function, whose code is now at @address. Its bytes must outlive @lines.
+ * Returns 0 or -ENOMEM.
  */
 int source_lines_init_jit(struct source_lines *lines, const struct jitdump_function *function,
 			  uint64_t address);

@@ -1,7 +1,4 @@
-/*
- * The text of source lines. A large function goes to and fro in its file thousands of times, so
- * each file is read once, and kept.
- */
+/* The text of source lines. A large function asks for thousands, so each file is read once. */
 #pragma once
 
 #include "perfctl/binary/source_lines.h"

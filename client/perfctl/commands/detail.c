@@ -130,7 +130,7 @@ static int print_branches(json_object *branches)
 	return listing_print(&listing);
 }
 
-/* Lists all that had the pid, unless that is only the program that has been described. */
+/* Lists the runs that had this pid, unless the only one is the one just described. */
 static int print_runs(struct invocation *invocation, const struct selection *selection,
 		      json_object *process)
 {

@@ -21,7 +21,10 @@ static bool has_base_option(const struct invocation *invocation)
 	return false;
 }
 
-/* Turns BEFORE AFTER into --base-from and --from. Other arguments are pids. */
+/*
+ * Turns BEFORE AFTER into --base-from and --from. Two numbers are pids, unless there is no --base
+ * option and the first names a file.
+ */
 static int take_files(struct invocation *invocation)
 {
 	char **words = invocation->arguments;

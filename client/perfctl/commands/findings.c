@@ -11,7 +11,7 @@
 
 #define INDENT 4
 
-/* `next_step` is advice, and then `command`. */
+/* `next_step` is advice followed by `command`. This is the length of the advice. */
 static int advice_length(json_object *finding)
 {
 	size_t whole = strlen(field_string(finding, "next_step") ?: "");
@@ -43,11 +43,11 @@ static int aim_command(json_object *finding, const char *old_options, const char
 
 enum origin {
 	ORIGIN_SOCKET,
-	ORIGIN_FILES,	       /* As they were typed. */
-	ORIGIN_FILES_ANYWHERE, /* For a shell in any folder. */
+	ORIGIN_FILES,	       /* With the paths as they were typed. */
+	ORIGIN_FILES_ANYWHERE, /* With absolute paths. */
 };
 
-/* The options that lead another command to the same samples; or NULL without memory. */
+/* The --socket or --from options that reach the same samples, to be freed; or NULL. */
 static char *spell_origin(const struct invocation *invocation, enum origin origin)
 {
 	char *text = NULL;

@@ -1,4 +1,4 @@
-/* What stands out in a selection, with what only the client can add to perfd's reply. */
+/* Fetches and prints findings, for `findings`, `query PID` and the dashboard. */
 #pragma once
 
 #include "perfctl/selection.h"
@@ -10,7 +10,10 @@
 int findings_fetch(struct invocation *invocation, const struct selection *selection,
 		   json_object **ret);
 
-/* Turns the commands of @reply, which name @invocation's socket, to the files that it serves. */
+/*
+ * Under --from, replaces the private --socket in @reply's commands with --from and absolute paths.
+ * Returns 0 or -ENOMEM.
+ */
 int findings_aim_at_files(json_object *reply, const struct invocation *invocation);
 
 void findings_print(json_object *reply);

@@ -32,7 +32,7 @@ int flame_fetch(struct invocation *invocation, const struct call *call, const ch
 	if (client_call(invocation->client, call, NULL) < 0)
 		return invocation_call_failed(invocation);
 
-	/* No string can hold this, since its quotes would be escaped. */
+	/* This cannot match within a JSON string, where the quotes would be escaped. */
 	body = client_response(invocation->client)->body;
 	end = strstr(body, WORD(",\"%s\":", key));
 	head = end ? show_text("%.*s}", (int)(end - body), body) : NULL;

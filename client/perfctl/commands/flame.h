@@ -5,15 +5,15 @@
 
 /* These report a failure, and return an exit status. */
 
-/* Checks what can be checked of -o before there is a graph. */
+/* Checks -o before the graph is fetched. */
 int flame_check_output(const struct invocation *invocation);
 
 /*
- * Makes @call, and gives the fields of its reply that come before @key, the first of the long ones.
- * Parsing a million nodes would take longer than all the rest.
+ * Makes @call, and parses only the fields of its reply that come before @key, where the tree
+ * starts. Parsing a million nodes would take most of the command's time.
  */
 int flame_fetch(struct invocation *invocation, const struct call *call, const char *key,
 		json_object **ret);
 
-/* Writes the reply that flame_fetch() has got to -o. */
+/* Writes the page to -o, with the reply that flame_fetch() left in the client. */
 int flame_write(const struct invocation *invocation);

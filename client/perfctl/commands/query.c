@@ -27,7 +27,10 @@ static bool wants_perf(const struct invocation *invocation)
 	return streq(invocation_option(invocation, "format") ?: "", "perf");
 }
 
-/* A pid alone means its newest process, and all the programs that this ran. */
+/*
+ * Points to --run if a pid has several rows. set_add() numbers new pids from 1, so a repeated one
+ * gets a number up to i.
+ */
 static void note_shared_pid(json_object *reply)
 {
 	CLEANUP(set_deinit) struct set pids = {};

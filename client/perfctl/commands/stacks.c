@@ -9,7 +9,7 @@
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
-/* Enough for all frames of the usual least share, in stacks that are a hundred deep. */
+/* Enough for every frame with OUTLINE_MIN_SHARE, in stacks that are a hundred deep. */
 #define NODES_DEFAULT "10000"
 
 /* NAN if the option's value is wrong. */

@@ -100,7 +100,7 @@ static void print_object(const char *name, json_object *object)
 	}
 }
 
-/* A source, or a later perfd, may have more to say. */
+/* Prints the objects that no function above knows, such as a source's own or a newer perfd's. */
 static void print_other_objects(json_object *status)
 {
 	static const char *const known[] = { "stacks",	 "history", "reader",

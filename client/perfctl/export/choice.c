@@ -17,7 +17,7 @@ void leads_add_path(struct leads *leads, const char *path)
 		texts_add(&leads->paths, path);
 }
 
-/* It keeps names and not descriptors, which would keep the process's mounts busy. */
+/* Keeps paths, since open descriptors would keep the process's mounts busy. */
 void leads_add_process(struct leads *leads, pid_t pid)
 {
 	static const char *const links[] = { "root", "exe" };
@@ -101,8 +101,8 @@ static bool locate(const struct profile_data *data, const struct binary_total *b
 }
 
 struct contenders {
-	const struct binary_total *own;
-	const struct binary_total *program; /* The busiest of each kind. */
+	const struct binary_total *own;	    /* The leads' program. */
+	const struct binary_total *program; /* The busiest program, library and runtime library. */
 	const struct binary_total *library;
 	const struct binary_total *runtime;
 };
@@ -130,7 +130,7 @@ static struct contenders find_contenders(const struct profile_data *data, const 
 		if (own->binary && object_is_image(profile_data_table(data), binary->object, own))
 			found.own = binary;
 
-		/* A command is a copy of perfctl until it has been executed. */
+		/* Between fork() and exec(), a recorded command runs perfctl's code. */
 		if (streq(binary->path ?: "", perfctl ?: ""))
 			continue;
 		if (is_runtime_library(binary->path ?: ""))

@@ -1,20 +1,21 @@
-/* Which binary a profile is for when the user has not said, and where that file really is. */
+/* Chooses the binary that a profile is for when --binary is not given, and finds its file. */
 #pragma once
 
 #include "perfctl/formats/format.h"
 
 /*
- * A profile has each file's path as its process saw it, which under chroot or in a container leads
- * nowhere from here. These are other places to look. Whatever is found must be the very build.
+ * Where else to look for a binary. A profile has the path that the process saw, which is wrong here
+ * if it ran under chroot or in a container. A file found this way must pass object_is_image().
  */
 struct leads {
-	struct image program; /* The one that was run or named. It need not be open. */
-	struct texts paths;   /* Files, and folders that may have been a process's root. */
+	/* The program that was run, or of the first pid. It need not be open. */
+	struct image program;
+	struct texts paths; /* Files, and folders that may have been a process's root. */
 };
 
 void leads_deinit(struct leads *leads);
 
-/* Past a limit, or without memory, these do nothing. */
+/* Past LEADS_MAX paths, or without memory, these do nothing. */
 void leads_add_path(struct leads *leads, const char *path);
 void leads_add_process(struct leads *leads, pid_t pid);
 
@@ -22,8 +23,8 @@ void leads_add_process(struct leads *leads, pid_t pid);
 void leads_add_processes(struct leads *leads, const char *pids);
 
 /*
- * Opens the data's `image`: the program of @leads, unless that only started a much busier one, or
- * spent its time in a library that suits @format as well. Returns 0, -ENODATA if no file has
+ * Opens the data's `image`. That is the program of @leads, unless another has DOMINANCE times its
+ * samples; or a library has, and suits @format no worse. Returns 0, -ENODATA if no file has
  * samples, or another errno with the data's `problem` set.
  */
 int choose_binary(struct profile_data *data, const struct format *format, struct leads *leads);

@@ -164,7 +164,7 @@ static bool is_wanted(const struct profile_data *data, json_object *entry)
 	return field_u64(entry, "file.inode") == data->image.stat.st_ino;
 }
 
-/* Root's own samples are the default, and the ones that are wanted are often a service's. */
+/* An export holds only the caller's samples by default, and root often wants a service user's. */
 static void suggest_other_users(struct client *client, const struct profile_data *data,
 				struct call call)
 {

@@ -26,11 +26,12 @@
 int delivery_select(struct invocation *invocation, struct selection *selection,
 		    int n_pid_arguments);
 
-/* Reads the options into @exporter, and checks all that can be checked before there is a profile.
- */
+/* Reads the options into @exporter, and checks the output, the binary and the converter. */
 int delivery_prepare(struct invocation *invocation, struct exporter *exporter);
 
-/* Refuses an output that is the file of @image, which need not be open, or one that --from names.
+/*
+ * Refuses an @output that is the file of @image, which need not be open, or of --from or
+ * --base-from.
  */
 int delivery_refuse_overwrite(const struct invocation *invocation, const char *output,
 			      const struct image *image);
@@ -38,7 +39,9 @@ int delivery_refuse_overwrite(const struct invocation *invocation, const char *o
 /* Prints the exporter's caveat, once. */
 void delivery_print_caveat(struct exporter *exporter);
 
-/* Fetches @selection and focuses on it. If that leaves nothing, says what there is instead. */
+/*
+ * Does exporter_fetch() and exporter_focus(). Without samples, lists the binaries that have some.
+ */
 int delivery_gather(struct invocation *invocation, struct exporter *exporter,
 		    const struct call *selection);
 

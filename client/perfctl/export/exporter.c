@@ -4,11 +4,11 @@
 #include "perfctl/binary/inlines.h"
 #include "protocol.h"
 
-/* So many branches are compared with the binary's code, and this share of them may disagree. */
+/* About this many branches are checked against the code, and this share may disagree. */
 #define CHECKED_BRANCHES 1000
 #define MISMATCH_SHARE 0.25
 
-/* More of the branches than this in code without debug information are worth a word. */
+/* With more of the branches than this in code without DWARF, there is a caveat. */
 #define UNDESCRIBED_SHARE 0.25
 
 void exporter_deinit(struct exporter *exporter)
@@ -92,7 +92,7 @@ static double measure_mismatch(const struct profile_data *data)
 	return n_checked > 0 ? n_wrong / n_checked : 0;
 }
 
-/* A kernel patches its own code, and only x86's instructions are all known here. */
+/* Not checked: a kernel, which patches its own code, and other machines than x86-64. */
 static int check_match(struct exporter *exporter)
 {
 	struct profile_data *data = &exporter->data;
@@ -114,7 +114,7 @@ static int check_match(struct exporter *exporter)
 	return 0;
 }
 
-/* A binary has debug information as soon as one of its files was compiled with -g. */
+/* format->check() passes a binary if any one of its source files was compiled with -g. */
 static int check_lines(struct exporter *exporter)
 {
 	const struct profile_data *data = &exporter->data;

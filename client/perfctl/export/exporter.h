@@ -1,10 +1,22 @@
 /*
- * From a selection to a file in any format. Nothing here prints, so any command can use it:
+ * Turns a selection into a file in any format.
+ *
+ * The problem. `export`, `record` and `optimize` all write profiles, and a profile for the wrong
+ * build, or without source lines, fails silently in the compiler.
+ *
+ * The data. An exporter fetches a recording file from /v1/export, adds it up into a struct
+ * profile_data, settles on a binary (choice.h), checks it, and calls the format's write():
  *
  *	CLEANUP(exporter_deinit) struct exporter exporter = { format_find("pprof") };
  *	int r = exporter_fetch(&exporter, client, selection) ?: exporter_write(&exporter, file);
  *
- * Functions return 0 or a negative errno, and exporter_error() then says what went wrong.
+ * The invariants.
+ *  - Functions return 0 or a negative errno, which exporter_error() explains. delivery.h prints.
+ *  - A binary that the format cannot use is an error. One that gives a poorer profile is a
+ *    `caveat`.
+ *
+ * Writing the formats in the daemon was rejected: they need the user's binaries, DWARF and
+ * converters, which a root daemon should not open or run.
  */
 #pragma once
 
@@ -14,7 +26,7 @@
 struct exporter {
 	const struct format *format;
 	struct profile_data data; /* The caller may set its `options`. */
-	struct leads leads;	  /* And may add to these. */
+	struct leads leads;	  /* The caller may add to these. */
 
 	bool is_focused;
 	struct problem caveat;	/* What the binary lacks, or another reason to doubt the file. */

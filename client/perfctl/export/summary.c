@@ -76,7 +76,7 @@ void summary_print_gaps(const struct exporter *exporter)
 		cli_note("the newest samples are missing, as they still wait for their files");
 }
 
-/* When perfctl chose the binary, the user may want one of its rivals instead, or as well. */
+/* Names other binaries with over half of @n_own samples, which the user may have meant. */
 static void print_other_binaries(const struct profile_data *data, uint64_t n_own)
 {
 	for (uint32_t i = 1; i < data->binaries.set.n; i++) {
@@ -146,7 +146,7 @@ int summary_show(struct invocation *invocation, const struct exporter *exporter,
 	document_add_text(document, "flags", next.flags);
 	document_add_number(document, "samples", (double)coverage.n_samples);
 
-	/* It is not known how much of what perfd has given up would have been in the file. */
+	/* After a cap has deleted samples or edges, how many is unknown, and so null. */
 	document_add_number(document, "dropped_samples", data->header.gaps & GAP_DELETED ? NAN : 0);
 	document_add_number(document, "dropped_branches",
 			    data->header.gaps & (GAP_DELETED | GAP_NO_EDGES) ? NAN : 0);

@@ -19,7 +19,7 @@ int coverage_measure(const struct profile_data *data, struct coverage *ret);
 void coverage_print(const struct coverage *coverage);
 void coverage_add_to(const struct coverage *coverage, json_object *document);
 
-/* Says what perfd knew to be missing, as far as that matters to the format. */
+/* Prints the recording header's gaps that matter to the format. */
 void summary_print_gaps(const struct exporter *exporter);
 
 /*

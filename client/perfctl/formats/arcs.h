@@ -1,4 +1,7 @@
-/* Lists of counted places in one binary. Every place is a file offset. */
+/*
+ * Counted branches and samples in one binary, by file offset. As in the optimizers' formats, a
+ * range here is a straight run of code, and not a stretch of time.
+ */
 #pragma once
 
 #include "util.h"
@@ -6,7 +9,10 @@
 /* In other code, or not known. */
 #define NOWHERE UINT64_MAX
 
-/* A branch from `from` to `to`, and the straight run from there to the branch at `end`. */
+/*
+ * A branch from `from` to `to`, and the range from there to the next taken branch, at `end`. A
+ * sample has only `from`.
+ */
 struct arc {
 	uint64_t from;
 	uint64_t to;

@@ -22,8 +22,7 @@ static inline bool bolt_has_rewritten(const struct image *image)
 	return image_has_section(image, BOLT_INFO_SECTION);
 }
 
-/* Whether it has the table that --enable-bat writes, which leads back to the original's addresses.
- */
+/* Whether @image has the table of --enable-bat, which maps its addresses to the original's. */
 static inline bool bolt_can_translate(const struct image *image)
 {
 	return image_has_section(image, ".note.bolt_bat");

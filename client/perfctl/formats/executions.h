@@ -11,8 +11,8 @@ struct execution {
 };
 
 /*
- * Calls @visit for each instruction that was seen to run, in ascending order, until it fails.
- * Returns 0, -ENOMEM or what @visit did.
+ * Calls @visit for each instruction that was seen to run, in ascending order. Returns 0, -ENOMEM,
+ * or the first error of @visit.
  */
 int executions_visit(const struct profile_data *data,
 		     int (*visit)(void *context, const struct execution *execution), void *context);

@@ -1,4 +1,19 @@
-/* The file formats that optimizers and viewers read. docs/profiles.md describes each. */
+/*
+ * The file formats that optimizers and viewers read. docs/profiles.md describes each.
+ *
+ * The problem. Each consumer wants the same counts with other addresses and in another encoding,
+ * and needs other sections in the binary.
+ *
+ * The data. A struct format is a row of properties and callbacks, defined in format_NAME.c. Its
+ * write() gets a struct profile_data: call stacks, and one binary's branches as arcs (arcs.h).
+ *
+ * The invariants.
+ *  - Places are file offsets until write() turns them into its consumer's addresses.
+ *  - check() needs only the binary, so `record` can refuse before the command runs.
+ *
+ * Writing only a perf.data, for each consumer's own converter, was rejected: perfd keeps counts and
+ * not samples, so branch stacks would have to be made up, as format_perf_script.c must.
+ */
 #pragma once
 
 #include "perfctl/formats/profile_data.h"
@@ -57,7 +72,7 @@ extern const struct format format_llvm, format_autofdo, format_autofdo_offsets, 
 #define MEDIA_TEXT "text/plain; charset=utf-8"
 #define MEDIA_BINARY "application/octet-stream"
 
-/* Whatever its letter case. NULL if there is none. */
+/* Finds a format by name, in any letter case. NULL if there is none. */
 const struct format *format_find(const char *name);
 
 /* The rest is for the formats themselves. */
@@ -72,7 +87,9 @@ enum fitness format_require_lines(const struct image *image, const char *flags,
 enum fitness format_advise_lines(const struct image *image, const char *flags,
 				 struct problem *problem);
 
-/* A step that runs @words, which end with NULL. The newest of LLVM's tools gets its version. */
+/*
+ * A next step from @words, which end with NULL. An LLVM tool gets the name of its newest version.
+ */
 struct next_step format_next_command(const char **words);
 struct next_step format_next_flags(const char *const *words);
 
@@ -81,9 +98,11 @@ enum fitness profgen_check(const struct image *image, struct problem *problem);
 struct next_step profgen_next(const struct profile_data *data, const char *option,
 			      const char *path);
 
-/* How the text formats of llvm-profgen and AutoFDO write a place. */
+/* Turns a file offset into the address that a text format of llvm-profgen or AutoFDO has. */
 typedef uint64_t (*place_fn)(const struct image *image, uint64_t offset);
 
-/* Their sections: the number of lines, then `start-end:count` or `from->to:count` on each. */
+/*
+ * Those formats' sections: the number of lines, then `start-end:count` or `from->to:count` on each.
+ */
 int format_write_ranges(const struct profile_data *data, place_fn place, FILE *file);
 int format_write_edges(const struct profile_data *data, place_fn place, FILE *file);

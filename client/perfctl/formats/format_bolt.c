@@ -14,8 +14,9 @@ static void write_location(const struct image *image, uint64_t offset, FILE *fil
 }
 
 /*
- * Leaves in `from` whether the range was entered from another function. BOLT then knows a range
- * that starts after a call for a return, and credits the edge that falls through the call.
+ * A view of the ranges that sets `from` to 1 if the range was entered from another function. BOLT
+ * takes such a range ('f') after a call for a return, and credits the edge that falls through the
+ * call.
  */
 static bool as_bolt_range(struct arc *arc, const void *binary)
 {

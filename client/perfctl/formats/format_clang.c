@@ -12,7 +12,7 @@
 	"-mllvm -enable-tail-merge=false -mllvm -simplifycfg-sink-common=false"
 #define RUSTC_FLAGS "-g -Cstrip=none -Zdebug-info-for-profiling -Ccodegen-units=1"
 
-/* What follows @prefix among the names that compilers leave in a binary, or NULL. */
+/* What follows @prefix in .comment, where compilers leave their versions; or NULL. */
 static const char *find_comment(const struct image *image, const char *prefix)
 {
 	struct bytes comments = image->binary ? image_section(image, ".comment") : (struct bytes){};
@@ -34,7 +34,7 @@ static bool has_probes(const struct image *image)
 	return image_section(image, ".pseudo_probe").left > 0;
 }
 
-/* They tell apart the blocks within one line, and rustc writes them only when asked to. */
+/* Discriminators tell apart the blocks of one line. rustc writes them only when asked to. */
 static bool has_discriminators(const struct image *image)
 {
 	CLEANUP(source_lines_deinit) struct source_lines source = {};
@@ -86,7 +86,7 @@ static char *find_profgen(const struct image *image, const struct format_options
 	return tool_find_llvm("llvm-profgen", "llvm", version, options->tool, problem);
 }
 
-/* Always-on history has none, and a recording gives them up at its limit. */
+/* Whether branches have call stacks. Only a recording's do, until it reaches recording_bytes. */
 static bool has_contexts(const struct profile_data *data)
 {
 	const struct profile *profile = &data->breakdown.profile;

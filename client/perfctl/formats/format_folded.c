@@ -15,8 +15,7 @@ static char *folded_name(const struct label *label)
 	return name;
 }
 
-/* In the outline's order, each line starts as its parent's did, so @line is only cut and added to.
- */
+/* Nodes come depth first, so @line is cut back to the parent's length and one frame is appended. */
 static int write_nodes(const struct tree *tree, const struct labels *labels, char **names,
 		       FILE *file)
 {

@@ -19,7 +19,7 @@
 #define NO_FILE UINT32_MAX
 #define MILLION 1000000
 
-/* Earlier ones write discriminators into DWARF, but do not look lines up by them. */
+/* Earlier GCCs write discriminators into DWARF, but do not look lines up by them. */
 #define FIRST_GCC_WITH_DISCRIMINATORS 13
 
 struct writer {
@@ -169,7 +169,7 @@ static void write_children(const struct writer *writer, const struct instance *p
 	}
 }
 
-/* GCC wants the first, and AutoFDO's own tools both. */
+/* GCC expects the modules' section, and AutoFDO's own tools the working set too. */
 static void write_unused_sections(const struct writer *writer)
 {
 	put32(writer, TAG_MODULES);
@@ -179,7 +179,10 @@ static void write_unused_sections(const struct writer *writer)
 		put32(writer, 0);
 }
 
-/* The user's choice, or that of the hottest code's producer, such as "GNU C17 12.2.0"; or 0. */
+/*
+ * --gcc-version, or else the version in the hottest code's DW_AT_producer, such as "GNU C17
+ * 12.2.0"; or 0.
+ */
 static unsigned int find_gcc_version(const struct profile_data *data)
 {
 	CLEANUP(inlines_deinit) struct inlines inlines = {};
@@ -254,7 +257,7 @@ static struct next_step next_for_gcc(const struct profile_data *data, const char
 {
 	bool is_old = find_gcc_version(data) <= 11;
 
-	/* With that pass, GCC 11 crashes now and then on a profile that has indirect calls. */
+	/* GCC 11's ipa-profile pass crashes now and then on a profile that has indirect calls. */
 	return format_next_flags((const char *[]){ WORD("-fauto-profile=%s", path),
 						   is_old ? "-fno-ipa-profile" : NULL, NULL });
 }

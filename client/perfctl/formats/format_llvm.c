@@ -1,7 +1,7 @@
 /* llvm-profgen's unsymbolized profile. */
 #include "perfctl/formats/format.h"
 
-/* Its default base is the page where the first executable segment starts. */
+/* llvm-profgen counts from the page where the first executable segment starts. */
 static uint64_t place_of(const struct image *image, uint64_t offset)
 {
 	return image_address(image, offset) - IMAGE_PAGE(image_layout(image)->segments[0].address);

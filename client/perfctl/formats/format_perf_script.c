@@ -21,7 +21,8 @@ struct site {
 	uint64_t from;
 	size_t next;
 	size_t end;
-	int64_t n_starts; /* How many more times it was seen than a run was seen to reach it. */
+	/* How many branch stacks start here: times taken, less the ranges that end here. */
+	int64_t n_starts;
 };
 
 struct walker {
@@ -133,7 +134,10 @@ static int write_perf_script(struct profile_data *data, FILE *file)
 		return r;
 	script_write_mappings(data, file);
 
-	/* Starting where the real stacks did loses no run. What is left then are closed loops. */
+	/*
+	 * Starting at each site `n_starts` times keeps every range. The tickets left then form
+	 * closed loops.
+	 */
 	for (struct site *site = walker.sites; site < walker.sites + walker.n_sites; site++)
 		while (site->n_starts-- > 0 && site->next < site->end && !ferror(file))
 			write_stack(&walker, site, file);

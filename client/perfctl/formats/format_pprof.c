@@ -1,5 +1,4 @@
-/* pprof's format, with lines and inlined frames from the files that are at hand. Go's PGO reads it.
- */
+/* pprof's format, with lines and inlined frames where the files can be found. Go's PGO reads it. */
 #include "perfctl/formats/format.h"
 #include "perfctl/binary/inlines.h"
 #include "profile/pprof.h"

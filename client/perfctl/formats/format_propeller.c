@@ -34,7 +34,9 @@ static int write_taken(const struct writer *writer, const struct arc *edge)
 	return write_message(writer, &message);
 }
 
-/* Hardware does not report these, but a range shows that the branches within it fell through. */
+/*
+ * Hardware records no branch that was not taken, but those within a range must have fallen through.
+ */
 static int write_not_taken(void *context, const struct execution *execution)
 {
 	Propeller__Frequencies message = PROPELLER__FREQUENCIES__INIT;

@@ -73,8 +73,7 @@ static uint32_t add_line(struct builder *builder, const struct binary_function *
 		const struct inline_frame *call = &frames[i], *callee = &frames[i - 1];
 		uint32_t name = add_name(builder, callee->linkage_name ?: callee->name ?: "");
 
-		/* A part that GCC split off and inlined again looks like a call on the first line.
-		 */
+		/* Skips a NAME.part that GCC inlined again: a call to itself on the first line. */
 		if (name != line_counts_instance(counts, instance)->name ||
 		    call->line != call->start_line)
 			instance =

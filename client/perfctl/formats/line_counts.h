@@ -38,8 +38,9 @@ struct call_target {
 	uint32_t next;
 };
 
-/* All lists are linked by numbers in these sets, and end with 0. Functions are instance 0's
- * children. */
+/*
+ * Lists are linked by numbers in these sets, and end with 0. Instance 0 is the functions' parent.
+ */
 struct line_counts {
 	struct set instances;
 	struct set lines;

@@ -1,4 +1,4 @@
-/* Puts estimates in the place of mispredictions, where no hardware has measured them. */
+/* Fills in estimated mispredictions where no hardware has measured them. */
 #pragma once
 
 #include "perfctl/formats/profile_data.h"

@@ -147,7 +147,10 @@ int profile_data_focus(struct profile_data *data)
 	return r;
 }
 
-/* JIT code has the path of the program that made it. A table has each text once. */
+/*
+ * Marks `image`'s objects, and JIT objects whose path, that of the program that made them, is one
+ * of theirs. Equal paths have equal ids.
+ */
 static bool *find_wanted_objects(const struct profile_data *data)
 {
 	const struct table *table = profile_data_table(data);

@@ -28,8 +28,8 @@ struct profile_data {
 
 	/* profile_data_focus() fills these in. */
 	bool *is_in_image;	/* By object. */
-	bool is_kernel;		/* The image is a vmlinux, */
-	uint64_t kernel_offset; /* and its text starts here. */
+	bool is_kernel;		/* The image is a vmlinux. */
+	uint64_t kernel_offset; /* The file offset of a kernel's _text. */
 	bool is_matched_by_name;
 	struct arcs branches; /* Both are merged, and lie within the image's code. */
 	struct arcs samples;
@@ -45,7 +45,7 @@ void profile_data_deinit(struct profile_data *data);
 /* Finds what was counted in `image`. Returns 0 or -ENOMEM. */
 int profile_data_focus(struct profile_data *data);
 
-/* Keeps only the stacks that pass through `image`, or through JIT code of its processes. */
+/* Keeps only the stacks that pass through `image`, or through JIT code that it made. */
 int profile_data_keep_stacks_of_image(struct profile_data *data);
 
 /* The samples that the stacks hold. */
@@ -57,7 +57,7 @@ uint64_t profile_data_offset(const struct profile_data *data, uint64_t location)
 /* Gives @edge as an arc without counts. Returns false if it is no branch of `image`. */
 bool profile_data_arc(const struct profile_data *data, const struct edge *edge, struct arc *ret);
 
-/* Whether @object is the very code that @image holds, as far as the profile can tell. */
+/* Whether @object is @image's build: by build id, else by inode and ctime, else by base name. */
 bool object_is_image(const struct table *table, const struct object *object,
 		     const struct image *image);
 

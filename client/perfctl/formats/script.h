@@ -1,4 +1,7 @@
-/* Text as `perf script` prints it. Every process gets one made-up layout, as readers follow one. */
+/*
+ * Text as `perf script` prints it. All processes appear as one, at one made-up load address, since
+ * llvm-profgen follows only one.
+ */
 #pragma once
 
 #include "perfctl/formats/profile_data.h"

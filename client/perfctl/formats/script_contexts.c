@@ -36,7 +36,8 @@ struct contexts {
 	const struct profile_data *data;
 	struct set callers;
 	struct set rows;
-	uint32_t *by_frame; /* 1 + a number in `callers`, or 0 until it is needed. */
+	/* For each frame of the table: 1 + its number in `callers`, or 0 until it is needed. */
+	uint32_t *by_frame;
 };
 
 static void contexts_deinit(struct contexts *contexts)

@@ -2,7 +2,10 @@
 
 #include "perfctl/binary/disassemble.h"
 
-/* Bounds on the search for a jump table's cases: for each, for one table, and for all. */
+/*
+ * Bounds on finding a jump table's cases: steps from one case, bytes after one jump, and
+ * instructions in all.
+ */
 #define PATH_MAX_STEPS 256
 #define CASES_MAX_BYTES 32768
 #define DECODED_MAX (20 * MARKED_MAX_INSTRUCTIONS)
@@ -18,7 +21,7 @@ struct search {
 
 	/* Of the region being followed. */
 	struct marked_region *region;
-	struct marked_region *joined; /* An earlier one of its name that it runs into. */
+	struct marked_region *joined; /* An earlier region of the same name that it runs into. */
 	uint64_t start, end;	      /* The offsets that it stays within. */
 };
 
@@ -81,7 +84,10 @@ static bool falls_through(enum flow flow)
 	return flow == FLOW_NEXT || flow == FLOW_BRANCH;
 }
 
-/* Every path from inside a region meets its end before a begin, so one path is enough to tell. */
+/*
+ * Whether @offset is inside the region. From inside, every path meets an end marker before a begin,
+ * so one path is enough to tell.
+ */
 static bool leads_to_end(struct search *search, uint64_t offset)
 {
 	for (int i = 0; i < PATH_MAX_STEPS && offset >= search->start && offset < search->end;
@@ -217,7 +223,9 @@ static int compare_places(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* Drops the begins that turned out to lie in another's region, and puts the rest in order. */
+/*
+ * Drops the regions that were joined to another or began within one, and sorts the rest by offset.
+ */
 static void drop_joined_and_sort(struct marked_code *marked)
 {
 	size_t n_kept = 0;
@@ -256,7 +264,10 @@ int marked_code_find(struct marked_code *marked, const struct binary *binary)
 		if (markers->items[i].is_begin)
 			marked->regions[marked->n_regions++].begin = &markers->items[i];
 
-	/* A name at a time, so that regions that nest do not hide each other's tracks. */
+	/*
+	 * One name at a time, so that a nested region does not overwrite `owners` that are still
+	 * needed.
+	 */
 	qsort(marked->regions, marked->n_regions, sizeof(*marked->regions), compare_by_name);
 	for (size_t i = 0; r == 0 && i < marked->n_regions; i++)
 		r = follow(&search, &marked->regions[i]);

@@ -12,11 +12,12 @@
 #define MARKED_MAX_INSTRUCTIONS 200000
 
 struct marked_region {
-	const struct marker *begin; /* The first. */
+	const struct marker *begin; /* The first of its begin markers. */
 	const struct binary_code *code;
 	size_t n_begins;
-	size_t n_ends;	  /* If 0, the region runs to the end of its function. */
-	uint64_t *places; /* Of its instructions in @code, in rising order. Markers are left out. */
+	size_t n_ends; /* If 0, the region runs to the end of its function. */
+	/* Its instructions' offsets within `code`, ascending. Markers are left out. */
+	uint64_t *places;
 	size_t n_places, capacity;
 };
 
@@ -24,7 +25,7 @@ struct marked_code {
 	struct markers markers;
 	struct marked_region *regions; /* In the order of the file. */
 	size_t n_regions;
-	size_t n_stray_ends; /* That no begin leads to. */
+	size_t n_stray_ends; /* End markers that no begin marker leads to. */
 };
 
 /* Returns 0, -E2BIG past MARKED_MAX_INSTRUCTIONS, or -ENOMEM. Deinitialize @marked either way. */

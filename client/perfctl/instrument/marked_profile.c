@@ -91,7 +91,10 @@ int marked_profile_load(struct marked_profile *profile, struct invocation *invoc
 	selection_apply(selection, &process_call, PERFD_PATH_PROCESS);
 	selection_apply(selection, &code_call, PERFD_PATH_PROCESS_CODE);
 
-	/* In this order, so that a running process's whole is never less than its part. */
+	/*
+	 * The total is fetched last, so that for a running process it is never less than the
+	 * regions' samples.
+	 */
 	if (client_call(invocation->client, &code_call, &profile->reply) < 0 ||
 	    client_call(invocation->client, &process_call, &process) < 0)
 		return invocation_call_failed(invocation);

@@ -3,7 +3,7 @@
 #include "perfctl/binary/disassemble.h"
 #include "perfctl/instrument/mca.h"
 
-/* Each costs a run of llvm-mca. */
+/* Each loop costs a run of llvm-mca. */
 #define LOOPS_MAX 16
 
 static uint64_t address_of(const struct marked_region *region, size_t index)

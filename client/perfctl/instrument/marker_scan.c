@@ -59,7 +59,7 @@ static int scan_for(struct markers *markers, const struct binary_code *code,
 	return 0;
 }
 
-/* A name's entry in an object file holds a relocation in place of an address. */
+/* In an object file, an entry of PERFD_MARKER_SECTION has a relocation in place of an address. */
 struct relocations {
 	Elf_Data *entries, *symbols;
 	bool have_addends;
@@ -68,7 +68,7 @@ struct relocations {
 
 static struct relocations find_relocations(const struct binary *binary, size_t of_section)
 {
-	/* They come after their section, usually straight after. */
+	/* A relocation section comes after the section that it applies to. */
 	Elf_Scn *section = elf_getscn(binary->file.elf, of_section + 1);
 	GElf_Shdr header;
 

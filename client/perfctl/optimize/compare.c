@@ -46,7 +46,7 @@ static int bind_over_binary(const char *version, const char *binary)
 	return r;
 }
 
-/* Without a command, it only tries the substitution. It returns on failure. */
+/* Runs in the child, and returns only on failure. Without @arguments it only tries the mount. */
 static int execute(const struct comparison *comparison, const char *version, char **arguments)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -57,7 +57,7 @@ static int execute(const struct comparison *comparison, const char *version, cha
 	if (!arguments)
 		_exit(0);
 
-	/* A file is read again from its start. */
+	/* If stdin is a file, each run reads it from its start. */
 	if (isatty(STDIN_FILENO) || lseek(STDIN_FILENO, 0, SEEK_SET) < 0)
 		dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
@@ -130,7 +130,7 @@ int comparison_add_round(struct comparison *comparison, const char *new_version,
 	unsigned int round = comparison->n_rounds;
 	struct run runs[2] = {};
 
-	/* Whichever runs second finds the caches warm, so they take turns at it. */
+	/* The second to run finds the caches warm, so the order alternates. */
 	for (unsigned int i = 0; i < 2; i++) {
 		unsigned int which = (round + i) % 2;
 		int r = run_once(comparison, versions[which], comparison->arguments, &runs[which]);

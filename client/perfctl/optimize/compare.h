@@ -27,7 +27,7 @@ struct comparison {
 
 	bool uses_mounts;
 	unsigned int n_rounds;
-	double wall_logs[COMPARE_ROUNDS_MAX]; /* Of each round's ratio. */
+	double wall_logs[COMPARE_ROUNDS_MAX]; /* The logarithm of each round's ratio, old to new. */
 	double cpu_logs[COMPARE_ROUNDS_MAX];
 	double old_wall_ns; /* These two are totals. */
 	double new_wall_ns;
@@ -35,10 +35,13 @@ struct comparison {
 
 /* These return 0, or a negative errno with @problem set. */
 
-/* Finds out how the binary can be replaced here. */
+/* Tries a mount namespace. Without one, the command must start with the binary itself. */
 int comparison_prepare(struct comparison *comparison, struct problem *problem);
 
-/* Runs the command once with each version. Its output is discarded, and it gets no input. */
+/*
+ * Runs the command once with each version. Its output is discarded, and it gets stdin only if that
+ * is a file.
+ */
 int comparison_add_round(struct comparison *comparison, const char *new_version,
 			 struct problem *problem);
 

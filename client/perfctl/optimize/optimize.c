@@ -9,7 +9,7 @@
 #include "perfctl/record/recorder.h"
 #include "perfctl/verbs.h"
 
-/* With less profile than this, BOLT would move code that does run out among the cold. */
+/* With a thinner profile than this, BOLT would treat code that does run as cold. */
 #define SAMPLES_MIN 100
 #define UNSEEN_SHARE_MAX 0.10
 
@@ -51,7 +51,7 @@ static bool selects_history(const struct optimizer *optimizer)
 	return values[SELECT_COMM] || invocation_option(optimizer->invocation, "from");
 }
 
-/* What follows the binary is a command, unless it is pids. */
+/* The arguments after BINARY are a command, unless they are pids. */
 static int read_target(struct optimizer *optimizer)
 {
 	struct invocation *invocation = optimizer->invocation;

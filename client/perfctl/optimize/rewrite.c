@@ -185,7 +185,7 @@ static int install(struct scratch *content, const char *path, mode_t mode)
 	return r;
 }
 
-/* Gives the profile in BOLT's own format, by the functions of the original. */
+/* Has BOLT translate the profile of a binary that it wrote into @fdata, which fits the original. */
 static int translate(const struct rewrite *rewrite, struct exporter *exporter,
 		     const struct scratch *fdata)
 {

@@ -1,4 +1,13 @@
-/* Has BOLT write a faster copy of a binary. Nothing here prints. */
+/*
+ * Has BOLT write a faster copy of a binary, for `perfctl optimize`.
+ *
+ * optimize.c gets a profile from a recording or from history, this module runs llvm-bolt on it, and
+ * compare.h times the result. The input is never changed, and the copy is renamed into place whole.
+ * Nothing here prints.
+ *
+ * Running BOLT again on its own output was rejected, since BOLT refuses that. Each copy is written
+ * with -enable-bat instead, so that its profile can be translated and applied to the original.
+ */
 #pragma once
 
 #include "perfctl/export/exporter.h"
@@ -22,7 +31,7 @@ void rewrite_deinit(struct rewrite *rewrite);
 /* Checks that there is a BOLT, and that it can work with the exporter's binary. */
 int rewrite_prepare(struct rewrite *rewrite, struct exporter *exporter);
 
-/* Whether a program can be put at @path. */
+/* Checks that @path is new or a regular file, in a folder that can be written. */
 int rewrite_check_output(const char *path);
 
 /* Writes the copy to @path, from the profile that @exporter has gathered. */

@@ -21,7 +21,7 @@ static char *format_share(const struct view_cell *cell)
 	return strdup(show_percent(field_number(cell->row, cell->field), 1).text);
 }
 
-/* The cell's field is "" for a function's own samples, or "total_". */
+/* The cell's `field` is a prefix: "" for a function's own samples, or "total_". */
 static char *format_change(const struct view_cell *cell)
 {
 	double change = field_number(prefixed(cell, "", "share"), "") -

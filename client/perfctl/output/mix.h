@@ -23,7 +23,7 @@ struct mix_type {
 extern const struct mix_type mix_types[];
 
 /* These take an object of branch statistics. Percentages are of its typed branches. */
-bool mix_is_measured(json_object *branches); /* Not so under the samples source. */
+bool mix_is_measured(json_object *branches); /* False under the samples source. */
 double mix_typed(json_object *branches);
 double mix_type_count(json_object *branches, const struct mix_type *type);
 double mix_class_count(json_object *branches, enum mix_class class);

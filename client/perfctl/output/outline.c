@@ -14,12 +14,12 @@
 #include "perfctl/output/show.h"
 
 struct place {
-	size_t n_children; /* That are shown, */
-	size_t n_drawn;	   /* and how many of them have been. */
-	char *indent;	   /* Of what lies below it. */
+	size_t n_children; /* Its children that are shown. */
+	size_t n_drawn;	   /* How many of those have been added. */
+	char *indent;	   /* The prefix of its children's lines. */
 };
 
-/* The root's is 0, and each node's is its index plus 1. */
+/* places[0] is the root's, and places[i + 1] is node i's. */
 static struct place *parent_of(struct place *places, json_object *node, size_t index)
 {
 	size_t parent = field_get(node, "parent") ? field_u64(node, "parent") + 1 : 0;

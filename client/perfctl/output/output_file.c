@@ -16,7 +16,7 @@ enum target_kind {
 	TARGET_NEW,
 	TARGET_FILE,
 	TARGET_STREAM,	   /* A pipe, a device, or a descriptor of another process. */
-	TARGET_DESCRIPTOR, /* Our own. */
+	TARGET_DESCRIPTOR, /* One of perfctl's own descriptors. */
 };
 
 struct target {
@@ -42,7 +42,7 @@ static bool is_descriptor_link(const struct target *target, uint64_t *ret_number
 	       parse_number(basename(strdupa(target->name)), 0, INT_MAX, ret_number) == 0;
 }
 
-/* Follows symlinks as far as one in /proc/PID/fd. Returns whether it came to such a one. */
+/* Follows symlinks, and returns true if it stops at one in /proc/PID/fd. */
 static bool follow_links(struct target *target, uint64_t *ret_descriptor)
 {
 	for (int i = 0; i < SYMLINKS_MAX; i++) {
@@ -96,7 +96,7 @@ static int check_target(const char *path, const struct target *target)
 	case TARGET_NEW:
 		return eaccess(target->folder, W_OK | X_OK) < 0 ? -errno : 0;
 	case TARGET_FILE:
-		/* The kernel guards other users' files in /tmp only against O_CREAT. */
+		/* fs.protected_regular guards other users' files in /tmp only against O_CREAT. */
 		fd = open(path, O_WRONLY | O_CREAT | OPEN_FLAGS, 0666);
 		return fd < 0 ? -errno : 0;
 	case TARGET_STREAM:
@@ -134,7 +134,7 @@ int output_file_open(struct output_file *output, const char *path)
 		return -errno;
 	TAKE_FD(fd);
 
-	/* A file that is too large then fails a write, which can be undone. */
+	/* Past RLIMIT_FSIZE a write then fails, and overwrite() can undo it. */
 	signal(SIGXFSZ, SIG_IGN);
 	return 0;
 }
@@ -152,7 +152,7 @@ static int write_part(int fd, const char *content, size_t start, size_t end)
 	return 0;
 }
 
-/* What lies past the old end goes first, so that a full disk is met before anything is lost. */
+/* Writes the part past the old end first, to meet a full disk before anything is lost. */
 static int overwrite(int fd, const char *content, size_t size)
 {
 	CLEANUP(freep) char *old = NULL;

@@ -19,7 +19,7 @@ struct output_file {
 int output_file_open(struct output_file *output, const char *path);
 int output_file_commit(struct output_file *output);
 
-/* Whether @path can be written, without a trace: a pipe's reader sees nothing. */
+/* Checks that @path can be written. It creates nothing, and does not open a pipe. */
 int output_file_check(const char *path);
 
 /* Discards whatever has not been committed. */

@@ -80,7 +80,7 @@ static void fit_cell(char *text, int width)
 	show_fit(show_width(text) > width ? show_abbreviate(text) : text, width);
 }
 
-/* Takes a column at a time from the widest of the names. */
+/* Shortens the widest column of names, a character at a time, until the sheet fits in @width. */
 static void narrow(struct sheet *sheet, int width)
 {
 	int excess = -1 - width;

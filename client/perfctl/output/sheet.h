@@ -19,8 +19,9 @@ struct sheet {
 };
 
 struct sheet_options {
-	unsigned traits;    /* Beyond those that follow from the reply and the width. */
-	int width;	    /* To fit the columns in, with a space between each two; 0 for any. */
+	unsigned traits; /* View traits, besides those that follow from the reply and `width`. */
+	/* The columns must fit in this, with spaces between them. 0 for no limit. */
+	int width;
 	const char *sort;   /* Its column is shown even on a narrow screen. */
 	const char *filter; /* Keeps the rows whose names or pid contain it, in any letter case. */
 };

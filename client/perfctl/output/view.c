@@ -195,7 +195,7 @@ static char *format_target(const struct view_cell *cell)
 	NUMBER(#name, format_class, .is_class = true, .class = MIX_##name, \
 	       .needs = VIEW_TYPES | (needs_))
 
-/* The columns for a row's branch statistics. The lesser classes also need @lesser. */
+/* The columns for a row's branch statistics. JUMP and RET also need the traits @lesser. */
 #define BRANCH_COLUMNS(lesser) \
 	NUMBER("BRANCHES", format_count, .field = "branches.total", .needs = VIEW_BRANCHES, \
 	       .sort = "branches"), \

@@ -1,4 +1,18 @@
-/* The columns in which the API's lists are shown, both by the plain commands and by `top`. */
+/*
+ * The columns in which the API's lists are shown, both by the plain commands and by `top`.
+ *
+ * The problem. Which columns make sense depends on what the source measured, and on the width of
+ * the screen.
+ *
+ * The data. A struct view is a table of columns, each with the traits that it needs. sheet.h picks
+ * the columns and formats the cells; listing.h prints them, or top draws them. show.h spells
+ * numbers.
+ *
+ * The invariants. A column that was not measured is left out, and a missing value is a dash, never
+ * 0. Every cell passes through safe_text().
+ *
+ * A printf() loop in each command was rejected, since `top` would then repeat every table.
+ */
 #pragma once
 
 #include "perfctl/field.h"
@@ -9,8 +23,8 @@
 /* What a reply and a screen offer. A column is shown if they offer all that it needs. */
 enum view_trait {
 	VIEW_WIDE = 1 << 0,
-	VIEW_RATES = 1 << 1,  /* The reply covers a window of time, */
-	VIEW_TOTALS = 1 << 2, /* or all of it. */
+	VIEW_RATES = 1 << 1,  /* A range was asked for, so CPU time is shown as a rate. */
+	VIEW_TOTALS = 1 << 2, /* No range was asked for. */
 	VIEW_TYPES = 1 << 3,
 	VIEW_MISSES = 1 << 4,
 	VIEW_CYCLES = 1 << 5,
@@ -20,7 +34,7 @@ enum view_trait {
 	VIEW_BRANCHES = 1 << 9,
 	VIEW_MISS_ESTIMATES = 1 << 10,
 	VIEW_MISS_COSTS = 1 << 11,
-	VIEW_SELF = 1 << 12, /* A call tree leads downward. */
+	VIEW_SELF = 1 << 12, /* A tree of callees, whose frames have samples of their own. */
 };
 
 struct view_cell {
@@ -36,7 +50,7 @@ struct view_column {
 	const char *field;
 	bool is_class; /* It shows the share of @class, an enum mix_class. */
 	int class;
-	bool is_minor; /* A name that gives up its room sooner than others. */
+	bool is_minor; /* It is shortened sooner than other names. */
 	unsigned needs;
 	const char *sort; /* The API's sort key that orders by this column. */
 };

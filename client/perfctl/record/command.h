@@ -1,7 +1,7 @@
 /*
- * Runs the command that is being recorded, and waits for it or for the user to have had enough. It
- * gets perfctl's files, signal mask and dispositions as they came, and stays in its process group.
- * What it leaves running becomes perfctl's children, which is how those processes are found.
+ * Runs the command that is being recorded, and waits until it exits or a signal comes. It gets
+ * perfctl's descriptors, signal mask and dispositions as they came, and stays in its process group.
+ * perfctl is a subreaper (PR_SET_CHILD_SUBREAPER), so it can list what the command leaves running.
  */
 #pragma once
 
@@ -35,13 +35,13 @@ void command_init(struct command *command);
 int command_start(struct command *command, char **arguments);
 
 /*
- * Waits up to @timeout_ns for it to exit, or for a signal, which it passes on if only perfctl got
- * it. There need be no command.
+ * Waits up to @timeout_ns for the command to exit, or for a signal. One that was sent to perfctl
+ * alone is passed on. There need be no command.
  */
 void command_wait(struct command *command, uint64_t timeout_ns);
 
 /* Lists the processes that stem from the command and still run, parents first, as many as fit. */
 void command_list_family(const struct command *command, struct pids *ret);
 
-/* Gives perfctl its signals back, once the command has exited. */
+/* Undoes command_init()'s signal mask, once the command has exited. */
 void command_finish(struct command *command);

@@ -3,7 +3,7 @@
 #include "perfctl/record/recorder.h"
 #include "perfctl/verbs.h"
 
-/* It is not certain yet which binary the profile will be for, so this is no refusal. */
+/* Only warns, since choose_binary() may yet pick another binary than the command's program. */
 static void warn_of_program(struct exporter *exporter)
 {
 	const struct image *program = &exporter->leads.program;
@@ -14,7 +14,7 @@ static void warn_of_program(struct exporter *exporter)
 	delivery_print_caveat(exporter);
 }
 
-/* As when root starts a server, whose workers change their user. */
+/* Notes if over half of the samples were other users', as when a server's workers leave root. */
 static bool left_out_most(const struct recorder *recorder)
 {
 	uint64_t n_recorded = field_u64(recorder->state, "samples");

@@ -114,12 +114,15 @@ static int start_recording(struct recorder *recorder)
 	};
 	double hz;
 
-	/* Learn now, not after an hour, that those users' samples are not ours to have. */
+	/* A --uid that perfd will refuse must fail now, and not after the recording. */
 	if ((uid && client_call(invocation->client, &check, NULL) < 0) ||
 	    ask_for_recording(recorder, frequency) < 0)
 		return invocation_call_failed(invocation);
 
-	/* At the very limit, perfd would have to pause the recording again and again. */
+	/*
+	 * Restart a little below perfd's limit on cost, or it would pause the recording again and
+	 * again.
+	 */
 	if (field_bool(recorder->state, "throttled")) {
 		hz = field_number(recorder->state, "frequency_hz") * SHARE_OF_RATE_LIMIT;
 		delete_recording(recorder);
@@ -138,7 +141,7 @@ static int start_command(struct recorder *recorder)
 	struct invocation *invocation = recorder->invocation;
 	int r;
 
-	/* libcurl's sockets stay open across exec. */
+	/* libcurl's sockets are not close-on-exec, so the command would inherit them. */
 	client_free(TAKE(invocation->client));
 	r = client_new(invocation->socket, &invocation->client)
 		    ?: command_start(&recorder->command, recorder->arguments);
@@ -166,7 +169,7 @@ static void show_progress(struct recorder *recorder)
 	}
 }
 
-/* Notes where the command's processes have their files. Returns whether any of them still runs. */
+/* Adds the command's processes to the leads. Returns whether any of them still runs. */
 static bool watch_family(struct recorder *recorder)
 {
 	struct pids family;

@@ -1,4 +1,13 @@
-/* Has perfd record a command, processes or a cgroup, for `record` and `optimize`. */
+/*
+ * Has perfd record a command, processes or a cgroup, for `record` and `optimize`.
+ *
+ * A recorder starts a recording through /v1/recordings, runs the command (command.h), polls for
+ * progress, and stops it. The caller then exports it as any other selection. The command's exit
+ * status is passed on, and a recording that cannot be exported is saved whole (rescue.c).
+ *
+ * Opening perf events in perfctl was rejected: it would need privileges, and a second copy of the
+ * daemon's unwinding and naming.
+ */
 #pragma once
 
 #include "perfctl/export/exporter.h"
@@ -15,15 +24,14 @@
 struct recorder {
 	/* The caller sets these. */
 	struct invocation *invocation;
-	struct exporter *exporter; /* With its format. It gets leads to the binaries. */
-	const struct selection
-		*selection; /* Its pids or cgroup are recorded, unless there is a command. */
-	char **arguments;   /* The command, or NULL. */
+	struct exporter *exporter; /* Its format must be set. The recorder adds to its `leads`. */
+	const struct selection *selection; /* Without a command, its pids or cgroup are recorded. */
+	char **arguments;		   /* The command, or NULL. */
 
 	struct command command;
 	uint64_t duration_ns; /* Or 0. */
 	char id[24];
-	json_object *state; /* What perfd last said of the recording. */
+	json_object *state; /* The last reply of /v1/recordings. */
 	uint64_t next_log_ns;
 	bool line_is_open;
 };

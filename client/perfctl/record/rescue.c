@@ -6,8 +6,7 @@
 
 #define SUFFIX ".perfd"
 
-/* Makes a new file from @pattern, which ends in XXXXXX and the suffix. Only its user can read it.
- */
+/* Makes a new file with mode 0600 from @pattern, which ends in XXXXXX and SUFFIX. */
 static bool save(const struct buffer *content, char *pattern)
 {
 	int fd = mkostemps(pattern, strlen(SUFFIX), O_CLOEXEC);

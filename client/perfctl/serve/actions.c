@@ -182,7 +182,7 @@ static bool answer_export(struct exchange *exchange)
 	CLEANUP(errand_deinit) struct errand errand = {};
 	int r = binary ? is_profiled(exchange, binary) : 1;
 
-	/* The page's address gives the right to see profiles, but not to have any file opened. */
+	/* The token lets its holder see profiles, but not have any file on this machine opened. */
 	if (r < 0)
 		return exchange_call_failed(exchange);
 	if (r == 0)

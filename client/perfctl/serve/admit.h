@@ -11,7 +11,7 @@
  */
 bool admit_host(const char *header, const char *const *names);
 
-/* The time that these three take does not tell how much of @token matched. */
+/* These three compare in constant time, so that timing does not reveal @token. */
 bool admit_secret(const char *text, const char *token);
 
 /* Whether an Authorization header, which may be NULL, is "Bearer TOKEN". */

@@ -30,13 +30,15 @@ FOR_EACH_ASSET(EMBED)
 const struct asset assets[] = { FOR_EACH_ASSET(DESCRIBE) { 0 } };
 /* clang-format on */
 
-/* Each after those that it imports. Their imports take one line each, and rename nothing. */
+/* In dependency order. Each import must take one line and rename nothing, for write_module(). */
 static const char *const flame_modules[] = {
 	web_asset_dom,	       web_asset_format, web_asset_theme,      web_asset_flame_tree,
 	web_asset_flame_paint, web_asset_flame,	 web_asset_flame_page,
 };
 
-/* A page that is opened as a file cannot import, so the modules become one. */
+/*
+ * Leaves out the imports: a page opened from a file cannot import, so all modules form one script.
+ */
 static void write_module(FILE *file, const char *text)
 {
 	while (*text) {
@@ -49,7 +51,7 @@ static void write_module(FILE *file, const char *text)
 	}
 }
 
-/* JSON has a "<" only within strings. Without one, no name can end the element. */
+/* Escapes "<", which JSON has only within strings, so that no name can close the script element. */
 static void write_json(FILE *file, const char *id, const char *json)
 {
 	fprintf(file, "<script type=\"application/json\" id=\"%s\">", id);

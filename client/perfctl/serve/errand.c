@@ -31,7 +31,7 @@ void errand_add(struct errand *errand, const char *format, ...)
 	errand->failed |= !word;
 }
 
-/* Other threads may hold locks, so this makes only system calls. */
+/* Runs after fork(), when other threads may hold locks, so it makes only system calls. */
 static void execute(char *const *words, int socket_fd, int output_fd, int notes_fd)
 {
 	sigset_t none;
@@ -44,7 +44,7 @@ static void execute(char *const *words, int socket_fd, int output_fd, int notes_
 	_exit(EXIT_FAILURE);
 }
 
-/* Joins the lines, without the name before each, and without the advice to try --help. */
+/* Joins the lines of stderr, without "perfctl: " and without the advice to try --help. */
 static void read_notes(struct errand *errand, int fd)
 {
 	char text[sizeof(errand->notes) / 2] = "", *rest = text, *out = errand->notes;

@@ -14,7 +14,7 @@ struct errand {
 	bool failed;
 
 	struct buffer output;
-	char notes[2048]; /* What it said on standard error, as one safe line. */
+	char notes[2048]; /* The command's standard error, as one terminal-safe line. */
 };
 
 void errand_deinit(struct errand *errand);

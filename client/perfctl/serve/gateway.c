@@ -127,7 +127,10 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 	return MHD_YES;
 }
 
-/* Makes each process within @object read as it does to someone who does not own it. */
+/*
+ * Sets `owner` to false and `exe` to null in each process within @object, as perfd does for other
+ * users.
+ */
 static bool hide_owner_fields(json_object *object)
 {
 	static const char *const lists[] = { "processes", "programs" };
@@ -249,7 +252,7 @@ static enum MHD_Result on_request(void *blank, struct MHD_Connection *connection
 	if (!streq(method, "GET") && !streq(method, "HEAD"))
 		return exchange_refuse(&exchange, MHD_HTTP_METHOD_NOT_ALLOWED, PERFD_ERROR_METHOD,
 				       "only GET is served here");
-	/* An answer from the first call would close the connection. */
+	/* libmicrohttpd closes the connection if its first call for a request responds. */
 	if (!EXCHANGE(*state, connection))
 		return MHD_YES;
 	return *upload_size == 0 && answer(&exchange, path) ? MHD_YES : MHD_NO;
@@ -313,7 +316,7 @@ int gateway_run(const struct gateway *gateway, struct invocation *invocation, co
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL); /* If it came ignored, errand_run() would get no exit status. */
 
-	/* Left to the first call, this could run on two threads at once. */
+	/* curl_easy_init() would do this, perhaps on two threads at once. */
 	curl_global_init(CURL_GLOBAL_DEFAULT);
 	daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0,
 				  NULL, NULL, on_request, &blank, MHD_OPTION_LISTEN_SOCKET, fd,
@@ -325,7 +328,6 @@ int gateway_run(const struct gateway *gateway, struct invocation *invocation, co
 	if (status == EXIT_SUCCESS)
 		sigwait(&signals, &(int){ 0 });
 
-	/* Stopping the server would wait for its threads' calls. Child processes die with this one.
-	 */
+	/* MHD_stop_daemon() would wait for running queries. Children get PR_SET_PDEATHSIG. */
 	_exit(status);
 }

@@ -1,8 +1,18 @@
 /*
- * A TCP server that passes chosen GET requests on to perfd. No request is forwarded as it came:
- * each is rebuilt from the route that it matched and its decoded parameters.
+ * A TCP server that passes chosen GET requests on to perfd, for `web` and `proxy`.
  *
- * Each connection has a thread, so a slow query holds up nobody else.
+ * The problem. Browsers and Prometheus need TCP, where there is no SO_PEERCRED to say who is
+ * asking.
+ *
+ * The data. A struct gateway lists the routes that may pass, and the assets and actions that it
+ * answers itself. Each connection has a thread, so a slow query holds up no other.
+ *
+ * The invariants.
+ *  - perfd sees the gateway's own user, so a request never gets more rights than that user has.
+ *  - No request is forwarded as it came: each is rebuilt from its route and its decoded parameters.
+ *  - The Host header, and the token if there is one, are checked before any path is served.
+ *
+ * A TCP port in the daemon was rejected, since it would put a root process on the network.
  */
 #pragma once
 
@@ -15,13 +25,16 @@ struct exchange {
 	const struct gateway *gateway;
 	const struct invocation *invocation;
 	struct MHD_Connection *connection;
-	struct client *client;	/* Its own. */
-	struct call call;	/* Its parameters. */
+	struct client *client;	/* This request's own connection to perfd. */
+	struct call call;	/* Holds the request's query parameters. */
 	const char *notes;	/* Optional, for the response's header Perfd-Notes. One line. */
-	char id[ADMIT_ID_SIZE]; /* The pid in its path. */
+	char id[ADMIT_ID_SIZE]; /* The pid in the request's path. */
 };
 
-/* A path that the gateway answers itself. Like those below, it returns whether it has responded. */
+/*
+ * A path that the gateway answers itself. answer() and exchange_*() return false if no response
+ * could be queued, which closes the connection.
+ */
 struct gateway_action {
 	const char *path;
 	bool (*answer)(struct exchange *exchange);
@@ -29,12 +42,12 @@ struct gateway_action {
 
 struct gateway {
 	const char *const *routes;	      /* PERFD_PATH_ values, then NULL. */
-	const struct asset *assets;	      /* Optional. Ends with a NULL path, */
-	const struct gateway_action *actions; /* as does this. */
+	const struct asset *assets;	      /* Optional. Ends with a NULL path. */
+	const struct gateway_action *actions; /* Optional. Ends with a NULL path. */
 	const char *const *hosts;	      /* Optional. See admit_host(). */
 	const char *token;		      /* If set, every path starts with it. */
 	const char *pprof_token;	      /* If set, it opens PERFD_PATH_PPROF. */
-	bool anonymous;			      /* Blank what perfd tells only a process's owner. */
+	bool anonymous;			      /* Hides each process's `exe` and `owner`. */
 	unsigned timeout_s;		      /* For a call to perfd. */
 };
 
@@ -51,7 +64,7 @@ bool exchange_respond_json(struct exchange *exchange, unsigned status, json_obje
 bool exchange_refuse(struct exchange *exchange, unsigned status, const char *code,
 		     const char *message);
 
-/* Passes on the failure of the last call of its client. */
+/* Responds with the failure of the last call of the exchange's client. */
 bool exchange_call_failed(struct exchange *exchange);
 
 /* A parameter's value, or NULL. */

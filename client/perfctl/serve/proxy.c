@@ -10,7 +10,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 
-/* Only those that name no code. */
+/* Only routes whose replies have no addresses or function names. */
 static const char *const routes[] = {
 	PERFD_PATH_METRICS, PERFD_PATH_STATUS,	PERFD_PATH_PROCESSES,	    PERFD_PATH_PROCESS,
 	PERFD_PATH_GROUPS,  PERFD_PATH_HISTORY, PERFD_PATH_PROCESS_HISTORY, NULL,

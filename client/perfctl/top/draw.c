@@ -14,7 +14,7 @@ enum {
 	LINE_FIRST_ROW
 };
 
-/* The pairs from 1 belong to the classes of the mix. */
+/* Colour pairs 1 to N_MIX_CLASSES belong to the classes of the mix. */
 enum {
 	PAIR_TITLES = N_MIX_CLASSES + 1,
 	PAIR_CURSOR
@@ -274,7 +274,7 @@ static void draw_rows(struct top *top)
 	draw_message(message);
 }
 
-/* What the page lacks matters more than how to get better names. */
+/* There is room for one note, and `partial` matters more than `hint`. */
 static void draw_note(const struct top *top)
 {
 	const char *note = field_string(field_item(top->reply, "partial", 0), "message")

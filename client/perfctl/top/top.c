@@ -11,7 +11,7 @@
 #define STATUS_TIMEOUT_S 3
 #define DEFAULT_WINDOW "10s"
 
-/* Watching a long range must not keep perfd busy. */
+/* After a fetch, top waits at least this many times as long as it took, to spare perfd. */
 #define REST_FACTOR 4
 
 static void top_deinit(struct top *top)
@@ -24,13 +24,13 @@ static void top_deinit(struct top *top)
 		json_object_put(top->pages[i].selected);
 }
 
-/* Narrows @selection to the processes of one @group. Its name may be spelt in @spare. */
+/* Narrows @selection to the processes of one @group. The selection borrows @spare for its name. */
 static void enter_group(struct selection *selection, const char *by, json_object *group,
 			char spare[PATH_MAX])
 {
 	const char *name = field_string(group, "name") ?: "";
 
-	/* A group does not hold the cgroups below its own. */
+	/* A trailing "/." selects a cgroup without those below it, as a group has it. */
 	snprintf(spare, PATH_MAX, "%s%s", name, *name && strcasecmp(by, "cgroup") == 0 ? "/." : "");
 	for (enum selector i = 0; i < N_SELECTORS; i++)
 		if (strcasecmp(selector_names[i], by) == 0)
@@ -43,7 +43,10 @@ static void enter_process(struct selection *selection, json_object *process)
 	selection->values[SELECT_RUN] = (char *)json_object_get_string(field_get(process, "run"));
 }
 
-/* perfd searches all rows, but only for a whole pid, and not for a user's name. */
+/*
+ * perfd's `search` covers all rows, but matches only a whole pid, and no user's name. Other filters
+ * are applied by the sheet, to as many rows as perfd gives.
+ */
 static void add_filter(struct top *top, struct call *call)
 {
 	const struct top_page *page = top_page(top);

@@ -1,7 +1,13 @@
 /*
  * The state of `perfctl top`: a stack of pages, from groups down to one function's branches or
  * callers.
- * top.c fetches, keys.c moves about, and draw.c only reads.
+ *
+ * top.c fetches the reply of the page that is shown, keys.c changes the state, and draw.c only
+ * reads it. A page is narrowed by the `selected` rows of the pages that led to it. The cursor
+ * follows a row's key and not its index, since rows move with every update.
+ *
+ * Keeping counts here was rejected: each update asks perfd again, so top agrees with the plain
+ * commands.
  */
 #pragma once
 
@@ -31,7 +37,7 @@ struct top {
 	char error[1024];
 	struct sheet sheet;
 
-	bool stale; /* Fetch at once, even if paused. */
+	bool stale; /* The page must be fetched at once, even if paused. */
 	bool paused, typing, helping, done;
 };
 
