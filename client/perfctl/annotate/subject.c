@@ -104,9 +104,9 @@ static int open_file(struct subject *subject, const char *path)
 	    try_file(subject, fetched, used_ms) == 0)
 		return 0;
 	if (r == -ESTALE)
-		return cli_fail(
-			"%s is not the build that ran (build id %s); give --binary a copy of that build",
-			named ?: path, build_id ?: "none");
+		return cli_fail("%s is not the build that ran (build id %s); give --binary a "
+				"copy of that build",
+				named ?: path, build_id ?: "none");
 	if (r < 0)
 		return cli_fail("cannot read %s: %s%s", named ?: path, binary_strerror(r),
 				named ? "" : "; name a copy of it with --binary");

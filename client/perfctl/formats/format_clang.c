@@ -130,7 +130,8 @@ static int run_profgen(struct profile_data *data, const char *profgen, const cha
 
 	if (r < 0)
 		return r;
-	return write_input(data, binary, by_context, input.file) ?: tool_run(arguments, &data->problem) ?: scratch_copy(&output, file);
+	r = write_input(data, binary, by_context, input.file);
+	return r ?: tool_run(arguments, &data->problem) ?: scratch_copy(&output, file);
 }
 
 static int write_clang(struct profile_data *data, FILE *file)

@@ -69,7 +69,10 @@ int mca_predict(unsigned int machine, const char *cpu, const uint8_t *code, size
 		cpu = runs_here(machine) ? "native" : "generic";
 	for (size_t i = 0; i < size; i++)
 		fprintf(bytes.file, "0x%02x\n", code[i]);
-	return convert("llvm-mc", "--disassemble", WORD("--triple=%s", triple), cpu, &bytes, &assembly)
-		?: convert("llvm-mca", "--json", WORD("--mtriple=%s", triple), cpu, &assembly, &report)
-		?: read_summary(fileno(report.file), result);
+	if (convert("llvm-mc", "--disassemble", WORD("--triple=%s", triple), cpu, &bytes,
+		    &assembly) != 0 ||
+	    convert("llvm-mca", "--json", WORD("--mtriple=%s", triple), cpu, &assembly, &report) !=
+		    0)
+		return EXIT_FAILURE;
+	return read_summary(fileno(report.file), result);
 }
