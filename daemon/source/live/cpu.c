@@ -114,6 +114,21 @@ bool cpu_is_dead(struct cpu *cpu)
 	return cpu->last_enabled_ns == before_ns;
 }
 
+/* Stacks alone endanger nothing: BPF stops copying them when their room is used up. */
+enum backlog cpu_backlog(struct cpu *cpu)
+{
+	struct ring *ring = &cpu->rings[0];
+	const int64_t *room = &cpu->context->maps->stack_room[RING_INDEX(cpu->number, false)];
+	int64_t size = ring->size, used = cpu_is_open(cpu) ? ring_look(ring) : 0;
+	int64_t stack_bytes = STACK_ROOM(size) - __atomic_load_n(room, __ATOMIC_RELAXED);
+
+	if (used <= size / 3 || used - stack_bytes <= (size - STACK_ROOM(size)) / 4)
+		return BACKLOG_USUAL;
+	if (used <= size / 2 || used - stack_bytes <= (size - STACK_ROOM(size)) / 2)
+		return BACKLOG_LONG;
+	return BACKLOG_DANGEROUS;
+}
+
 void cpu_take_record(struct ring *ring, const struct perf_event_header *record, uint64_t time_ns)
 {
 	struct cpu *cpu = ring->owner;

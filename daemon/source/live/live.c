@@ -79,24 +79,47 @@ static void log_rate_change(const struct live *live, unsigned int old_hz)
 		log_warning("sampling at %u Hz instead of %u: kernel.perf_event_max_sample_rate "
 			    "allows no more",
 			    new_hz, asked_hz);
+	else if (new_hz < asked_hz && old_hz == asked_hz && new_hz == live->brake.limit_hz)
+		log_warning("sampling at %u Hz instead of %u: perfd gets too little CPU time to read "
+			    "more",
+			    new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz)
 		log_warning("sampling at %u Hz instead of %u, to stay within %.0f%% of a CPU",
 			    new_hz, asked_hz, 100 * live_duty_limit(live));
 }
 
-static void govern_frequency(struct live *live, bool upkeep)
+static void change_frequency(struct live *live, unsigned int new_hz)
+{
+	unsigned int old_hz = live->frequency_hz;
+
+	if (new_hz != old_hz && live_set_frequency(live, new_hz) == 0)
+		log_rate_change(live, old_hz);
+}
+
+/* Call it before the rings are read, which may take long. Returns the highest rate to use. */
+static unsigned int apply_brake(struct live *live)
 {
 	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live_max_frequency_hz(live));
-	unsigned int old_hz = live->frequency_hz, new_hz;
+	enum backlog longest = BACKLOG_USUAL;
 
+	FOR_EACH_CPU (cpu, live)
+		longest = MAX(longest, cpu_backlog(cpu));
+	wanted_hz = brake_update(&live->brake, longest, live->frequency_hz, wanted_hz,
+				 now_ns(CLOCK_MONOTONIC));
+	if (longest == BACKLOG_DANGEROUS)
+		change_frequency(live, MIN(wanted_hz, live->frequency_hz));
+	return wanted_hz;
+}
+
+static void govern_frequency(struct live *live, unsigned int wanted_hz, bool upkeep)
+{
 	if (!measure_window_cost(live, upkeep ? SAMPLES_TO_JUDGE : SAMPLES_TO_JUDGE_EARLY) &&
 	    !upkeep)
 		return;
 
-	new_hz = pace_adjust(old_hz, wanted_hz, live_sample_cost_ns(live, wanted_hz),
-			     live_duty_limit(live), upkeep);
-	if (new_hz != old_hz && live_set_frequency(live, new_hz) == 0)
-		log_rate_change(live, old_hz);
+	change_frequency(live, pace_adjust(live->frequency_hz, wanted_hz,
+					   live_sample_cost_ns(live, wanted_hz),
+					   live_duty_limit(live), upkeep));
 }
 
 static void measure_kernel_throttling(struct live *live, uint64_t elapsed_ns)
@@ -129,6 +152,7 @@ void live_schedule_tick(struct live *live)
 
 static void tick(struct live *live)
 {
+	unsigned int wanted_hz = apply_brake(live);
 	uint64_t time_ns;
 	bool upkeep_is_due;
 
@@ -140,7 +164,7 @@ static void tick(struct live *live)
 		upkeep(live, time_ns - EXCHANGE(live->last_upkeep_ns, time_ns));
 	sharing_watch(live, upkeep_is_due, time_ns);
 	taps_govern(live, time_ns - EXCHANGE(live->last_tick_ns, time_ns));
-	govern_frequency(live, upkeep_is_due);
+	govern_frequency(live, wanted_hz, upkeep_is_due);
 	live_schedule_tick(live);
 }
 
@@ -163,6 +187,18 @@ static int on_restart_timer(sd_event_source *source, uint64_t time_us, void *use
 static void on_ring_filling(struct cpu_context *context)
 {
 	tick((struct live *)context);
+}
+
+static void control_events(struct live *live, unsigned long request)
+{
+	FOR_EACH_CPU (cpu, live)
+		event_set_control(&cpu->events, request, 0);
+}
+
+static int on_loop_started(sd_event_source *source, void *userdata)
+{
+	control_events(userdata, PERF_EVENT_IOC_ENABLE);
+	return 0;
 }
 
 static int allocate_cpus(struct live *live)
@@ -220,6 +256,10 @@ int live_new(sd_event *event, const struct source_settings *settings,
 	r = shared_maps_init(&live->maps, live->host.n_cpus) ?: live_configure(live, settings);
 	if (r < 0)
 		return r;
+
+	/* Nobody reads the rings during the rest of the daemon's start. */
+	if (sd_event_add_defer(event, &live->start, on_loop_started, live) >= 0)
+		control_events(live, PERF_EVENT_IOC_DISABLE);
 	log_rate_change(live, settings->frequency_hz);
 	live->last_tick_ns = live->last_upkeep_ns = now_ns(CLOCK_MONOTONIC);
 	live_schedule_tick(live);
@@ -232,6 +272,7 @@ void live_free(struct live *live)
 {
 	if (!live)
 		return;
+	sd_event_source_disable_unref(live->start);
 	sd_event_source_disable_unref(live->timer);
 	sd_event_source_disable_unref(live->restart_timer);
 	taps_orphan(live);

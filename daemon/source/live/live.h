@@ -28,6 +28,7 @@ struct live {
 	struct cpu *cpus;
 	size_t ring_size;
 
+	sd_event_source *start;
 	sd_event_source *timer;
 	struct ring **merging;
 	void *spare;
@@ -45,6 +46,7 @@ struct live {
 	unsigned int frequency_hz; /* The mean of always-on sampling. */
 	double interrupt_cost_ns;  /* 0 until a rate is high enough for it to matter. */
 	double window_cost_ns;
+	struct brake brake;
 	double throttled_share; /* Of the last second, by the kernel, on the worst CPU. */
 
 	const struct pmu_machine *machine;

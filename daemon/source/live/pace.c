@@ -7,6 +7,11 @@
 /* So that one costly moment does not pause a tap. */
 #define DEBT_MAX_NS 30e6
 
+/* Below this rate it is mappings and new tasks that fill a ring, so braking would not help. */
+#define BRAKE_MIN_HZ 29
+#define BRAKE_CALM_NS (10 * NS_PER_S)
+#define BRAKE_RELEASE 1.25
+
 /* /proc/stat counts in steps of 10 ms, and a sample is a coarse measure too. */
 #define METER_MIN_SAMPLES 200
 #define METER_MIN_NS NS_PER_S
@@ -41,6 +46,23 @@ bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elaps
 {
 	*debt_ns = MAX(*debt_ns + busy_ns - DUTY_LIMIT * (double)elapsed_ns, 0);
 	return *debt_ns > (is_paused ? DEBT_MAX_NS / 2 : DEBT_MAX_NS);
+}
+
+unsigned int brake_update(struct brake *brake, enum backlog backlog, unsigned int current_hz,
+			  unsigned int wanted_hz, uint64_t time_ns)
+{
+	if (backlog != BACKLOG_USUAL)
+		brake->calm_since_ns = time_ns;
+	if (backlog == BACKLOG_DANGEROUS)
+		brake->limit_hz = MAX(current_hz / 2, BRAKE_MIN_HZ);
+
+	if (time_ns - brake->calm_since_ns >= BRAKE_CALM_NS) {
+		brake->calm_since_ns = time_ns;
+		brake->limit_hz *= BRAKE_RELEASE;
+	}
+	if (brake->limit_hz >= wanted_hz)
+		brake->limit_hz = 0;
+	return brake->limit_hz ?: wanted_hz;
 }
 
 bool unit_meter_is_due(const struct unit_meter *meter)

@@ -1,5 +1,6 @@
 /*
- * How often to sample, so that sampling never takes more than 30% of a CPU. Arithmetic only.
+ * How often to sample, so that sampling never takes more than 30% of a CPU, and never outruns the
+ * daemon. Arithmetic only.
  *
  * The kernel limits the time in PMU interrupts, but not that in a timer's BPF program.
  */
@@ -42,6 +43,26 @@ unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double
  * Adds an interval to @debt_ns, and returns whether the tap should sit out the next one.
  */
 bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elapsed_ns);
+
+/* How far the daemon's reading of a ring is behind the writing. */
+enum backlog {
+	BACKLOG_USUAL,
+	BACKLOG_LONG,
+	BACKLOG_DANGEROUS, /* About as much again would overflow the ring. */
+};
+
+/*
+ * Holds the rate down while the daemon gets too little CPU time to read all samples. A full ring
+ * would lose mappings too, and reading those from /proc again would slow the daemon further.
+ */
+struct brake {
+	unsigned int limit_hz; /* 0 while it is off. */
+	uint64_t calm_since_ns;
+};
+
+/* Takes in the longest @backlog at @time_ns. Returns the highest rate up to @wanted_hz to use. */
+unsigned int brake_update(struct brake *brake, enum backlog backlog, unsigned int current_hz,
+			  unsigned int wanted_hz, uint64_t time_ns);
 
 /* Learns how much CPU time a count of a hardware event stands for, as the clock speed varies. */
 struct unit_meter {
