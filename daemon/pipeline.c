@@ -275,7 +275,8 @@ static int start_stages(struct pipeline *pipeline)
 	if (r < 0)
 		return r;
 	pipeline->processes.readers = pipeline->kernel.readers = pipeline->readers;
-	resolver_init(&pipeline->resolver);
+	if (resolver_init(&pipeline->resolver) < 0)
+		return -ENOMEM;
 	pipeline->recordings.always_on = pipeline->store = store_new((struct store_settings){
 		.workers = pipeline->workers,
 		.edge_cap = &caps[CAP_EDGES],

@@ -377,9 +377,17 @@ static unsigned int judge(struct predictor *predictor, uint64_t key, uint8_t out
 /* Hardware lists only taken branches. Any that is known to lie between two fell through. */
 static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 {
-	for (uint64_t key = start; key < start + MIN(size, RUN_SEARCHED_MAX); key++)
-		if (habit_at(predictor, key)->tag == habit_tag(key))
-			judge(predictor, key, false);
+	for (uint64_t end = start + MIN(size, RUN_SEARCHED_MAX); start != end;) {
+		size_t n = MIN(end - start, N_HABITS - start % N_HABITS); /* With one tag. */
+		const struct habit *habits = habit_at(predictor, start);
+		unsigned int tag = habit_tag(start);
+
+#pragma GCC unroll 4
+		for (size_t i = 0; i < n; i++)
+			if (habits[i].tag == tag)
+				judge(predictor, start + i, false);
+		start += n;
+	}
 }
 
 /* Gives code a key that is the same in every table, and in every run of the program. */

@@ -9,10 +9,11 @@
 
 static void add_mark(struct locator *locator, struct located *located, enum stack_end end)
 {
-	struct object mark = { .kind = OBJECT_MARK };
-
+	if (!locator->marks)
+		locator->marks = table_add_object(locator->open->table,
+						  &(struct object){ .kind = OBJECT_MARK });
 	located->frames[located->n_frames++] = (struct located_frame){
-		.location = location_make(table_add_object(locator->open->table, &mark), end),
+		.location = location_make(locator->marks, end),
 		.is_mark = true,
 	};
 }
@@ -128,6 +129,8 @@ static void locate_edges(const struct sample *sample, struct locator *locator,
 
 void sample_locate(const struct sample *sample, struct locator *locator, struct located *ret)
 {
+	/* They are read backward, which a CPU foresees badly. */
+	prefetch_bytes(sample->branches, sample->n_branches * sizeof(*sample->branches));
 	locate_stack(sample, locator, ret);
 	locate_edges(sample, locator, ret);
 }
@@ -208,7 +211,7 @@ static double find_misses(const struct sample *sample, struct locator *locator,
 	return store->predictor ? predictor_judge(store->predictor, &trace) : 0;
 }
 
-static void count_stride(const struct sample *sample, struct locator *locator, struct rows *rows,
+static void count_stride(const struct sample *sample, struct locator *locator, struct hit *hits,
 			 const struct edge *edges, size_t n)
 {
 	struct set *set = &locator->open->table->edges;
@@ -227,11 +230,9 @@ static void count_stride(const struct sample *sample, struct locator *locator, s
 	for (size_t i = 0; i < n; i++) {
 		const struct branch *branch = &sample->branches[edges[i].hint];
 		uint32_t n_before = set->n, id = set_insert(set, EDGE_SHAPE, &edges[i], hashes[i]);
-		struct row row = { 1,
-				   kind_is_taken(edges[i].kind) ? BRANCH_CYCLES(branch->flags) : 0,
-				   id };
 
-		rows_add(rows, &((struct edge *)set->items)[id].hint, row);
+		hits[i] = (struct hit){ id, edges[i].kind,
+					kind_is_taken(edges[i].kind) ? BRANCH_CYCLES(branch->flags) : 0 };
 		if (id == n_before) {
 			locator_name(locator, branch->from);
 			locator_name(locator, branch->to);
@@ -258,7 +259,8 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 	if (*stack_end_frame(located->end))
 		add_mark(locator, located, located->end);
 	stack = add_stack(locator, located);
-	if (!tally || !stack || set_reserve(&table->edges, EDGE_SHAPE, located->n_edges) < 0)
+	if (!tally || !stack || set_reserve(&table->edges, EDGE_SHAPE, located->n_edges) < 0 ||
+	    RESERVE(tally->hits, tally->hits_capacity, tally->n_hits + located->n_edges) < 0)
 		return -ENOMEM;
 
 	tally->counts.of[sample->kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES]++;
@@ -272,8 +274,9 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 	if (store->settings.has_contexts && located->end != STACK_NOT_RECORDED)
 		add_contexts(sample, locator, located, stack);
 	for (size_t i = 0; i < located->n_edges; i += STRIDE)
-		count_stride(sample, locator, &tally->edges, located->edges + i,
+		count_stride(sample, locator, tally->hits + tally->n_hits + i, located->edges + i,
 			     MIN(STRIDE, located->n_edges - i));
+	tally->n_hits += located->n_edges;
 
 	store->measured |= measured_by(sample, located->flags);
 	store_end_sample(store, locator->open);

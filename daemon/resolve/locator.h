@@ -44,6 +44,7 @@ struct locator_key {
 	struct run *run;
 	uint64_t version;      /* Of the process's mappings, maps and attributes. */
 	uint64_t table_serial; /* Of `open`. */
+	uint64_t generation; /* The resolver's. */
 	char thread[16];
 	uint32_t is_current; /* The process still runs that program, */
 	uint32_t uses_maps;  /* and its perf maps describe the time of the sample. */
@@ -57,6 +58,7 @@ struct locator {
 	struct store *store;
 	struct open_table *open;
 	uint32_t series;
+	uint32_t marks; /* The number of the object of kind OBJECT_MARK, or 0 until it is needed. */
 
 	/* What it has come across. Its user clears these. */
 	bool must_wait;	      /* Mappings or symbols that are being read. */

@@ -6,6 +6,11 @@
 #include "resolve/waiting.h"
 #include "symbols/jit/dump_timeline.h"
 
+/* The cap on edges grows with the CPUs, as does the number of processes that run at once. */
+#define EDGES_PER_LOCATOR 1024
+#define LOCATORS_MIN 64
+#define LOCATORS_MAX 4096
+
 /* A sample waits this long for its process's mappings and files. */
 #define FILES_LATE_NS (10 * NS_PER_S)
 /* Code from files rarely has a perf map, so a process has to last a while to be worth a look. */
@@ -29,7 +34,7 @@
 /* A busy machine never runs out of new names, so after this a query waits for no later ones. */
 #define REFLUSH_NS (50 * NS_PER_MS)
 
-void resolver_init(struct resolver *resolver)
+int resolver_init(struct resolver *resolver)
 {
 	struct process_table *processes = resolver->processes;
 
@@ -42,6 +47,12 @@ void resolver_init(struct resolver *resolver)
 		.n_stores = &resolver->n_stores,
 	};
 	debug_names_init(&resolver->debug_names);
+
+	resolver->n_locators = LOCATORS_MIN;
+	while (resolver->n_locators < MIN(processes->caps[CAP_EDGES].limit / EDGES_PER_LOCATOR, LOCATORS_MAX))
+		resolver->n_locators *= 2;
+	resolver->locators = calloc(resolver->n_locators, sizeof(*resolver->locators));
+	return resolver->locators ? 0 : -ENOMEM;
 }
 
 static uint64_t ago(uint64_t age_ns)
@@ -51,16 +62,9 @@ static uint64_t ago(uint64_t age_ns)
 	return now - MIN(now, age_ns);
 }
 
-static void reset_locators(struct resolver *resolver)
-{
-	for (size_t i = 0; i < N_LOCATORS; i++)
-		if (resolver->locators[i].series)
-			resolver->locators[i].is_provisional = true;
-}
-
 void resolver_tidy(struct resolver *resolver)
 {
-	reset_locators(resolver);
+	resolver->generation++;
 	debug_files_tidy(&resolver->debug_names.files, ago(UNUSED_DEBUG_SYMBOLS_NS));
 	if (resolver->processes->host->can_scan)
 		debug_names_search(&resolver->debug_names, false);
@@ -113,13 +117,14 @@ static bool may_have_map(const struct process *process)
 static struct locator *prepare_locator(struct resolver *resolver, struct store *store,
 				       struct locator_key key, const struct sample *sample)
 {
-	struct locator *locator =
-		&resolver->locators[((uint32_t)key.run->pid + sample->recording * 7) % N_LOCATORS];
+	uint32_t place = (uint32_t)key.run->pid + sample->recording * 7;
+	struct locator *locator = &resolver->locators[place & (resolver->n_locators - 1)];
 	struct open_table *open = store_open_table(store, key.run->uid);
 
 	if (!open)
 		return NULL;
 	key.table_serial = open->serial;
+	key.generation = resolver->generation;
 	if (sample->thread)
 		strncpy(key.thread, sample->thread, sizeof(key.thread) - 1);
 
@@ -132,6 +137,7 @@ static struct locator *prepare_locator(struct resolver *resolver, struct store *
 		locator->open = open;
 		locator->series = open_table_series(open, key.run,
 						    sample->thread ? key.thread : key.run->comm);
+		locator->marks = 0;
 		locator->saw_jit_code = false;
 		locator_forget(locator);
 	} else if (locator->is_provisional || locator->must_wait) {
@@ -408,7 +414,7 @@ void resolver_take_module_news(struct resolver *resolver)
 
 void resolver_take_kernel_news(struct resolver *resolver)
 {
-	reset_locators(resolver);
+	resolver->generation++;
 	resolver_retry(resolver);
 }
 
@@ -672,4 +678,5 @@ void resolver_deinit(struct resolver *resolver)
 	run_unref(TAKE(resolver->overflow));
 	free(TAKE(resolver->forks));
 	free(TAKE(resolver->stores));
+	free(TAKE(resolver->locators));
 }

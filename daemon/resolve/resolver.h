@@ -23,8 +23,6 @@
 #include "resolve/feed.h"
 #include "symbols/jit/map_reading.h"
 
-#define N_LOCATORS 64
-
 struct resolver {
 	/* The owner sets these. */
 	struct process_table *processes;
@@ -52,11 +50,13 @@ struct resolver {
 	bool is_closing;
 
 	struct located located;
-	struct locator locators[N_LOCATORS]; /* By pid. */
+	struct locator *locators; /* A cache by pid. Their number is a power of 2. */
+	size_t n_locators;
+	uint64_t generation; /* Raising it makes every locator look its addresses up again. */
 };
 
-/* The owner has set the first group of fields, and the process table has its readers. */
-void resolver_init(struct resolver *resolver);
+/* The owner has set the first group of fields, and the process table has its readers. Returns 0 or -ENOMEM. */
+int resolver_init(struct resolver *resolver);
 
 /* Has new names demangled, and debug files looked for. Call it every few seconds. */
 void resolver_tidy(struct resolver *resolver);

@@ -52,6 +52,8 @@ static void open_table_free(struct store *store, struct open_table *open)
 		run_unref(open->runs[i]);
 	free(open->runs);
 	tallies_deinit(&open->tallies);
+	hit_sums_deinit(&open->sums);
+	rows_deinit(&open->spare_rows);
 	table_free(open->table);
 	free(open);
 }
@@ -144,21 +146,19 @@ static void start_sealing(struct store *store, struct block *block)
 	workers_submit(store->settings.workers, LANE_SEAL, &sealing->work);
 }
 
-/* Edges are counted by kind only now, once for each row rather than once for each branch. */
 static void close_tally(struct store *store, struct open_table *open, struct tally *tally)
 {
-	if (counts_all_samples(&tally->counts) == 0 && tally->edges.n == 0)
+	if (counts_all_samples(&tally->counts) == 0)
 		return;
-	rows_sort(&tally->edges);
-	FOR_EACH_ROW (&tally->edges, row)
-		counts_note(&tally->counts, table_edge(open->table, row->id)->kind, row->count,
-			    row->weight);
+	tally->edges = open->spare_rows;
+	open->table->failed |= hits_add_up(tally, &open->sums, open->table->edges.n) < 0;
 
 	open->n_samples += counts_all_samples(&tally->counts);
 	if (store->settings.ledger)
 		ledger_add(store->settings.ledger, open->runs[tally->series], &tally->counts,
 			   tally->start_ms);
 	tally_close(tally, &open->tallies, open->table);
+	open->spare_rows = EXCHANGE(tally->edges, (struct rows){});
 }
 
 /* Brings @open's table up to date, so that it can be read. */
@@ -319,7 +319,7 @@ struct tally *store_tally(struct store *store, struct open_table *open, uint32_t
 {
 	struct tally *tally = tallies_get(&open->tallies, series);
 
-	if (tally && (time_ms < tally->start_ms || time_ms >= tally->end_ms)) {
+	if (tally && (time_ms < tally->start_ms || time_ms >= tally->end_ms || tally->n_hits >= HITS_MAX)) {
 		close_tally(store, open, tally);
 		tally->start_ms = time_ms - time_ms % MS_PER_S;
 		tally->end_ms = tally->start_ms + MS_PER_S;

@@ -22,6 +22,7 @@
 #pragma once
 
 #include "predict/predictor.h"
+#include "store/hits.h"
 #include "store/upkeep.h"
 
 /* Leaves time to write within the minute that a crash may lose, and divides five minutes. */
@@ -48,6 +49,8 @@ struct open_table {
 	uint64_t serial; /* No other table of any store has had it. */
 	struct table *table;
 	struct tallies tallies;
+	struct hit_sums sums;
+	struct rows spare_rows; /* Lent to each tally while it is being closed. */
 	struct run **runs; /* By series. */
 	size_t runs_capacity;
 	uint64_t n_samples;

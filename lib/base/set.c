@@ -1,5 +1,7 @@
 #include "base/set.h"
 
+#include "base/huge_pages.h"
+
 #define INDEX_SIZE_MIN 16
 /* How far ahead of its place in the index an item's cache line is asked for. */
 #define LOOKAHEAD 16
@@ -47,6 +49,7 @@ static int reindex(struct set *set, struct set_shape shape, size_t n)
 	index = calloc(size, sizeof(*index));
 	if (!index)
 		return -ENOMEM;
+	prefer_huge_pages(index, size * sizeof(*index));
 	free(EXCHANGE(set->index, index));
 	set->mask = size - 1;
 
@@ -67,7 +70,8 @@ int set_grow(struct set *set, struct set_shape shape, size_t n)
 	if (wanted > SET_ITEMS_MAX ||
 	    array_reserve(&set->items, &capacity, wanted, shape.item_size) < 0)
 		return -ENOMEM;
-	set->capacity = capacity;
+	if (EXCHANGE(set->capacity, capacity) != capacity)
+		prefer_huge_pages(set->items, capacity * shape.item_size);
 	if (set->n == 0)
 		memset(set->items, 0, ++set->n * shape.item_size);
 

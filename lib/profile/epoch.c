@@ -7,6 +7,7 @@ static void tally_free(struct tallies *tallies, struct tally *tally)
 	tallies->by_series[tally->series] = NULL;
 	rows_deinit(&tally->stacks);
 	rows_deinit(&tally->edges);
+	free(tally->hits);
 	free(tally);
 }
 

@@ -10,6 +10,13 @@
 #include "profile/rows.h"
 #include "profile/table.h"
 
+/* One execution of an edge. */
+struct hit {
+	uint32_t edge;
+	uint16_t kind;
+	uint16_t cycles;
+};
+
 struct tally {
 	uint32_t series;
 	int64_t start_ms; /* The range that its counts come from. */
@@ -17,6 +24,11 @@ struct tally {
 	struct counts counts;
 	struct rows stacks;
 	struct rows edges;
+
+	/* In a store, edges are counted here, and become rows as the tally is closed. */
+	struct hit *hits;
+	size_t n_hits;
+	size_t hits_capacity;
 };
 
 /* The tallies of one table that are not closed yet. */
