@@ -43,11 +43,14 @@ static const unsigned int lengths[] = { 2, 5, 11, 24, 64 };
 
 #define SLOWDOWN_UNCORRECTED 2
 
+#define HABIT_TAG_BITS 13 /* The lowest of a habit's word. */
+#define HABITS_AT_ONCE 16
+
 #define HISTORY_BASE UINT64_C(0x2545f4914f6cdd1d)
 
 /* A branch's usual outcome: whether it is taken, or a hash of an indirect branch's target. */
 struct habit {
-	uint32_t tag : 13;
+	uint32_t tag : HABIT_TAG_BITS;
 	uint32_t outcome : 8;
 	uint32_t confidence : 3;
 	uint32_t streak : 8;
@@ -126,7 +129,8 @@ struct predictor *predictor_new(void)
 		return NULL;
 	for (predictor->scale = 1; predictor->scale < MIN((size_t)get_nprocs() / 4, SCALE_MAX);)
 		predictor->scale *= 2;
-	predictor->habits = calloc(predictor->scale * N_HABITS, sizeof(struct habit));
+	predictor->habits =
+		calloc(predictor->scale * N_HABITS + HABITS_AT_ONCE, sizeof(struct habit));
 	predictor->guesses = calloc(predictor->scale * N_GUESSES, sizeof(struct guess));
 	predictor->sites = calloc(predictor->scale * N_SITES, sizeof(struct site));
 
@@ -333,7 +337,7 @@ static struct habit *habit_at(struct predictor *predictor, uint64_t key)
 
 static unsigned int habit_tag(uint64_t key)
 {
-	return mix(key / N_HABITS) >> 51 ?: 1;
+	return mix(key / N_HABITS) >> (64 - HABIT_TAG_BITS) ?: 1;
 }
 
 static void extend_step(struct predictor *predictor, uint64_t key, uint8_t outcome)
@@ -374,6 +378,17 @@ static unsigned int judge(struct predictor *predictor, uint64_t key, uint8_t out
 	return flags;
 }
 
+/* Whether any of the next HABITS_AT_ONCE has @tag. The compiler makes this vector code. */
+static inline bool has_tag(const struct habit *habits, unsigned int tag)
+{
+	uint32_t words[HABITS_AT_ONCE], found = 0;
+
+	memcpy(words, habits, sizeof(words));
+	for (size_t i = 0; i < HABITS_AT_ONCE; i++)
+		found |= -((words[i] & ((1 << HABIT_TAG_BITS) - 1)) == tag);
+	return found;
+}
+
 /* Hardware lists only taken branches. Any that is known to lie between two fell through. */
 static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 {
@@ -382,10 +397,11 @@ static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 		const struct habit *habits = habit_at(predictor, start);
 		unsigned int tag = habit_tag(start);
 
-#pragma GCC unroll 4
-		for (size_t i = 0; i < n; i++)
-			if (habits[i].tag == tag)
-				judge(predictor, start + i, false);
+		for (size_t i = 0; i < n; i += HABITS_AT_ONCE)
+			for (size_t j = i;
+			     has_tag(&habits[i], tag) && j < MIN(i + HABITS_AT_ONCE, n); j++)
+				if (habits[j].tag == tag)
+					judge(predictor, start + j, false);
 		start += n;
 	}
 }

@@ -3,7 +3,7 @@
 #include "profile/misses.h"
 
 /* Edges are looked up this many at a time, so that their cache misses overlap. */
-#define STRIDE 32
+#define STRIDE 64
 /* A smaller index stays in the cache. */
 #define EDGES_WORTH_PREFETCHING 8192
 
@@ -92,39 +92,50 @@ static inline bool is_plain(const struct branch *branch)
 static void locate_edges(const struct sample *sample, struct locator *locator,
 			 struct located *located)
 {
-	size_t n = MIN(sample->n_branches, SAMPLE_BRANCHES_MAX), first = n;
+	const struct branch *branches = sample->branches;
+	size_t n = MIN(sample->n_branches, SAMPLE_BRANCHES_MAX);
+	struct edge *edge = located->room + n;
 	uint64_t next_from = 0, flags = 0;
 
 	for (size_t i = n; i-- > 0;) {
-		const struct branch *branch = &sample->branches[i];
-		unsigned int kind = branch_kind(branch);
-		uint64_t from, run = 0;
+		const struct branch branch = branches[i];
+		unsigned int kind = branch_kind(&branch);
+		uint64_t from, run = 0, cycles = 0;
 		struct stretch *target;
 
-		if (branch->from == 0) {
+		if (branch.from == 0) {
 			next_from = 0;
 			continue;
 		}
-		from = locator_find(locator, branch->from);
-		target = locator_stretch(locator, branch->to);
+		from = locator_find(locator, branch.from);
+		target = locator_stretch(locator, branch.to);
 		if (kind_is_taken(kind)) {
-			bool plain = is_plain(branch);
-			uint64_t room =
-				MIN(target->start + target->size - branch->to, EDGE_RUN_MAX);
+			uint64_t room = MIN(target->start + target->size - branch.to, EDGE_RUN_MAX);
+			uint64_t plain =
+				-(uint64_t)is_plain(&branch); /* A mask, to save a branch. */
+			uint64_t length = next_from - branch.to;
 
-			run = plain && next_from - branch->to < room ? next_from - branch->to + 1
-								     : 0;
-			next_from = plain ? branch->from : 0;
+			run = (length + 1) & plain & -(uint64_t)(length < room);
+			next_from = branch.from & plain;
+			cycles = BRANCH_CYCLES(branch.flags);
 		}
-		flags |= branch->flags;
-		located->edges[--first] =
-			(struct edge){ from, branch->to + target->to_location, 0, kind, run, i };
+		flags |= branch.flags;
+
+		/* Field by field: from a literal, GCC would store `kind`, and stall on loading it.
+		 */
+		edge--;
+		edge->from = from;
+		edge->to = branch.to + target->to_location;
+		edge->context = edge->hint = 0;
+		edge->kind = kind;
+		edge->run = run;
+		edge->branch = i;
+		edge->cycles = cycles;
 	}
 
 	located->flags = flags;
-	located->n_edges = n - first;
-	if (first > 0)
-		memmove(located->edges, located->edges + first, (n - first) * sizeof(struct edge));
+	located->edges = edge;
+	located->n_edges = located->room + n - edge;
 }
 
 void sample_locate(const struct sample *sample, struct locator *locator, struct located *ret)
@@ -177,7 +188,7 @@ static void add_contexts(const struct sample *sample, struct locator *locator,
 	for (size_t step = 0; step < located->n_edges; step++) {
 		struct edge *edge =
 			&located->edges[sample->is_window ? step : located->n_edges - 1 - step];
-		const struct branch *branch = &sample->branches[edge->hint];
+		const struct branch *branch = &sample->branches[edge->branch];
 		enum branch_type type =
 			kind_is_taken(edge->kind) ? kind_type(edge->kind) : BRANCH_UNKNOWN;
 		uint64_t site = sample->is_window
@@ -197,8 +208,18 @@ static void add_contexts(const struct sample *sample, struct locator *locator,
 	}
 }
 
-/* The share of the sample's time that misses took. Unless hardware has marked them, a model does.
- */
+static double measured_miss_share(const struct located *located)
+{
+	struct misses misses = { .n_branches = located->n_edges };
+
+	if (!(located->flags & BRANCH_MISPREDICTED))
+		return 0;
+	for (size_t i = 0; i < located->n_edges; i++)
+		misses.n_mispredicted += !!(located->edges[i].kind & KIND_MISPREDICTED);
+	return misses_time_share(&misses);
+}
+
+/* The share of the sample's time that misses took: those that hardware marked, or the model's. */
 static double find_misses(const struct sample *sample, struct locator *locator,
 			  struct located *located, struct store *store)
 {
@@ -206,37 +227,46 @@ static double find_misses(const struct sample *sample, struct locator *locator,
 			       located->n_edges, sample->is_window };
 
 	if (located->n_edges == 0 || located->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED))
-		return edges_miss_time_share(located->edges, located->n_edges);
+		return measured_miss_share(located);
 	store->predictor = store->predictor ?: predictor_new();
 	return store->predictor ? predictor_judge(store->predictor, &trace) : 0;
 }
 
-static void count_stride(const struct sample *sample, struct locator *locator, struct hit *hits,
-			 const struct edge *edges, size_t n)
+/* @table's edges have room for @n more. */
+static void count_stride(struct table *table, struct hit *hits, const struct edge *edges, size_t n)
 {
-	struct set *set = &locator->open->table->edges;
+	struct set set = table->edges; /* A copy stays in registers. */
 	uint32_t hashes[STRIDE];
 
-	for (size_t i = 0; i < n; i++)
-		hashes[i] = set_hash(&edges[i], EDGE_SHAPE);
-	if (set->n > EDGES_WORTH_PREFETCHING) {
-		for (size_t i = 0; i < n; i++)
-			__builtin_prefetch(&set->index[hashes[i] & set->mask]);
-		for (size_t i = 0; i < n; i++)
-			__builtin_prefetch((struct edge *)set->items +
-					   (set->index[hashes[i] & set->mask] & set->mask));
-	}
-
 	for (size_t i = 0; i < n; i++) {
-		const struct branch *branch = &sample->branches[edges[i].hint];
-		uint32_t n_before = set->n, id = set_insert(set, EDGE_SHAPE, &edges[i], hashes[i]);
+		hashes[i] = set_hash(&edges[i], EDGE_SHAPE);
+		__builtin_prefetch(&set.index[hashes[i] & set.mask]);
+	}
+	for (size_t i = 0; set.n > EDGES_WORTH_PREFETCHING && i < n; i++)
+		__builtin_prefetch((struct edge *)set.items +
+				   (set.index[hashes[i] & set.mask] & set.mask));
+	for (size_t i = 0; i < n; i++)
+		hits[i] = (struct hit){ set_insert(&set, EDGE_SHAPE, &edges[i], hashes[i]),
+					edges[i].kind, edges[i].cycles };
+	table->edges.n = set.n;
+}
 
-		hits[i] = (struct hit){ id, edges[i].kind,
-					kind_is_taken(edges[i].kind) ? BRANCH_CYCLES(branch->flags) : 0 };
-		if (id == n_before) {
-			locator_name(locator, branch->from);
-			locator_name(locator, branch->to);
-		}
+static void count_edges(const struct sample *sample, struct locator *locator,
+			const struct located *located, struct tally *tally)
+{
+	struct table *table = locator->open->table;
+	uint32_t first_new = table->edges.n;
+
+	for (size_t i = 0; i < located->n_edges; i += STRIDE)
+		count_stride(table, tally->hits + tally->n_hits + i, located->edges + i,
+			     MIN(STRIDE, located->n_edges - i));
+	tally->n_hits += located->n_edges;
+
+	for (uint32_t i = first_new; i < table->edges.n; i++) {
+		const struct branch *branch = &sample->branches[table_edge(table, i)->branch];
+
+		locator_name(locator, branch->from);
+		locator_name(locator, branch->to);
 	}
 }
 
@@ -273,10 +303,7 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 
 	if (store->settings.has_contexts && located->end != STACK_NOT_RECORDED)
 		add_contexts(sample, locator, located, stack);
-	for (size_t i = 0; i < located->n_edges; i += STRIDE)
-		count_stride(sample, locator, tally->hits + tally->n_hits + i, located->edges + i,
-			     MIN(STRIDE, located->n_edges - i));
-	tally->n_hits += located->n_edges;
+	count_edges(sample, locator, located, tally);
 
 	store->measured |= measured_by(sample, located->flags);
 	store_end_sample(store, locator->open);

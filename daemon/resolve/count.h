@@ -25,7 +25,8 @@ struct located {
 
 	uint64_t flags; /* Of all its branches together. */
 	size_t n_edges;
-	struct edge edges[SAMPLE_BRANCHES_MAX]; /* Oldest first. Each hint indexes its branch. */
+	struct edge *edges; /* Oldest first. They lie in `room`. */
+	struct edge room[SAMPLE_BRANCHES_MAX];
 };
 
 void sample_locate(const struct sample *sample, struct locator *locator, struct located *ret);

@@ -44,7 +44,7 @@ struct locator_key {
 	struct run *run;
 	uint64_t version;      /* Of the process's mappings, maps and attributes. */
 	uint64_t table_serial; /* Of `open`. */
-	uint64_t generation; /* The resolver's. */
+	uint64_t generation;   /* The resolver's. */
 	char thread[16];
 	uint32_t is_current; /* The process still runs that program, */
 	uint32_t uses_maps;  /* and its perf maps describe the time of the sample. */

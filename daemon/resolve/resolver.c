@@ -49,7 +49,8 @@ int resolver_init(struct resolver *resolver)
 	debug_names_init(&resolver->debug_names);
 
 	resolver->n_locators = LOCATORS_MIN;
-	while (resolver->n_locators < MIN(processes->caps[CAP_EDGES].limit / EDGES_PER_LOCATOR, LOCATORS_MAX))
+	while (resolver->n_locators <
+	       MIN(processes->caps[CAP_EDGES].limit / EDGES_PER_LOCATOR, LOCATORS_MAX))
 		resolver->n_locators *= 2;
 	resolver->locators = calloc(resolver->n_locators, sizeof(*resolver->locators));
 	return resolver->locators ? 0 : -ENOMEM;

@@ -55,7 +55,8 @@ struct resolver {
 	uint64_t generation; /* Raising it makes every locator look its addresses up again. */
 };
 
-/* The owner has set the first group of fields, and the process table has its readers. Returns 0 or -ENOMEM. */
+/* The owner has set the first group of fields, and the process table has its readers. Returns 0 or
+ * -ENOMEM. */
 int resolver_init(struct resolver *resolver);
 
 /* Has new names demangled, and debug files looked for. Call it every few seconds. */

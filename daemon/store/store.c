@@ -319,7 +319,8 @@ struct tally *store_tally(struct store *store, struct open_table *open, uint32_t
 {
 	struct tally *tally = tallies_get(&open->tallies, series);
 
-	if (tally && (time_ms < tally->start_ms || time_ms >= tally->end_ms || tally->n_hits >= HITS_MAX)) {
+	if (tally &&
+	    (time_ms < tally->start_ms || time_ms >= tally->end_ms || tally->n_hits >= HITS_MAX)) {
 		close_tally(store, open, tally);
 		tally->start_ms = time_ms - time_ms % MS_PER_S;
 		tally->end_ms = tally->start_ms + MS_PER_S;

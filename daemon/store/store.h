@@ -51,7 +51,7 @@ struct open_table {
 	struct tallies tallies;
 	struct hit_sums sums;
 	struct rows spare_rows; /* Lent to each tally while it is being closed. */
-	struct run **runs; /* By series. */
+	struct run **runs;	/* By series. */
 	size_t runs_capacity;
 	uint64_t n_samples;
 	size_t n_edges; /* As counted against the cap. */

@@ -38,6 +38,12 @@ static inline uint8_t *buffer_room(struct buffer *buffer, size_t size)
 	return NULL;
 }
 
+/* Takes in what has been written to buffer_room()'s bytes, up to @end. */
+static inline void buffer_end_at(struct buffer *buffer, const uint8_t *end)
+{
+	buffer->size = end - buffer->bytes;
+}
+
 static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
 	uint8_t *room = size > 0 ? buffer_room(buffer, size) : NULL;
@@ -62,7 +68,7 @@ static inline void buffer_varint(struct buffer *buffer, uint64_t value)
 	uint8_t *room = buffer_room(buffer, VARINT_MAX_BYTES);
 
 	if (room)
-		buffer->size = varint_put(room, value) - buffer->bytes;
+		buffer_end_at(buffer, varint_put(room, value));
 }
 
 /* Turns a difference into a number that is small if the difference is near 0, and back. */

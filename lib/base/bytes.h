@@ -58,6 +58,10 @@ static inline uint64_t bytes_varint(struct bytes *bytes)
 {
 	uint64_t value = 0;
 
+	if (__builtin_expect(bytes->left > 0 && *bytes->next < 0x80, true)) {
+		bytes->left--;
+		return *bytes->next++;
+	}
 	for (unsigned int shift = 0; bytes->left > 0 && shift < 64; shift += 7) {
 		uint8_t byte = *bytes->next++;
 

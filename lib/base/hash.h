@@ -1,13 +1,25 @@
 /* uthash, set up to survive a failed allocation. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/set.h"
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
 
-/* Users choose many of the keys. They do not know where this function was loaded. */
-#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size, (uintptr_t)hash_bytes))
+/*
+ * Users choose many of the keys, but do not know where hash_bytes() was loaded. A pid and a uid are
+ * looked up for every sample, so keys of their size take no call.
+ */
+static inline unsigned int hash_key(const void *key, size_t size)
+{
+	uint64_t word = 0;
+
+	if (size != sizeof(uint32_t))
+		return hash_bytes(key, size, (uintptr_t)hash_bytes);
+	memcpy(&word, key, sizeof(uint32_t));
+	return set_hash(&word, (struct set_shape){ sizeof(word), sizeof(word) });
+}
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_key(key, size))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>

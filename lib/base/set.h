@@ -53,13 +53,14 @@ ALWAYS_INLINE uint32_t set_hash(const void *key, struct set_shape shape)
 {
 	uint64_t secret = (uintptr_t)set_grow * UINT64_C(0x9e3779b97f4a7c15), hash = secret;
 
+#pragma GCC unroll 2
 	for (size_t i = 0; i < shape.key_size; i += 2 * sizeof(uint64_t)) {
 		uint64_t words[2] = {};
 		unsigned __int128 product;
 
 		memcpy(words, (const char *)key + i, MIN(sizeof(words), shape.key_size - i));
 		product = (unsigned __int128)(words[0] ^ hash) * (words[1] ^ ~secret << 1 ^ 1);
-		hash = product ^ product >> 64;
+		hash = (uint64_t)product ^ (uint64_t)(product >> 64);
 	}
 	return hash * UINT64_C(0xd6e8feb86659fd93) >> 32;
 }
@@ -68,6 +69,7 @@ ALWAYS_INLINE bool set_keys_equal(const void *a, const void *b, struct set_shape
 {
 	uint64_t differing = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < shape.key_size; i += sizeof(uint64_t)) {
 		uint64_t left, right;
 

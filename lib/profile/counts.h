@@ -57,10 +57,13 @@ enum measured {
 	MEASURED_ARM64 = 1 << 5, /* Which names the architecture's own branch types have. */
 };
 
+_Static_assert(KIND_CROSS_2M == 2 * KIND_CROSS_4K, "branch_kind() adds the two up");
+
 static inline unsigned int branch_kind(const struct branch *branch)
 {
 	unsigned int type = BRANCH_TYPE(branch->flags), kind;
-	uint64_t differing = branch->from ^ branch->to;
+	uint64_t pages = (branch->from ^ branch->to) >> 12;
+	unsigned int crosses_2m = pages >> 9 != 0;
 
 	if (branch->flags & BRANCH_NOT_TAKEN)
 		return KIND_NOT_TAKEN;
@@ -76,8 +79,7 @@ static inline unsigned int branch_kind(const struct branch *branch)
 
 	/* No branches here: a program's outcomes would be as hard to predict for us. */
 	return kind | type | ((type == BRANCH_COND) & (branch->to > branch->from)) * KIND_FORWARD |
-	       (differing >> 21 != 0) * KIND_CROSS_2M |
-	       ((differing >> 12) - 1 < (1 << 9) - 1) * KIND_CROSS_4K;
+	       ((pages != 0) + crosses_2m) * KIND_CROSS_4K;
 }
 
 static inline enum branch_type kind_type(unsigned int kind)

@@ -114,5 +114,5 @@ void rows_encode(const struct rows *rows, struct buffer *out)
 			to = varint_put(to, row->weight);
 		last = *row;
 	}
-	out->size = to - out->bytes;
+	buffer_end_at(out, to);
 }

@@ -210,15 +210,17 @@ static struct trail *trail_new(const struct table *table)
 	return trail;
 }
 
-static inline void put_location(struct trail *trail, uint64_t location, struct buffer *out)
+#define LOCATION_MAX_BYTES (2 * VARINT_MAX_BYTES)
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *put_location(struct trail *trail, uint64_t location, uint8_t *to)
 {
 	uint32_t object = location_object(location), offset = location_offset(location);
 	int32_t distance = offset - EXCHANGE(trail->offsets[object], offset);
 	bool moves = EXCHANGE(trail->object, object) != object;
 
-	buffer_varint(out, 2 * zigzag(distance) + moves);
-	if (moves)
-		buffer_varint(out, object);
+	to = varint_put(to, 2 * zigzag(distance) + moves);
+	return moves ? varint_put(to, object) : to;
 }
 
 static inline uint64_t get_location(struct trail *trail, struct bytes *in)
@@ -236,8 +238,13 @@ static void encode_stacks(const struct table *table, struct trail *trail, struct
 	uint32_t newest_site = 0;
 
 	buffer_varint(&sections[SECTION_SITES], table->sites.n - 1);
-	for (uint32_t i = 1; i < table->sites.n; i++)
-		put_location(trail, *table_site(table, i), &sections[SECTION_SITES]);
+	for (uint32_t i = 1; i < table->sites.n; i++) {
+		uint8_t *to = buffer_room(&sections[SECTION_SITES], LOCATION_MAX_BYTES);
+
+		if (to)
+			buffer_end_at(&sections[SECTION_SITES],
+				      put_location(trail, *table_site(table, i), to));
+	}
 
 	buffer_varint(&sections[SECTION_FRAME_PARENTS], table->frames.n - 1);
 	for (uint32_t i = 1; i < table->frames.n; i++) {
@@ -285,21 +292,42 @@ static int decode_stacks(struct table *table, struct trail *trail, const struct 
 					buffer_bytes(&sections[SECTION_FRAME_SITES]));
 }
 
+/* Appends the edges from @first to before @end. */
+static void encode_some_edges(const struct edge *first, const struct edge *end, struct trail *trail,
+			      struct buffer *sections)
+{
+	size_t size = (end - first) * LOCATION_MAX_BYTES;
+	uint8_t *kinds = buffer_room(&sections[SECTION_EDGE_KINDS], size);
+	uint8_t *sources = buffer_room(&sections[SECTION_EDGE_SOURCES], size);
+	uint8_t *targets = buffer_room(&sections[SECTION_EDGE_TARGETS], size);
+	uint8_t *runs = buffer_room(&sections[SECTION_EDGE_RUNS], size);
+	uint8_t *contexts = buffer_room(&sections[SECTION_EDGE_CONTEXTS], size);
+
+	if (!kinds || !sources || !targets || !runs || !contexts)
+		return;
+	for (const struct edge *edge = first; edge < end; edge++) {
+		kinds = varint_put(kinds, edge->kind);
+		sources = put_location(trail, edge->from, sources);
+		targets = put_location(trail, edge->to, targets);
+		runs = varint_put(runs, edge->run);
+		contexts = varint_put(contexts, zigzag((uint64_t)edge->context - edge[-1].context));
+	}
+	buffer_end_at(&sections[SECTION_EDGE_KINDS], kinds);
+	buffer_end_at(&sections[SECTION_EDGE_SOURCES], sources);
+	buffer_end_at(&sections[SECTION_EDGE_TARGETS], targets);
+	buffer_end_at(&sections[SECTION_EDGE_RUNS], runs);
+	buffer_end_at(&sections[SECTION_EDGE_CONTEXTS], contexts);
+}
+
 static void encode_edges(const struct table *table, struct trail *trail, struct buffer *sections)
 {
-	uint64_t context = 0;
+	const uint32_t n_at_once = 256;
 
 	buffer_varint(&sections[SECTION_EDGE_KINDS], table->edges.n - 1);
-	for (uint32_t i = 1; i < table->edges.n; i++) {
-		const struct edge *edge = table_edge(table, i);
-
-		buffer_varint(&sections[SECTION_EDGE_KINDS], edge->kind);
-		put_location(trail, edge->from, &sections[SECTION_EDGE_SOURCES]);
-		put_location(trail, edge->to, &sections[SECTION_EDGE_TARGETS]);
-		buffer_varint(&sections[SECTION_EDGE_RUNS], edge->run);
-		buffer_varint(&sections[SECTION_EDGE_CONTEXTS],
-			      zigzag(edge->context - EXCHANGE(context, edge->context)));
-	}
+	for (uint32_t i = 1; i < table->edges.n; i += n_at_once)
+		encode_some_edges(table_edge(table, i),
+				  table_edge(table, MIN(i + n_at_once, table->edges.n)), trail,
+				  sections);
 }
 
 static int decode_edges(struct table *table, struct trail *trail, const struct buffer *sections)
@@ -313,15 +341,17 @@ static int decode_edges(struct table *table, struct trail *trail, const struct b
 	uint32_t context = 0;
 
 	for (uint32_t i = 1; r == 0 && i < table->edges.n; i++) {
-		struct edge edge = { .from = get_location(trail, &sources) };
+		struct edge *edge = table_edge(table, i);
+		unsigned int kind = bytes_below(&kinds, 1 << KIND_BITS);
+		unsigned int run = bytes_below(&runs, EDGE_RUN_MAX + 1);
 
-		edge.to = get_location(trail, &targets);
-		edge.context = context += unzigzag(bytes_varint(&contexts));
-		edge.kind = bytes_below(&kinds, 1 << KIND_BITS);
-		edge.run = bytes_below(&runs, EDGE_RUN_MAX + 1);
-		if (kind_type(edge.kind) >= N_BRANCH_TYPES || context >= table->frames.n)
+		edge->kind = kind;
+		edge->run = run;
+		edge->from = get_location(trail, &sources);
+		edge->to = get_location(trail, &targets);
+		edge->context = context += unzigzag(bytes_varint(&contexts));
+		if (kind_type(kind) >= N_BRANCH_TYPES || context >= table->frames.n)
 			return -EBADMSG;
-		*table_edge(table, i) = edge;
 	}
 	if (kinds.overrun || sources.overrun || targets.overrun || runs.overrun || contexts.overrun)
 		return -EBADMSG;

@@ -173,7 +173,10 @@ struct edge {
 	/* After a taken branch: 1 + the distance from `to` to the next taken one; 0 if unknown. */
 	uint32_t run : EDGE_RUN_BITS;
 
-	uint32_t hint; /* For rows_add(). Not part of the key. */
+	/* These are not part of the key. */
+	uint32_t hint;	 /* For rows_add(). */
+	uint16_t branch; /* While a sample is being counted: the index of its branch there, */
+	uint16_t cycles; /* and the cycles that hardware measured, if it was taken. */
 };
 
 #define SHAPE(type, key_size) ((struct set_shape){ sizeof(type), key_size })

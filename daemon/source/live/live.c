@@ -80,9 +80,10 @@ static void log_rate_change(const struct live *live, unsigned int old_hz)
 			    "allows no more",
 			    new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz && new_hz == live->brake.limit_hz)
-		log_warning("sampling at %u Hz instead of %u: perfd gets too little CPU time to read "
-			    "more",
-			    new_hz, asked_hz);
+		log_warning(
+			"sampling at %u Hz instead of %u: perfd gets too little CPU time to read "
+			"more",
+			new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz)
 		log_warning("sampling at %u Hz instead of %u, to stay within %.0f%% of a CPU",
 			    new_hz, asked_hz, 100 * live_duty_limit(live));

@@ -107,7 +107,8 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 				    sample->n_branches);
 	sample->time_ns = player->delivered_ns;
 	sample->branches = player->branches;
-	file_stacks_fill(&player->stacks, &decoded, streq(player->header.architecture, "x86_64"));
+	file_stacks_fill(&player->stacks, &decoded,
+			 decoded.register_mask && streq(player->header.architecture, "x86_64"));
 	sink->sample(sink->context, sample);
 
 	player->n_useful +=
