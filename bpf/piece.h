@@ -4,16 +4,18 @@
 #include "sample.h"
 #include "window/portable.h"
 
-/*
- * For each ring, how many more bytes of stacks it has room for, so that they never crowd out a
- * sample. The daemon makes this map, and adds to it what it has read.
- */
+/* By ring. The daemon makes this map. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __s64);
-} stack_room SEC(".maps");
+	__type(value, struct ring_room);
+} ring_rooms SEC(".maps");
+
+INLINE struct ring_room *room_of(__u32 ring)
+{
+	return bpf_map_lookup_elem(&ring_rooms, &ring);
+}
 
 struct piece_buffer {
 	/* For x86/user_stack.h. */

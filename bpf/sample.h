@@ -167,8 +167,8 @@ static __always_inline __u32 ring_of(const struct sample_record *record)
 	return RING_INDEX(bpf_get_smp_processor_id(), record->channel != 0);
 }
 
-/* Writes @record and the @payload_size bytes that follow it in memory. */
-static __always_inline void sample_write(struct bpf_perf_event_data *context,
+/* Writes @record and the @payload_size bytes after it in memory. False if the ring is full. */
+static __always_inline bool sample_write(struct bpf_perf_event_data *context,
 					 struct sample_record *record, __u64 payload_size)
 {
 	__u32 channel = record->channel;
@@ -177,21 +177,10 @@ static __always_inline void sample_write(struct bpf_perf_event_data *context,
 
 	record->busy_ns = (bpf_ktime_get_ns() - record->began_ns) & (PIECE_MARK >> 1);
 	if (bpf_perf_event_output(context, &rings, ring_of(record), &record->size + 1, size) == 0)
-		return;
+		return true;
 
 	lost = bpf_map_lookup_elem(&lost_samples, &channel);
 	if (lost)
 		__sync_fetch_and_add(lost, 1);
-}
-
-/* Writes @record and the branches that follow it in memory, where there is room for @max. */
-static __always_inline void sample_submit(struct bpf_perf_event_data *context,
-					  struct sample_record *record, const __u64 max)
-{
-	__u64 n = record->n_branches;
-
-	asm volatile("" : "+r"(n));
-	if (n > max)
-		n = max;
-	sample_write(context, record, n * sizeof(struct branch));
+	return false;
 }

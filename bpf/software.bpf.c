@@ -110,6 +110,14 @@ INLINE int check_mode(__u64 segment, __u64 eflags)
 	return has_watchpoint(current_task()) ? END_WATCHPOINT : GO_ON;
 }
 
+/* A recording reports its lost samples, so its windows are never left out instead. */
+INLINE bool has_room(const struct sample_record *record)
+{
+	const struct ring_room *room = room_of(ring_of(record));
+
+	return record->channel != 0 || (room && room->left > 0);
+}
+
 /* Leaves the outcome in `record`, whose `ip` and flags have been set. */
 INLINE void interpret(struct machine *m, struct bpf_perf_event_data *context)
 {
@@ -117,7 +125,8 @@ INLINE void interpret(struct machine *m, struct bpf_perf_event_data *context)
 	const volatile struct pt_regs *regs = &context->regs;
 	__u64 eflags = regs->eflags;
 
-	m->record.window_end = check_mode((__u16)regs->cs, eflags);
+	m->record.window_end =
+		has_room(&m->record) ? check_mode((__u16)regs->cs, eflags) : END_RING_FULL;
 	if (m->record.window_end)
 		return;
 	warm_up(m);
@@ -138,6 +147,17 @@ INLINE void interpret(struct machine *m, struct bpf_perf_event_data *context)
 		note_segment_mover(m);
 }
 
+INLINE void send_window(struct bpf_perf_event_data *context, struct sample_record *record)
+{
+	struct ring_room *room = room_of(ring_of(record));
+	__u64 size = record->n_branches;
+
+	OPAQUE(size);
+	size = smaller(size, WINDOW_INSTRUCTIONS_MAX) * sizeof(struct branch);
+	if (sample_write(context, record, size) && room)
+		__sync_fetch_and_add(&room->left, -size);
+}
+
 SEC("perf_event")
 int sample_window(struct bpf_perf_event_data *context)
 {
@@ -155,6 +175,6 @@ int sample_window(struct bpf_perf_event_data *context)
 		interpret(m, context);
 	FORGET();
 	send_stacks(context, &m->record);
-	sample_submit(context, &m->record, WINDOW_INSTRUCTIONS_MAX);
+	send_window(context, &m->record);
 	return 0;
 }

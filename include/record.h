@@ -142,6 +142,16 @@ struct sample_record {
 	struct user_registers registers;
 };
 
+/*
+ * How many more bytes of stacks and of windows' branches a ring has room for. BPF takes from it,
+ * and the daemon gives back what it has read. The rest of the ring is kept for bare samples and for
+ * mappings, so those are lost last.
+ */
+struct ring_room {
+	__s64 left;
+	__s64 windows_only; /* So much of `left` is not for stacks. */
+};
+
 #define PIECE_MARK 0xffffffff
 
 /* Values of piece_record's `address` for a piece that holds a call chain. */

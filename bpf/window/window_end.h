@@ -18,7 +18,8 @@
 	X(MEMORY_LIMIT, "memory_limit", "kernel_memory_limit") \
 	X(SELF_MODIFYING, "self_modifying", "kernel_self_modifying") \
 	X(WATCHPOINT, "watchpoint", "kernel_watchpoint") \
-	X(CPU_MODE, "cpu_mode", "kernel_cpu_mode")
+	X(CPU_MODE, "cpu_mode", "kernel_cpu_mode") \
+	X(RING_FULL, "ring_full", "kernel_ring_full")
 
 /* The ends of kernel windows only. The OFF_* ones say why a machine has no kernel windows. */
 #define KERNEL_WINDOW_ENDS(X) \

@@ -70,23 +70,26 @@ struct stack_loop {
 	struct piece_buffer *buffer;
 };
 
-INLINE __s64 *room_for_stacks(const struct piece_buffer *buffer)
+INLINE __s64 room_for_stacks(const struct ring_room *room)
 {
-	return bpf_map_lookup_elem(&stack_room, &(__u32){ buffer->ring });
+	__s64 left = room->left - room->windows_only;
+
+	return left > 0 ? left : 0;
 }
 
 /* Returns false if the ring has no room for it. */
 INLINE bool send_bytes(struct stack_loop *loop)
 {
 	struct piece_buffer *buffer = loop->buffer;
-	__s64 *room = room_for_stacks(buffer), size = buffer->n_bytes;
+	struct ring_room *room = room_of(buffer->ring);
+	__s64 size = buffer->n_bytes;
 
 	buffer->n_bytes = 0;
 	if (size == 0)
 		return true;
-	if (!room || *room < size || !piece_send(loop->context, buffer, size))
+	if (!room || room_for_stacks(room) < size || !piece_send(loop->context, buffer, size))
 		return false;
-	__sync_fetch_and_add(room, -size);
+	__sync_fetch_and_add(&room->left, -size);
 	return true;
 }
 
@@ -120,12 +123,12 @@ OUTLINE int send_stack(struct bpf_perf_event_data *context, struct piece_buffer 
 		       __u64 top)
 {
 	struct stack_loop loop = { context, buffer };
-	__s64 *room = buffer ? room_for_stacks(buffer) : NULL;
+	struct ring_room *room = buffer ? room_of(buffer->ring) : NULL;
 	__u64 inner;
 
 	if (!room || sp < RED_ZONE_BYTES || sp >= top)
 		return 0;
-	inner = smaller((__u64)*room / 2 + PAGE_BYTES, STACK_INNER_BYTES);
+	inner = smaller((__u64)room_for_stacks(room) / 2 + PAGE_BYTES, STACK_INNER_BYTES);
 	if (top - sp > inner + STACK_OUTER_BYTES) {
 		send_range(&loop, sp - RED_ZONE_BYTES, sp + inner);
 		send_range(&loop, top - STACK_OUTER_BYTES, top);

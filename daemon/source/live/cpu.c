@@ -6,8 +6,8 @@
 /* The rest of the ring is for the time until the daemon gets to run. */
 #define WATERMARK(size) ((size) / 4)
 
-/* Stacks may fill a ring up to here. The rest is for samples and mappings. */
-#define STACK_ROOM(size) ((size) / 4 * 3)
+/* Stacks may fill a ring up to 3/4, and windows up to 7/8. */
+#define RING_ROOM(size) ((struct ring_room){ (size) / 8 * 7, (size) / 8 })
 
 static int open_ring_event(int cpu, bool for_taps, size_t size)
 {
@@ -60,7 +60,7 @@ int cpu_open_ring(struct cpu *cpu, bool for_taps, size_t size)
 	wakeup = EXCHANGE(cpu->wakeups[for_taps], wakeup);
 	ring.owner = cpu;
 	ring = EXCHANGE(cpu->rings[for_taps], ring);
-	cpu->context->maps->stack_room[index] = STACK_ROOM(size);
+	cpu->context->maps->rooms[index] = RING_ROOM(size);
 	if (!for_taps)
 		cpu->last_head = cpu->last_enabled_ns = 0;
 	return 0;
@@ -114,32 +114,36 @@ bool cpu_is_dead(struct cpu *cpu)
 	return cpu->last_enabled_ns == before_ns;
 }
 
-/* Stacks alone endanger nothing: BPF stops copying them when their room is used up. */
 enum backlog cpu_backlog(struct cpu *cpu)
 {
 	struct ring *ring = &cpu->rings[0];
-	const int64_t *room = &cpu->context->maps->stack_room[RING_INDEX(cpu->number, false)];
-	int64_t size = ring->size, used = cpu_is_open(cpu) ? ring_look(ring) : 0;
-	int64_t stack_bytes = STACK_ROOM(size) - __atomic_load_n(room, __ATOMIC_RELAXED);
+	size_t used = cpu_is_open(cpu) ? ring_look(ring) : 0;
 
-	if (used <= size / 3 || used - stack_bytes <= (size - STACK_ROOM(size)) / 4)
-		return BACKLOG_USUAL;
-	if (used <= size / 2 || used - stack_bytes <= (size - STACK_ROOM(size)) / 2)
-		return BACKLOG_LONG;
-	return BACKLOG_DANGEROUS;
+	if (used > ring->size / 8 * 5)
+		return BACKLOG_DANGEROUS;
+	return used > ring->size / 8 * 3 ? BACKLOG_LONG : BACKLOG_USUAL;
+}
+
+/* What @record has taken from its ring's room, apart from its stack. */
+static size_t window_bytes(const struct perf_event_header *record)
+{
+	const struct sample_record *sample = &((const struct ring_sample *)record)->record;
+
+	if (record->type != PERF_RECORD_SAMPLE || !(sample->flags & RECORD_WINDOW))
+		return 0;
+	return sample->n_branches * sizeof(struct branch);
 }
 
 void cpu_take_record(struct ring *ring, const struct perf_event_header *record, uint64_t time_ns)
 {
 	struct cpu *cpu = ring->owner;
 	struct intake *intake = cpu->context->intake;
-	size_t n_stack_bytes = ring_gather_pieces(ring, &intake->pieces);
+	size_t n_bytes = ring_gather_pieces(ring, &intake->pieces) + window_bytes(record);
 	bool for_taps = ring != &cpu->rings[0];
+	struct ring_room *room = &cpu->context->maps->rooms[RING_INDEX(cpu->number, for_taps)];
 
 	intake_record(intake, &cpu->activity, for_taps, record, time_ns);
 	cpu->context->taken(cpu, record);
-	if (n_stack_bytes > 0)
-		__atomic_add_fetch(
-			&cpu->context->maps->stack_room[RING_INDEX(cpu->number, for_taps)],
-			n_stack_bytes, __ATOMIC_RELAXED);
+	if (n_bytes > 0)
+		__atomic_add_fetch(&room->left, n_bytes, __ATOMIC_RELAXED);
 }

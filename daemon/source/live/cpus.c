@@ -5,6 +5,13 @@
 /* Up to this rate even a slow virtual machine's interrupts take 2% of a CPU. */
 #define CHEAP_FREQUENCY_HZ 1000
 
+/*
+ * Where an interrupt takes this long, the CPU is emulated, and windows are slow too. Until their
+ * cost has been measured, too high a rate would leave the daemon no time to lower it.
+ */
+#define EMULATED_INTERRUPT_NS 40000
+#define EMULATED_SLOWDOWN 30
+
 /* The event loop waits for each CPU that it interrupts. */
 #define CPUS_RESTARTED_AT_ONCE 16
 
@@ -243,19 +250,20 @@ static bool need_other_program(const struct source_settings *a, const struct sou
 	       a->kernel_branches != b->kernel_branches || a->stacks != b->stacks;
 }
 
-static double assumed_window_cost_ns(const struct program *program,
+static double assumed_window_cost_ns(const struct live *live, const struct program *program,
 				     const struct source_settings *settings)
 {
 	if (program_kind(program) != SOURCE_SOFTWARE)
 		return 0;
-	return (double)settings->window_instructions * ASSUMED_NS_PER_INSTRUCTION;
+	return (double)settings->window_instructions * ASSUMED_NS_PER_INSTRUCTION *
+	       (live->interrupt_cost_ns > EMULATED_INTERRUPT_NS ? EMULATED_SLOWDOWN : 1);
 }
 
 static void adopt_program(struct live *live, struct program *program,
 			  const struct source_settings *settings)
 {
 	program_unref(EXCHANGE(live->program, program_ref(program)));
-	live->window_cost_ns = assumed_window_cost_ns(program, settings);
+	live->window_cost_ns = assumed_window_cost_ns(live, program, settings);
 	live->intake.kernel_branches = settings->kernel_branches;
 	live->intake.n_empty_stacks = 0;
 }
@@ -266,9 +274,9 @@ static int apply(struct live *live, const struct source_settings *settings, stru
 	unsigned int wanted_hz = MIN(settings->frequency_hz, live_max_frequency_hz(live));
 	bool is_new = program != live->program;
 	bool is_metered = live->program && program_kind(live->program) == SOURCE_HARDWARE;
-	double cost_ns =
-		interrupt_cost_ns(live, wanted_hz) +
-		(is_new ? assumed_window_cost_ns(program, settings) : live->window_cost_ns);
+	double interrupt_ns = interrupt_cost_ns(live, wanted_hz);
+	double cost_ns = interrupt_ns + (is_new ? assumed_window_cost_ns(live, program, settings)
+						: live->window_cost_ns);
 	CLEANUP(plan_deinit)
 	struct plan plan = {
 		.settings = settings,

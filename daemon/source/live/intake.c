@@ -91,7 +91,9 @@ static void take_sample(struct intake *intake, struct cpu_activity *cpu,
 
 	channel->last_cpu = cpu;
 	channel->n_samples++;
-	load_add(always_on ? &cpu->load : &cpu->tap_load, record->busy_ns);
+	/* A window that was left out would make samples look cheap, and the rate rise. */
+	if (record->window_end != END_RING_FULL)
+		load_add(always_on ? &cpu->load : &cpu->tap_load, record->busy_ns);
 	if (always_on) {
 		cpu->n_since_start++;
 		intake->meter.n_samples++;

@@ -103,8 +103,11 @@ static unsigned int apply_brake(struct live *live)
 	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live_max_frequency_hz(live));
 	enum backlog longest = BACKLOG_USUAL;
 
-	FOR_EACH_CPU (cpu, live)
-		longest = MAX(longest, cpu_backlog(cpu));
+	FOR_EACH_CPU (cpu, live) {
+		enum backlog backlog = cpu_backlog(cpu);
+
+		longest = MAX(longest, backlog);
+	}
 	wanted_hz = brake_update(&live->brake, longest, live->frequency_hz, wanted_hz,
 				 now_ns(CLOCK_MONOTONIC));
 	if (longest == BACKLOG_DANGEROUS)

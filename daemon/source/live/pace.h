@@ -48,7 +48,7 @@ bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elaps
 enum backlog {
 	BACKLOG_USUAL,
 	BACKLOG_LONG,
-	BACKLOG_DANGEROUS, /* About as much again would overflow the ring. */
+	BACKLOG_DANGEROUS, /* Stacks and windows are about to be left out. */
 };
 
 /*

@@ -14,7 +14,7 @@
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define LOST_COUNTS_SIZE (N_CHANNELS * sizeof(uint64_t))
-#define ROOM_SIZE(maps) (RINGS_PER_CPU * (maps)->n_cpus * sizeof(int64_t))
+#define ROOM_SIZE(maps) (RINGS_PER_CPU * (maps)->n_cpus * sizeof(struct ring_room))
 #define WATCHES_SIZE(maps) ((maps)->n_cpus * sizeof(struct recorder_watch))
 
 struct program {
@@ -111,7 +111,7 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 	if (r >= 0)
 		r = maps->lost_fd = create_array("lost_samples", sizeof(uint64_t), N_CHANNELS);
 	if (r >= 0)
-		r = maps->room_fd = create_array("stack_room", sizeof(int64_t), n_rings);
+		r = maps->room_fd = create_array("ring_rooms", sizeof(struct ring_room), n_rings);
 	if (r >= 0)
 		r = maps->watches_fd =
 			create_array("recorder_watch", sizeof(struct recorder_watch), n_cpus);
@@ -127,9 +127,9 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 				   KERNEL_BTF_PATH);
 
 	maps->n_lost = map_array(maps->lost_fd, LOST_COUNTS_SIZE, PROT_READ);
-	maps->stack_room = map_array(maps->room_fd, ROOM_SIZE(maps), PROT_READ | PROT_WRITE);
+	maps->rooms = map_array(maps->room_fd, ROOM_SIZE(maps), PROT_READ | PROT_WRITE);
 	maps->watches = map_array(maps->watches_fd, WATCHES_SIZE(maps), PROT_READ);
-	if (!maps->n_lost || !maps->stack_room || !maps->watches)
+	if (!maps->n_lost || !maps->rooms || !maps->watches)
 		return log_failure(-errno, "cannot map the programs' counters: %m");
 	return 0;
 }
@@ -138,8 +138,8 @@ void shared_maps_deinit(struct shared_maps *maps)
 {
 	if (maps->n_lost)
 		munmap((void *)TAKE(maps->n_lost), LOST_COUNTS_SIZE);
-	if (maps->stack_room)
-		munmap(TAKE(maps->stack_room), ROOM_SIZE(maps));
+	if (maps->rooms)
+		munmap(TAKE(maps->rooms), ROOM_SIZE(maps));
 	if (maps->watches)
 		munmap((void *)TAKE(maps->watches), WATCHES_SIZE(maps));
 	closep(&maps->watches_fd);
@@ -161,7 +161,7 @@ static int share_maps(struct bpf_object *object, void *context)
 	int r = share_map(object, "rings", maps->rings_fd);
 
 	r = r ?: share_map(object, "lost_samples", maps->lost_fd);
-	r = r ?: share_map(object, "stack_room", maps->room_fd);
+	r = r ?: share_map(object, "ring_rooms", maps->room_fd);
 	return r ?: share_map(object, "recorder_watches", maps->watches_fd);
 }
 

@@ -13,7 +13,7 @@ struct shared_maps {
 	int watches_fd;
 	size_t n_cpus;
 	const volatile uint64_t *n_lost;	       /* By channel. */
-	int64_t *stack_room;			       /* By ring. */
+	struct ring_room *rooms;		       /* By ring. */
 	const volatile struct recorder_watch *watches; /* By CPU. */
 };
 
