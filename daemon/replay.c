@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "query/roster.h"
 #include "source/perf_data/player.h"
 
@@ -261,6 +262,7 @@ int replay_files(struct pipeline *pipeline, const char *const *paths, size_t n_p
 	if (!inputs)
 		return log_failure(-ENOMEM, "out of memory");
 	pipeline->root_uid = geteuid();
+	memory_set_reuse(true);
 	for (; r == 0 && n < n_paths; n++)
 		r = open_input(inputs, n + 1, paths[n])
 			    ?: load_if_recording(pipeline, &inputs[n], &summary);
@@ -269,6 +271,7 @@ int replay_files(struct pipeline *pipeline, const char *const *paths, size_t n_p
 		r = r ?: play_if_unread(pipeline, &inputs[i], &summary);
 		closep(&inputs[i].fd);
 	}
+	memory_set_reuse(false);
 	if (r < 0)
 		return r;
 

@@ -120,17 +120,8 @@ static void locate_edges(const struct sample *sample, struct locator *locator,
 			cycles = BRANCH_CYCLES(branch.flags);
 		}
 		flags |= branch.flags;
-
-		/* Field by field: from a literal, GCC would store `kind`, and stall on loading it.
-		 */
-		edge--;
-		edge->from = from;
-		edge->to = branch.to + target->to_location;
-		edge->context = edge->hint = 0;
-		edge->kind = kind;
-		edge->run = run;
-		edge->branch = i;
-		edge->cycles = cycles;
+		*--edge = (struct edge){ from, branch.to + target->to_location, .branch = i, .cycles = cycles };
+		edge_set_kind_and_run(edge, kind, run);
 	}
 
 	located->flags = flags;

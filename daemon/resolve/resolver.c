@@ -116,28 +116,28 @@ static bool may_have_map(const struct process *process)
 
 /* Returns NULL without memory. */
 static struct locator *prepare_locator(struct resolver *resolver, struct store *store,
-				       struct locator_key key, const struct sample *sample)
+				       struct locator_key *key, const struct sample *sample)
 {
-	uint32_t place = (uint32_t)key.run->pid + sample->recording * 7;
+	uint32_t place = (uint32_t)key->run->pid + sample->recording * 7;
 	struct locator *locator = &resolver->locators[place & (resolver->n_locators - 1)];
-	struct open_table *open = store_open_table(store, key.run->uid);
+	struct open_table *open = store_open_table(store, key->run->uid);
 
 	if (!open)
 		return NULL;
-	key.table_serial = open->serial;
-	key.generation = resolver->generation;
+	key->table_serial = open->serial;
+	key->generation = resolver->generation;
 	if (sample->thread)
-		strncpy(key.thread, sample->thread, sizeof(key.thread) - 1);
+		strncpy(key->thread, sample->thread, sizeof(key->thread) - 1);
 
-	if (memcmp(&key, &locator->key, sizeof(key)) != 0 || locator->series == 0) {
-		locator->key = key;
+	if (memcmp(key, &locator->key, sizeof(*key)) != 0 || locator->series == 0) {
+		locator->key = *key;
 		locator->modules = resolver->modules;
 		locator->kernel = resolver->kernel;
 		locator->debug_names = &resolver->debug_names;
 		locator->store = store;
 		locator->open = open;
-		locator->series = open_table_series(open, key.run,
-						    sample->thread ? key.thread : key.run->comm);
+		locator->series = open_table_series(open, key->run,
+						    sample->thread ? key->thread : key->run->comm);
 		locator->marks = 0;
 		locator->saw_jit_code = false;
 		locator_forget(locator);
@@ -150,19 +150,19 @@ static struct locator *prepare_locator(struct resolver *resolver, struct store *
 }
 
 /* Returns false if the sample should wait, and @may_wait. */
-static bool try_to_count(struct resolver *resolver, struct store *store, struct locator_key key,
+static bool try_to_count(struct resolver *resolver, struct store *store, struct locator_key *key,
 			 const struct sample *sample, bool may_wait)
 {
 	struct locator *locator = prepare_locator(resolver, store, key, sample);
 	int64_t time_ms = process_table_time_ms(resolver->processes, sample->time_ns);
-	struct feed *feed = key.is_current ? key.process->feed : NULL;
+	struct feed *feed = key->is_current ? key->process->feed : NULL;
 
 	if (locator)
 		sample_locate(sample, locator, &resolver->located);
 	if (locator && locator->must_wait && may_wait) {
-		if (key.process && key.process->feed)
+		if (key->process && key->process->feed)
 			code_unref(
-				EXCHANGE(key.process->feed->awaited, code_ref(locator->loading)));
+				EXCHANGE(key->process->feed->awaited, code_ref(locator->loading)));
 		return false;
 	}
 
@@ -173,8 +173,8 @@ static bool try_to_count(struct resolver *resolver, struct store *store, struct 
 		if (locator->saw_unnamed_jit)
 			feed->unnamed_ns = MAX(feed->unnamed_ns, sample->time_ns);
 	}
-	if (key.process && !sample->recording)
-		ledger_list(resolver->ledger, key.run);
+	if (key->process && !sample->recording)
+		ledger_list(resolver->ledger, key->run);
 	if (!locator || sample_count(sample, locator, &resolver->located, store, time_ms) < 0)
 		resolver->processes->n_failed_allocations++;
 	else if (!sample->recording)
@@ -250,7 +250,7 @@ static bool try_first(struct feed *feed, enum haste haste)
 		key.uses_maps = !is_late && process_maps_in_use(process->maps);
 	}
 
-	if (!try_to_count(feed->resolver, waiting->store, key, sample, may_wait))
+	if (!try_to_count(feed->resolver, waiting->store, &key, sample, may_wait))
 		return false;
 	feed->resolver->n_late_samples +=
 		is_late && !sample->recording && process_maps_in_use(process->maps);
@@ -317,7 +317,7 @@ static void take_overflow(struct resolver *resolver, struct store *store,
 {
 	resolver->overflow = resolver->overflow ?: run_new(PID_FOLDED, 0, 0);
 	if (resolver->overflow)
-		try_to_count(resolver, store, (struct locator_key){ .run = resolver->overflow },
+		try_to_count(resolver, store, &(struct locator_key){ .run = resolver->overflow },
 			     sample, false);
 	else
 		resolver->processes->n_failed_allocations++;
@@ -343,10 +343,10 @@ void resolver_take_sample(struct resolver *resolver, struct store *store, struct
 	key.run = feed->run;
 	key.version = feed->version;
 	if (!feed->queue && !process->stale && !may_have_map(process) &&
-	    try_to_count(resolver, store, key, sample, true))
+	    try_to_count(resolver, store, &key, sample, true))
 		return;
 	if (enqueue(feed, store, sample) < 0)
-		try_to_count(resolver, store, key, sample, false);
+		try_to_count(resolver, store, &key, sample, false);
 }
 
 static void on_named(struct process *process)

@@ -331,6 +331,8 @@ struct tally *store_tally(struct store *store, struct open_table *open, uint32_t
 static void seal_largest(struct store *store, struct open_table *any)
 {
 	struct open_table *largest = any;
+	size_t n_edges;
+	uid_t uid;
 
 	for (struct open_table *open = store->open; open; open = open->hh.next)
 		if (open->n_bytes > largest->n_bytes)
@@ -339,7 +341,14 @@ static void seal_largest(struct store *store, struct open_table *any)
 
 	while (store->n_sealing >= SEALING_MAX)
 		workers_collect(store->settings.workers, true);
+	uid = largest->uid;
+	n_edges = largest->n_edges;
 	seal(store, largest);
+
+	/* The next table will probably fill up too, and growing step by step hashes each edge twice. */
+	largest = store_open_table(store, uid);
+	if (largest)
+		set_reserve(&largest->table->edges, EDGE_SHAPE, n_edges);
 }
 
 /* Cheaper than table_dictionary_bytes(), since this is asked after every sample. */

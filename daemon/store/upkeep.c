@@ -44,6 +44,7 @@ static int merge_inputs(struct upkeep *upkeep)
 					   .parts = WITH_STACKS |
 						    (reductions & REDUCED_EDGES ? 0 : WITH_EDGES),
 					   .widens = true,
+					   .takes_all = true,
 					   .import.drops_contexts = reductions & REDUCED_CONTEXTS,
 					   .project = plan->folds ? fold_short_runs : NULL,
 					   .context = &has_folded,

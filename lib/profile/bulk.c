@@ -196,3 +196,22 @@ int bulk_add(struct import *import, enum part part, const struct sum *sums, stru
 		return add_in_order(&batch, PART_STACKS, import->source->frames.n);
 	return add_by_depth(&batch);
 }
+
+int bulk_import_edges(struct import *import)
+{
+	uint32_t n = import->source->edges.n, numbers[BATCH_SIZE];
+	struct set *edges = &import->target->edges;
+	struct batch batch = { import };
+
+	if (set_reserve(edges, EDGE_SHAPE, n - MIN(n, edges->n)) < 0)
+		return -ENOMEM;
+	for (uint32_t first = 1; first < n; first += BATCH_SIZE) {
+		batch.n = MIN(n - first, BATCH_SIZE);
+		for (size_t i = 0; i < batch.n; i++)
+			batch.keys[i].edge = edge_key(import, first + i);
+		find_keys(&batch, edges, EDGE_SHAPE, numbers);
+		for (size_t i = 0; i < batch.n; i++)
+			import->edges[first + i] = numbers[i] ?: import_edge(import, first + i);
+	}
+	return 0;
+}

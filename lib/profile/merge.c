@@ -322,7 +322,7 @@ static int pass_init(struct pass *pass)
 	if (!pass->series || import_init(&pass->import) < 0)
 		return -ENOMEM;
 	if (!project_all(pass) || rules->step_ms != 0)
-		return 0;
+		return rules->takes_all && rules->parts & WITH_EDGES ? bulk_import_edges(&pass->import) : 0;
 
 	for (enum part part = PART_STACKS; part < N_PARTS; part++) {
 		if (!(rules->parts & 1U << part))

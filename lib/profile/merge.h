@@ -19,6 +19,7 @@ struct merge_rules {
 	unsigned int parts; /* Beyond the totals. */
 	bool widens; /* Rather than an epoch without its edges, take the sum that has them. */
 	bool weighs_stacks; /* Give each stack's row its CPU time. */
+	bool takes_all; /* The range and `project` leave nothing out, so all edges are needed. */
 	struct import_rules import;
 
 	/*

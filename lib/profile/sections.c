@@ -345,8 +345,7 @@ static int decode_edges(struct table *table, struct trail *trail, const struct b
 		unsigned int kind = bytes_below(&kinds, 1 << KIND_BITS);
 		unsigned int run = bytes_below(&runs, EDGE_RUN_MAX + 1);
 
-		edge->kind = kind;
-		edge->run = run;
+		edge_set_kind_and_run(edge, kind, run);
 		edge->from = get_location(trail, &sources);
 		edge->to = get_location(trail, &targets);
 		edge->context = context += unzigzag(bytes_varint(&contexts));

@@ -147,8 +147,11 @@ uint32_t table_add_site(struct table *table, uint64_t location)
 
 uint32_t table_add_frame(struct table *table, uint32_t parent, uint32_t site)
 {
-	struct frame frame = { parent, site };
+	/* Written as two halves, the key would stall the hash's load of it. */
+	uint64_t key = parent | (uint64_t)site << 32;
+	struct frame frame = {};
 
+	memcpy(&frame, &key, sizeof(key));
 	return checked(table, set_add(&table->frames, FRAME_SHAPE, &frame));
 }
 

@@ -179,6 +179,14 @@ struct edge {
 	uint16_t cycles; /* and the cycles that hardware measured, if it was taken. */
 };
 
+/* With one store. Given the two bit fields, GCC stores half of the word and stalls on loading it. */
+static inline void edge_set_kind_and_run(struct edge *edge, uint32_t kind, uint32_t run)
+{
+	uint32_t word = kind | run << KIND_BITS;
+
+	memcpy((char *)edge + offsetof(struct edge, hint) - sizeof(word), &word, sizeof(word));
+}
+
 #define SHAPE(type, key_size) ((struct set_shape){ sizeof(type), key_size })
 #define OBJECT_SHAPE SHAPE(struct object, offsetof(struct object, user))
 #define FACT_SHAPE SHAPE(struct fact, sizeof(struct fact))

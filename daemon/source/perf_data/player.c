@@ -76,8 +76,11 @@ static void copy_stack(const struct file_sample *from, struct branch *to)
 	const uint8_t *entry = from->stack;
 
 	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
-		memcpy(&to[i], entry, sizeof(*to));
-		to[i].flags &= kept;
+		uint64_t flags;
+
+		memcpy(&flags, entry + offsetof(struct branch, flags), sizeof(flags));
+		memcpy(&to[i], entry, offsetof(struct branch, flags));
+		to[i].flags = flags & kept;
 	}
 }
 
