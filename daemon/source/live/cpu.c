@@ -114,14 +114,11 @@ bool cpu_is_dead(struct cpu *cpu)
 	return cpu->last_enabled_ns == before_ns;
 }
 
-enum backlog cpu_backlog(struct cpu *cpu)
+double cpu_ring_fill(struct cpu *cpu)
 {
 	struct ring *ring = &cpu->rings[0];
-	size_t used = cpu_is_open(cpu) ? ring_look(ring) : 0;
 
-	if (used > ring->size / 8 * 5)
-		return BACKLOG_DANGEROUS;
-	return used > ring->size / 8 * 3 ? BACKLOG_LONG : BACKLOG_USUAL;
+	return cpu_is_open(cpu) ? (double)ring_look(ring) / (double)ring->size : 0;
 }
 
 /* What @record has taken from its ring's room, apart from its stack. */

@@ -53,8 +53,8 @@ void cpu_start_sampling(struct cpu *cpu, struct event_set *events);
  */
 bool cpu_is_dead(struct cpu *cpu);
 
-/* Of its always-on ring. */
-enum backlog cpu_backlog(struct cpu *cpu);
+/* The share of its always-on ring that has not been read. */
+double cpu_ring_fill(struct cpu *cpu);
 
 /* A ring_handler for rings of CPUs. */
 void cpu_take_record(struct ring *ring, const struct perf_event_header *record, uint64_t time_ns);

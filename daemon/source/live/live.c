@@ -101,17 +101,17 @@ static void change_frequency(struct live *live, unsigned int new_hz)
 static unsigned int apply_brake(struct live *live)
 {
 	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live_max_frequency_hz(live));
-	enum backlog longest = BACKLOG_USUAL;
+	uint64_t time_ns = now_ns(CLOCK_MONOTONIC);
+	struct backlog backlog = { .age_ns = time_ns - live->last_tick_ns };
 
 	FOR_EACH_CPU (cpu, live) {
-		enum backlog backlog = cpu_backlog(cpu);
+		double fill = cpu_ring_fill(cpu);
 
-		longest = MAX(longest, backlog);
+		backlog.fill = MAX(backlog.fill, fill);
 	}
-	wanted_hz = brake_update(&live->brake, longest, live->frequency_hz, wanted_hz,
-				 now_ns(CLOCK_MONOTONIC));
-	if (longest == BACKLOG_DANGEROUS)
-		change_frequency(live, MIN(wanted_hz, live->frequency_hz));
+	wanted_hz = brake_update(&live->brake, backlog, live->frequency_hz, wanted_hz, time_ns);
+	if (live->brake.limit_hz && wanted_hz < live->frequency_hz)
+		change_frequency(live, wanted_hz);
 	return wanted_hz;
 }
 

@@ -12,6 +12,13 @@
 #define BRAKE_CALM_NS (10 * NS_PER_S)
 #define BRAKE_RELEASE 1.25
 
+#define CROWDED_FILL 0.625
+#define LATE_BATCH_NS NS_PER_S
+#define LATE_BATCH_FILL 0.125
+
+/* From here on the rate does not rise. A ring wakes the daemon at a fill of 0.25, well below it. */
+#define STRAIN_TO_HOLD 0.6
+
 /* /proc/stat counts in steps of 10 ms, and a sample is a coarse measure too. */
 #define METER_MIN_SAMPLES 200
 #define METER_MIN_NS NS_PER_S
@@ -48,13 +55,24 @@ bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elaps
 	return *debt_ns > (is_paused ? DEBT_MAX_NS / 2 : DEBT_MAX_NS);
 }
 
-unsigned int brake_update(struct brake *brake, enum backlog backlog, unsigned int current_hz,
+/* 1 where the daemon falls behind: a ring is nearly out of room, or fills and was read long ago. */
+static double backlog_strain(struct backlog backlog)
+{
+	double lateness =
+		MIN((double)backlog.age_ns / LATE_BATCH_NS, backlog.fill / LATE_BATCH_FILL);
+
+	return MAX(backlog.fill / CROWDED_FILL, lateness);
+}
+
+unsigned int brake_update(struct brake *brake, struct backlog backlog, unsigned int current_hz,
 			  unsigned int wanted_hz, uint64_t time_ns)
 {
-	if (backlog != BACKLOG_USUAL)
+	double strain = backlog_strain(backlog);
+
+	if (strain > STRAIN_TO_HOLD) {
+		brake->limit_hz = MAX(strain > 1 ? current_hz / 2 : current_hz, BRAKE_MIN_HZ);
 		brake->calm_since_ns = time_ns;
-	if (backlog == BACKLOG_DANGEROUS)
-		brake->limit_hz = MAX(current_hz / 2, BRAKE_MIN_HZ);
+	}
 
 	if (time_ns - brake->calm_since_ns >= BRAKE_CALM_NS) {
 		brake->calm_since_ns = time_ns;

@@ -44,11 +44,10 @@ unsigned int pace_adjust(unsigned int current_hz, unsigned int wanted_hz, double
  */
 bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elapsed_ns);
 
-/* How far the daemon's reading of a ring is behind the writing. */
-enum backlog {
-	BACKLOG_USUAL,
-	BACKLOG_LONG,
-	BACKLOG_DANGEROUS, /* Stacks and windows are about to be left out. */
+/* What the daemon finds as it begins a batch. */
+struct backlog {
+	double fill;	 /* The unread share of the fullest ring. */
+	uint64_t age_ns; /* Since the last batch. */
 };
 
 /*
@@ -60,8 +59,8 @@ struct brake {
 	uint64_t calm_since_ns;
 };
 
-/* Takes in the longest @backlog at @time_ns. Returns the highest rate up to @wanted_hz to use. */
-unsigned int brake_update(struct brake *brake, enum backlog backlog, unsigned int current_hz,
+/* Takes in the @backlog at @time_ns. Returns the highest rate up to @wanted_hz to go on with. */
+unsigned int brake_update(struct brake *brake, struct backlog backlog, unsigned int current_hz,
 			  unsigned int wanted_hz, uint64_t time_ns);
 
 /* Learns how much CPU time a count of a hardware event stands for, as the clock speed varies. */
