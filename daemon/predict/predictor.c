@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "profile/misses.h"
 
@@ -45,6 +46,8 @@ static const unsigned int lengths[] = { 2, 5, 11, 24, 64 };
 
 #define HABIT_TAG_BITS 13 /* The lowest of a habit's word. */
 #define HABITS_AT_ONCE 16
+#define TRIALS_AT_ONCE 16
+#define N_BASES 8
 
 #define HISTORY_BASE UINT64_C(0x2545f4914f6cdd1d)
 
@@ -107,6 +110,20 @@ struct site {
 	struct level levels[N_LEVELS];
 };
 
+/*
+ * An execution of a varying branch. Its site and its guesses are rarely in the cache, so they are
+ * fetched as it is queued, and tried once several executions have been.
+ */
+struct trial {
+	struct edge *edge; /* NULL for a branch that hardware did not list. */
+	uint64_t site_hash;
+	uint64_t context_hashes[N_LEVELS];
+	uint8_t n_levels; /* That the trace reaches back far enough for. */
+	uint8_t outcome;
+	uint8_t loss; /* Of its habit. */
+	bool is_scored;
+};
+
 struct predictor {
 	size_t scale;
 	struct habit *habits;
@@ -119,6 +136,8 @@ struct predictor {
 	uint64_t step;
 	size_t n_steps;
 	uint64_t history[HISTORY_SIZE]; /* A ring of rolling hashes of the first so many steps. */
+	size_t n_trials;
+	struct trial trials[TRIALS_AT_ONCE];
 };
 
 struct predictor *predictor_new(void)
@@ -242,50 +261,45 @@ static unsigned int try_guess(struct level *level, struct guess *guess, uint8_t 
 	return is_better ? own : shorter;
 }
 
-static unsigned int try_levels(struct predictor *predictor, struct site *site, uint64_t key,
-			       uint8_t outcome, unsigned int loss)
+static struct guess *guess_at(struct predictor *predictor, uint64_t context_hash)
 {
-	const uint64_t *history = predictor->history;
-	size_t n_steps = predictor->n_steps, n_levels = 0;
-	struct guess *guesses[N_LEVELS];
-	uint16_t tags[N_LEVELS];
+	return &predictor->guesses[context_hash >> 24 & (predictor->scale * N_GUESSES - 1)];
+}
 
-	/* The first step began before the trace did. */
-	for (size_t i = 0; i < N_LEVELS && lengths[i] < n_steps; i++, n_levels++) {
-		uint64_t hash =
-			mix(history[n_steps % HISTORY_SIZE] -
-			    history[(n_steps - lengths[i]) % HISTORY_SIZE] * predictor->powers[i] +
-			    mix(predictor->step + key) + site->levels[i].generation);
+static struct site *site_at(struct predictor *predictor, uint64_t site_hash)
+{
+	return &predictor->sites[site_hash >> 16 & (predictor->scale * N_SITES - 1)];
+}
 
-		guesses[i] = &predictor->guesses[hash >> 24 & (predictor->scale * N_GUESSES - 1)];
-		tags[i] = hash >> 48;
-		__builtin_prefetch(guesses[i]);
-	}
+/* Returns what is lost with all levels. */
+static unsigned int try_levels(struct predictor *predictor, struct site *site,
+			       const struct trial *trial)
+{
+	unsigned int loss = trial->loss;
 
-	for (size_t i = 0; i < N_LEVELS; i++) {
+	for (size_t i = 0; i < trial->n_levels; i++) {
+		struct guess *guess = guess_at(predictor, trial->context_hashes[i]);
 		struct level *level = &site->levels[i];
+		uint16_t tag = (trial->context_hashes[i] >> 48) + level->generation;
 		unsigned int shorter = loss;
 
-		if (i >= n_levels) {
-			loss = score_reduce(level->overall, shorter);
-			continue;
-		}
-		if (guesses[i]->tag == tags[i]) {
-			loss = try_guess(level, guesses[i], outcome, shorter);
+		if (guess->tag == tag) {
+			loss = try_guess(level, guess, trial->outcome, shorter);
 		} else {
-			*guesses[i] = (struct guess){ tags[i], outcome };
+			*guess = (struct guess){ tag, trial->outcome };
 			loss = try_new_context(level, shorter);
 		}
 		score_add(&level->overall, loss, shorter);
 	}
+	for (size_t i = trial->n_levels; i < N_LEVELS; i++)
+		loss = score_reduce(site->levels[i].overall, loss);
 	return loss;
 }
 
 /* Returns NULL if a busier branch has its place. */
-static struct site *enter_site(struct predictor *predictor, uint64_t key)
+static struct site *enter_site(struct predictor *predictor, uint64_t hash)
 {
-	uint64_t hash = mix(key);
-	struct site *site = &predictor->sites[hash >> 16 & (predictor->scale * N_SITES - 1)];
+	struct site *site = site_at(predictor, hash);
 
 	if (site->tag != hash >> 32) {
 		if (site->hold > 0) {
@@ -312,21 +326,60 @@ static bool has_evidence(const struct site *site)
 		site->levels[N_LEVELS - 2].pool != POOL_UNKNOWN || site->n_traces == TRACES_MIN);
 }
 
-/* Whether it is scored must not depend on @outcome, or the estimate would be biased. */
-static unsigned int judge_varying(struct predictor *predictor, uint64_t key, uint8_t outcome,
-				  unsigned int loss, bool is_scored)
+/*
+ * Returns the flags for the branch's kind. Whether it is scored must not depend on its outcome, or
+ * the estimate would be biased.
+ */
+static unsigned int run_trial(struct predictor *predictor, const struct trial *trial)
 {
-	struct site *site = enter_site(predictor, key);
-	unsigned int debt;
+	struct site *site = enter_site(predictor, trial->site_hash);
+	unsigned int loss, debt;
+	bool is_scored;
 
 	if (!site)
-		return is_scored * (KIND_SCORED | KIND_MISSED);
-	is_scored |= has_evidence(site);
-	loss = try_levels(predictor, site, key, outcome, loss);
+		return trial->is_scored * (KIND_SCORED | KIND_MISSED);
+	is_scored = trial->is_scored || has_evidence(site);
+	loss = try_levels(predictor, site, trial);
 	recent_add(&site->losses, loss);
 	debt = site->debt + loss;
 	site->debt = debt % MISS;
 	return is_scored * (KIND_SCORED | debt / MISS * KIND_MISSED);
+}
+
+static void run_trials(struct predictor *predictor)
+{
+	for (size_t i = 0; i < predictor->n_trials; i++) {
+		const struct trial *trial = &predictor->trials[i];
+		unsigned int flags = run_trial(predictor, trial);
+
+		if (trial->edge)
+			edge_add_to_kind(trial->edge, flags);
+	}
+	predictor->n_trials = 0;
+}
+
+/* Gives the trial of the branch at @key its hashes, and queues it. The caller fills in the rest. */
+static struct trial *queue_trial(struct predictor *predictor, uint64_t key)
+{
+	const uint64_t *history = predictor->history;
+	uint64_t latest = history[predictor->n_steps % HISTORY_SIZE] + mix(predictor->step + key);
+	size_t n_steps = predictor->n_steps, i;
+	struct trial *trial;
+
+	if (predictor->n_trials == TRIALS_AT_ONCE)
+		run_trials(predictor);
+	trial = &predictor->trials[predictor->n_trials++];
+	trial->site_hash = mix(key);
+	prefetch_bytes(site_at(predictor, trial->site_hash), sizeof(struct site) + CACHE_LINE_SIZE);
+
+	/* The first step began before the trace did. */
+	for (i = 0; i < N_LEVELS && lengths[i] < n_steps; i++) {
+		trial->context_hashes[i] =
+			mix(latest - history[(n_steps - lengths[i]) % HISTORY_SIZE] * predictor->powers[i]);
+		__builtin_prefetch(guess_at(predictor, trial->context_hashes[i]));
+	}
+	trial->n_levels = i;
+	return trial;
 }
 
 /* Neighbouring addresses have neighbouring habits, so a stretch of code can be searched. */
@@ -354,11 +407,11 @@ static void end_step(struct predictor *predictor)
 		mix(EXCHANGE(predictor->step, 0));
 }
 
-/* Returns the flags for the branch's kind. */
-static unsigned int judge(struct predictor *predictor, uint64_t key, uint8_t outcome)
+/* Adds its verdict to @edge, which may be NULL, now or in run_trials(). */
+static void judge(struct predictor *predictor, struct edge *edge, uint64_t key, uint8_t outcome)
 {
 	struct habit *habit = habit_at(predictor, key);
-	unsigned int flags;
+	struct trial *trial;
 	bool is_sure;
 
 	/* Until it has been both ways, its streak is full and its confidence counts executions. */
@@ -368,14 +421,19 @@ static unsigned int judge(struct predictor *predictor, uint64_t key, uint8_t out
 	if (habit->streak == STREAK_MAX && habit->outcome == outcome) {
 		habit->confidence += !is_sure;
 		extend_step(predictor, key, outcome);
-		return is_sure * KIND_SCORED;
+		if (edge)
+			edge_add_to_kind(edge, is_sure * KIND_SCORED);
+		return;
 	}
 
 	habit->streak = habit->outcome == outcome ? habit->streak + 1 : 0;
-	flags = judge_varying(predictor, key, outcome, LEARN(habit, outcome), is_sure);
+	trial = queue_trial(predictor, key);
+	trial->edge = edge;
+	trial->outcome = outcome;
+	trial->loss = LEARN(habit, outcome);
+	trial->is_scored = is_sure;
 	extend_step(predictor, key, outcome);
 	end_step(predictor);
-	return flags;
 }
 
 /* Whether any of the next HABITS_AT_ONCE has @tag. The compiler makes this vector code. */
@@ -401,7 +459,7 @@ static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 			for (size_t j = i;
 			     has_tag(&habits[i], tag) && j < MIN(i + HABITS_AT_ONCE, n); j++)
 				if (habits[j].tag == tag)
-					judge(predictor, start + j, false);
+					judge(predictor, NULL, start + j, false);
 		start += n;
 	}
 }
@@ -410,8 +468,8 @@ static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 struct keys {
 	const struct table *table;
 	uint64_t program;
-	uint32_t object;
-	uint64_t base; /* Of that object. */
+	uint32_t objects[N_BASES]; /* A cache by the object's number, */
+	uint64_t bases[N_BASES]; /* of the key of its offset 0. */
 };
 
 static uint64_t hash_text(const struct table *table, uint32_t id, uint64_t seed)
@@ -421,17 +479,19 @@ static uint64_t hash_text(const struct table *table, uint32_t id, uint64_t seed)
 	return hash_bytes(text, strlen(text), seed);
 }
 
-static uint64_t key_of(struct keys *keys, uint64_t location)
+static uint64_t base_of(const struct keys *keys, const struct object *object)
 {
-	if (location_object(location) != keys->object) {
-		const struct object *object = table_object_at(keys->table, location);
+	return hash_text(keys->table, object->path,
+			 keys->program + object->ctime_ns + object->scope + object->entry + object->address);
+}
 
-		keys->object = location_object(location);
-		keys->base = hash_text(keys->table, object->path,
-				       keys->program + object->ctime_ns + object->scope +
-					       object->entry + object->address);
-	}
-	return keys->base + location_offset(location);
+static inline uint64_t key_of(struct keys *keys, uint64_t location)
+{
+	uint32_t number = location_object(location);
+
+	if (EXCHANGE(keys->objects[number % N_BASES], number) != number)
+		keys->bases[number % N_BASES] = base_of(keys, table_object(keys->table, number));
+	return keys->bases[number % N_BASES] + location_offset(location);
 }
 
 /*
@@ -459,6 +519,8 @@ double predictor_judge(struct predictor *predictor, const struct trace *trace)
 		return 0;
 	predictor->trace++;
 	predictor->n_steps = 0;
+	for (size_t i = 0; i < trace->n_edges; i++)
+		__builtin_prefetch(habit_at(predictor, key_of(&keys, trace->edges[i].from)));
 	for (struct edge *edge = trace->edges; edge < trace->edges + trace->n_edges; edge++) {
 		enum branch_type type = kind_type(edge->kind);
 		uint64_t key = key_of(&keys, edge->from);
@@ -469,13 +531,14 @@ double predictor_judge(struct predictor *predictor, const struct trace *trace)
 		if (type == BRANCH_IND || type == BRANCH_IND_CALL)
 			outcome = mix(location_offset(edge->to)) >> 56;
 		if (kind_is_predicted(edge->kind))
-			edge->kind |= judge(predictor, key, outcome);
+			judge(predictor, edge, key, outcome);
 		else
 			extend_step(predictor, key, outcome);
 
 		if (!trace->has_not_taken && edge->run > 0)
 			judge_run(predictor, key_of(&keys, edge->to), edge->run - 1);
 	}
+	run_trials(predictor);
 
 	share = edges_miss_time_share(trace->edges, trace->n_edges);
 	thin_out(predictor, trace, share);

@@ -187,6 +187,11 @@ static inline void edge_set_kind_and_run(struct edge *edge, uint32_t kind, uint3
 	memcpy((char *)edge + offsetof(struct edge, hint) - sizeof(word), &word, sizeof(word));
 }
 
+static inline void edge_add_to_kind(struct edge *edge, uint32_t flags)
+{
+	edge_set_kind_and_run(edge, edge->kind | flags, edge->run);
+}
+
 #define SHAPE(type, key_size) ((struct set_shape){ sizeof(type), key_size })
 #define OBJECT_SHAPE SHAPE(struct object, offsetof(struct object, user))
 #define FACT_SHAPE SHAPE(struct fact, sizeof(struct fact))
