@@ -158,13 +158,21 @@ static int reader_start(struct reader *reader)
 	return 0;
 }
 
+/* Many busy readers are more likely short of CPU time than stuck, and another would not help. */
+static uint64_t patience_for(const struct reader_pool *pool, const struct job *job)
+{
+	if (job->is_hurried && pool->cap->used < 2)
+		return HURRIED_PATIENCE_NS;
+	return patience_ns[job->queue] * MAX(pool->cap->used / 2, 1);
+}
+
 /* Returns an idle reader, or NULL after bringing @wake_ns forward to when to ask again. */
 static struct reader *find_reader(struct reader_pool *pool, const struct job *job, uint64_t now,
 				  uint64_t *wake_ns)
 {
 	uint64_t spawn_ns = pool->next_spawn_ns;
 	struct reader *free_slot = NULL;
-	bool hurries = job->is_hurried && pool->cap->used < 2;
+	uint64_t wait_ns = patience_for(pool, job);
 	int r;
 
 	FOR_EACH_SLOT (pool, reader) {
@@ -172,9 +180,7 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 		if (reader->io && !reader->job)
 			return reader;
 		if (reader->job)
-			spawn_ns = MAX(spawn_ns,
-				       reader->since_ns + (hurries ? HURRIED_PATIENCE_NS
-								   : patience_ns[job->queue]));
+			spawn_ns = MAX(spawn_ns, reader->since_ns + wait_ns);
 		if (!reader->pid && !free_slot)
 			free_slot = reader;
 	}

@@ -25,7 +25,9 @@ struct feed {
 	bool is_worth_remembering;
 
 	struct waiting *queue;
-	struct code *awaited; /* If set, the first of the queue needed its tables. */
+	bool is_behind;		/* Its last turn ended with samples left that may be ready, */
+	size_t n_queued_behind; /* and so many have joined them since. */
+	struct code *awaited;	/* If set, the first of the queue needed its tables. */
 	uint64_t
 		asked_until_ns; /* Perf maps have been asked for on behalf of samples up to then. */
 	uint64_t late_before_ns; /* Perf maps have changed too much since samples before then. */

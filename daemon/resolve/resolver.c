@@ -11,6 +11,12 @@
 #define LOCATORS_MIN 64
 #define LOCATORS_MAX 4096
 
+/*
+ * A long queue is counted in turns, so that the rings are read in between. A turn lasts this long,
+ * but takes at least twice as many samples as have joined the queue since the last one.
+ */
+#define TURN_NS (25 * NS_PER_MS)
+
 /* A sample waits this long for its process's mappings and files. */
 #define FILES_LATE_NS (10 * NS_PER_S)
 /* Code from files rarely has a perf map, so a process has to last a while to be worth a look. */
@@ -257,14 +263,23 @@ static bool try_first(struct feed *feed, enum haste haste)
 	return true;
 }
 
+/* Counts the queue's samples up to one that has to wait. A PATIENT drain also ends with its turn.
+ */
 static void drain(struct feed *feed, enum haste haste)
 {
+	bool has_turns = haste == PATIENT && feed->process->table->host->can_scan;
+	uint64_t end_ns = feed->queue ? now_ns(CLOCK_MONOTONIC) + TURN_NS : 0;
+	size_t n_due = 2 * EXCHANGE(feed->n_queued_behind, 0), n = 0;
+
 	resolver_describe(feed->process);
-	while (feed->queue && try_first(feed, haste)) {
+	feed->is_behind = false;
+	while (feed->queue && !feed->is_behind && try_first(feed, haste)) {
 		struct waiting *waiting = feed->queue;
 
 		DL_DELETE(feed->queue, waiting);
 		waiting_free(waiting);
+		feed->is_behind =
+			has_turns && feed->queue && ++n > n_due && now_ns(CLOCK_MONOTONIC) > end_ns;
 	}
 	if (!feed->queue)
 		code_unref(TAKE(feed->awaited));
@@ -305,6 +320,7 @@ static int enqueue(struct feed *feed, struct store *store, const struct sample *
 	if (!waiting)
 		return -ENOMEM;
 	DL_APPEND(feed->queue, waiting);
+	feed->n_queued_behind += feed->is_behind;
 	if (cap->used > cap->limit) {
 		cap->reached++;
 		drain_longest_queue(feed->resolver);
