@@ -436,8 +436,11 @@ static void note_stripped(struct locator *locator, struct stretch *stretch, uint
 	table_add_stripped_file(table, object, &file);
 }
 
-/* Adds the bounds of the code at @offset, which has no symbol, and what a debug file says of it. */
-static void add_bounds(struct locator *locator, struct stretch *stretch, uint64_t offset)
+/*
+ * Adds the bounds of the code at @offset, which has no symbol, and what a debug file says of it.
+ * Returns the offsets for which it would add just the same; that may be none.
+ */
+static struct extent add_bounds(struct locator *locator, struct stretch *stretch, uint64_t offset)
 {
 	uint64_t to_location = stretch->to_location - stretch->to_symbols;
 	bool is_stripped = stretch->code->module->facts.is_stripped;
@@ -447,7 +450,7 @@ static void add_bounds(struct locator *locator, struct stretch *stretch, uint64_
 	struct function function = { .rank = is_function ? RANK_BOUNDS : RANK_NONE };
 
 	if (bounds.end <= offset || bounds.end > UINT32_MAX || (!is_function && !is_stripped))
-		return;
+		return (struct extent){};
 	function.location = bounds.start + to_location;
 	function.size = bounds.end - bounds.start;
 	table_add_function(table_of(locator), function, NULL);
@@ -459,27 +462,42 @@ static void add_bounds(struct locator *locator, struct stretch *stretch, uint64_
 
 		debug_names_add(locator->debug_names->drafts, &target, stretch->need,
 				offset + to_location, 1);
+		return (struct extent){};
 	}
+	return bounds;
+}
+
+/* For @place, which lies in @gap between @stretch's symbols. */
+static void name_without_symbol(struct locator *locator, struct stretch *stretch, uint64_t place,
+				struct extent gap)
+{
+	const struct module *module = elf_of(stretch->code);
+	struct extent bounds = module ? add_bounds(locator, stretch, place) : gap;
+	uint64_t address = place - stretch->to_symbols;
+
+	if (stretch->code && (!module || module->facts.is_stripped) && maps_of(locator))
+		table_add_map_function(table_of(locator), maps_of(locator), address,
+				       address + stretch->to_location, scope_of(locator));
+	else
+		stretch->named =
+			(struct extent){ MAX(bounds.start, gap.start), MIN(bounds.end, gap.end) };
 }
 
 void locator_name(struct locator *locator, uint64_t address)
 {
 	struct stretch *stretch = locator_stretch(locator, address);
-	const struct module *module = elf_of(stretch->code);
 	uint64_t place = address + stretch->to_symbols;
-	const struct symbol *symbol;
+	struct extent extent = { 0, UINT64_MAX };
+	const struct symbol *symbol = NULL;
 
 	if (place >= stretch->named.start && place < stretch->named.end)
 		return;
-	symbol = stretch->symbols ? symbol_table_find(stretch->symbols, place) : NULL;
+	if (stretch->symbols)
+		symbol = symbol_table_find_within(stretch->symbols, place, &extent);
 	if (symbol) {
-		stretch->named = (struct extent){ symbol->start, symbol_end(symbol) };
+		stretch->named = extent;
 		add_symbol(locator, stretch, symbol);
-		return;
+	} else {
+		name_without_symbol(locator, stretch, place, extent);
 	}
-	if (module)
-		add_bounds(locator, stretch, place);
-	if (stretch->code && (!module || module->facts.is_stripped) && maps_of(locator))
-		table_add_map_function(table_of(locator), maps_of(locator), address,
-				       address + stretch->to_location, scope_of(locator));
 }

@@ -21,8 +21,8 @@ struct stretch {
 	/* Where the names are. Without a table, the object has all that it will get. */
 	const struct symbol_table *symbols;
 	uint64_t to_symbols;
-	struct extent named;	 /* Of the symbol that was last put into the table. */
-	uint64_t origin;	 /* Of `symbols`. */
+	struct extent named; /* Addresses of `symbols` whose function the table was last given. */
+	uint64_t origin;     /* Of `symbols`. */
 	const struct code *code; /* If it is a file's. */
 	struct debug_need *need; /* Once unnamed code has been met, if the file is stripped. */
 	bool has_facts;

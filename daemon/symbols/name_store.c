@@ -48,23 +48,24 @@ static void open_block(struct name_store *store, const struct name_slot *slot)
 {
 	int size = LZ4_decompress_safe(slot->packed, store->open_text, slot->size,
 				       NAME_BLOCK_MAX_BYTES);
-	size_t end = MAX(size, 0), offset = 0;
 
-	store->open_text[end] = '\0';
-	for (size_t i = 0; i < NAMES_PER_BLOCK; i++) {
-		store->open_offsets[i] = offset;
-		if (offset < end)
-			offset += strlen(store->open_text + offset) + 1;
-		offset = MIN(offset, end);
-	}
+	store->open_size = MAX(size, 0);
+	store->open_text[store->open_size] = '\0';
 	store->open_serial = slot->serial;
+	store->n_open_offsets = 1;
 }
 
 const char *name_text(struct name_store *store, uint32_t name)
 {
 	const struct name_slot *slot = &store->slots[name >> NAME_INDEX_BITS];
+	uint32_t *offsets = store->open_offsets;
 
 	if (store->open_serial != slot->serial)
 		open_block(store, slot);
-	return store->open_text + store->open_offsets[name % NAMES_PER_BLOCK];
+	for (size_t i = store->n_open_offsets; i <= name % NAMES_PER_BLOCK; i++) {
+		size_t next = offsets[i - 1] + strlen(store->open_text + offsets[i - 1]) + 1;
+
+		offsets[store->n_open_offsets++] = MIN(next, store->open_size);
+	}
+	return store->open_text + offsets[name % NAMES_PER_BLOCK];
 }

@@ -29,8 +29,11 @@ struct name_store {
 	uint32_t first_free; /* Plus 1. */
 	uint64_t last_serial;
 
+	/* The block that was last decompressed, and where its names start, as far as is known. */
 	uint64_t open_serial;
-	uint16_t open_offsets[NAMES_PER_BLOCK];
+	size_t open_size;
+	size_t n_open_offsets;
+	uint32_t open_offsets[NAMES_PER_BLOCK];
 	char open_text[NAME_BLOCK_MAX_BYTES + 1];
 };
 

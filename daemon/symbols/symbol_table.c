@@ -3,6 +3,8 @@
 #include <lz4.h>
 #include <sys/stat.h>
 
+#include "base/search.h"
+
 #define NO_BLOCK UINT32_MAX
 
 /* No whole page fits in a smaller gap. */
@@ -32,13 +34,9 @@ void symbol_table_unref(struct symbol_table *table)
 /* The last symbol that starts at or below @address. */
 static const struct symbol *find_below(const struct symbol_table *table, uint64_t address)
 {
-	const struct symbol *base = table->symbols;
-
-	if (table->n_symbols == 0 || base->start > address)
+	if (table->n_symbols == 0 || table->symbols[0].start > address)
 		return NULL;
-	for (size_t n = table->n_symbols; n > 1; n -= n / 2)
-		base = base[n / 2].start <= address ? base + n / 2 : base;
-	return base;
+	return LAST_AT_MOST(table->symbols, table->n_symbols, start, address);
 }
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)

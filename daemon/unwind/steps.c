@@ -1,6 +1,7 @@
 #include "unwind/steps.h"
 
 #include "base/bytes.h"
+#include "base/search.h"
 
 #define STEPS_PER_GROUP 24
 
@@ -23,14 +24,13 @@ struct step steps_find(const struct steps *steps, uint64_t offset)
 	const struct step_group *groups = steps->groups;
 	struct step step = { .end = UINT32_MAX };
 	struct bytes in;
-	size_t i = 0;
+	size_t i;
 
 	if (steps->n_groups == 0 || offset < groups[0].offset) {
 		step.end = steps->n_groups ? groups[0].offset : step.end;
 		return step;
 	}
-	for (size_t n = steps->n_groups; n > 1; n -= n / 2)
-		i = groups[i + n / 2].offset <= offset ? i + n / 2 : i;
+	i = LAST_AT_MOST(groups, steps->n_groups, offset, offset) - groups;
 
 	in = (struct bytes){ steps->bytes + groups[i].position,
 			     group_end(steps, i) - groups[i].position };
