@@ -88,24 +88,44 @@ int roster_finish(struct roster *roster)
 	return 0;
 }
 
+bool ledger_has_folded(const struct ledger *ledger, const struct selection *selection)
+{
+	if (ledger->folded && (selection->n_pids > 0 || selection->start_ms || selection->run_ms))
+		return true;
+	for (const struct folded_run *folded = ledger->folded; folded; folded = folded->hh.next)
+		if (selection_matches(selection, &folded->run))
+			return true;
+	return false;
+}
+
+static void add_if_selected(struct roster *roster, const struct selection *selection,
+			    struct run *run)
+{
+	if (!selection_matches(selection, run))
+		return;
+	roster->runs[roster->n_runs++] = run;
+	counts_add(&roster->total, &run->total);
+}
+
 int roster_from_ledger(struct roster *roster, const struct ledger *ledger,
 		       const struct selection *selection)
 {
-	if (RESERVE(roster->runs, roster->capacity, ledger->n_runs + 1) < 0)
+	if (RESERVE(roster->runs, roster->capacity,
+		    ledger->n_runs + HASH_COUNT(ledger->folded) + 1) < 0)
 		return -ENOMEM;
 	if (!selection_is_filtered(selection)) {
 		roster->total = ledger->total;
 		for (; roster->n_runs < ledger->n_runs; roster->n_runs++)
 			roster->runs[roster->n_runs] = ledger->runs[roster->n_runs];
+		for (struct folded_run *folded = ledger->folded; folded; folded = folded->hh.next)
+			roster->runs[roster->n_runs++] = &folded->run;
 		return 0;
 	}
 
-	for (size_t i = 0; i < ledger->n_runs; i++) {
-		if (!selection_matches(selection, ledger->runs[i]))
-			continue;
-		roster->runs[roster->n_runs++] = ledger->runs[i];
-		counts_add(&roster->total, &ledger->runs[i]->total);
-	}
+	for (size_t i = 0; i < ledger->n_runs; i++)
+		add_if_selected(roster, selection, ledger->runs[i]);
+	for (struct folded_run *folded = ledger->folded; folded; folded = folded->hh.next)
+		add_if_selected(roster, selection, &folded->run);
 	return 0;
 }
 

@@ -18,6 +18,9 @@ struct roster {
 /* With @by_thread, a run has an entry for each name that its threads have. */
 int roster_from_query(struct roster *roster, struct query *query, bool by_thread);
 
+/* Whether @selection may take in runs that the ledger has folded, and so no longer lists by pid. */
+bool ledger_has_folded(const struct ledger *ledger, const struct selection *selection);
+
 /* For the time since perfd started. The roster is valid until the ledger next changes. */
 int roster_from_ledger(struct roster *roster, const struct ledger *ledger,
 		       const struct selection *selection);

@@ -2,6 +2,10 @@
 
 #define COMM_IDLE_MS MS_PER_HOUR
 
+/* Past these, a query that needs the totals of older runs merges history instead. */
+#define FOLDED_RUNS_MAX 1024
+#define FOLDED_KEY_BYTES_MAX 2048
+
 struct run *run_new(pid_t pid, int64_t start_ms, int64_t run_ms)
 {
 	struct run *run = malloc(sizeof(*run));
@@ -48,12 +52,60 @@ bool run_describe(struct run *run, const char *comm, const char *exe, const char
 	return true;
 }
 
+static void folded_run_free(struct folded_run *folded)
+{
+	free(folded->run.strings);
+	free(folded);
+}
+
 void ledger_deinit(struct ledger *ledger)
 {
 	while (ledger->n_runs > 0)
 		ledger_unlist(ledger, ledger->runs[0]);
 	free(TAKE(ledger->runs));
 	HASH_DESTROY(ledger->comms, free);
+	HASH_DESTROY(ledger->folded, folded_run_free);
+}
+
+/* Finds or adds the run that @run folds into. Returns NULL if there is no room for it. */
+static struct run *find_folded(struct ledger *ledger, const struct run *run)
+{
+	char key[FOLDED_KEY_BYTES_MAX];
+	size_t size = snprintf(key, sizeof(key), "%u %u %s%c%s%c%s", run->uid, run->owner,
+			       run->comm ?: "", 0, run->cgroup ?: "", 0, run->unit ?: "");
+	struct folded_run *folded;
+
+	if (size >= sizeof(key))
+		return NULL;
+	HASH_FIND(hh, ledger->folded, key, size, folded);
+	if (folded)
+		return &folded->run;
+
+	folded = HASH_COUNT(ledger->folded) < FOLDED_RUNS_MAX ? calloc(1, sizeof(*folded) + size)
+							      : NULL;
+	if (!folded)
+		return NULL;
+	folded->run = (struct run){ .pid = PID_FOLDED, .uid = run->uid, .owner = run->owner };
+	memcpy(folded->key, key, size);
+	if (run_describe(&folded->run, run->comm, NULL, run->cgroup, run->unit) ||
+	    !(run->comm || run->cgroup || run->unit))
+		HASH_ADD(hh, ledger->folded, key, size, folded);
+	if (HASH_ADDED(folded))
+		return &folded->run;
+	folded_run_free(folded);
+	return NULL;
+}
+
+/* Keeps @counts of a run that is not listed. */
+static void fold(struct ledger *ledger, struct run *run, const struct counts *counts)
+{
+	if (counts_all_samples(counts) == 0)
+		return;
+	run->folded = run->folded ?: find_folded(ledger, run);
+	if (run->folded)
+		counts_add(&run->folded->total, counts);
+	else
+		ledger->is_partial = true;
 }
 
 void ledger_list(struct ledger *ledger, struct run *run)
@@ -62,6 +114,8 @@ void ledger_list(struct ledger *ledger, struct run *run)
 		return;
 	ledger->runs[ledger->n_runs++] = run_ref(run);
 	run->place = ledger->n_runs;
+	if (run->folded)
+		counts_subtract(&TAKE(run->folded)->total, &run->total);
 }
 
 void ledger_unlist(struct ledger *ledger, struct run *run)
@@ -74,7 +128,7 @@ void ledger_unlist(struct ledger *ledger, struct run *run)
 	ledger->runs[run->place - 1] = last;
 	last->place = run->place;
 	run->place = 0;
-	ledger->is_partial |= counts_all_samples(&run->total) > 0;
+	fold(ledger, run, &run->total);
 	run_unref(run);
 }
 
@@ -108,7 +162,8 @@ void ledger_add(struct ledger *ledger, struct run *run, const struct counts *cou
 	counts_add(entry ? &entry->total : &ledger->other_comms, counts);
 	if (entry)
 		entry->last_ms = time_ms;
-	ledger->is_partial |= !run->place;
+	if (!run->place)
+		fold(ledger, run, counts);
 }
 
 void ledger_age(struct ledger *ledger, int64_t now_ms)

@@ -1,5 +1,6 @@
 /*
  * The running totals since perfd started: in all, by program name, and for each recent program run.
+ * Older runs are folded: added up into one run with PID_FOLDED for each program, user and cgroup.
  *
  * They are sums of the same totals that go into epochs. They are kept at hand because counters in
  * /metrics must never fall, and because `top` should not merge all of history once a second.
@@ -28,7 +29,8 @@ struct run {
 	bool was_sampled;
 
 	unsigned int n_refs;
-	uint32_t place; /* In the ledger's `runs`, plus 1; or 0 if it is not listed. */
+	uint32_t place;	    /* In the ledger's `runs`, plus 1; or 0 if it is not listed. */
+	struct run *folded; /* While it is not listed: the run that has its totals too, if any. */
 	char *strings;
 };
 
@@ -40,6 +42,12 @@ struct comm_total {
 	UT_hash_handle hh;
 };
 
+struct folded_run {
+	struct run run;
+	UT_hash_handle hh;
+	char key[]; /* What sets it apart, as text. */
+};
+
 struct ledger {
 	struct cap *comm_cap;
 	struct counts total;
@@ -49,7 +57,10 @@ struct ledger {
 	struct run **runs;
 	size_t n_runs;
 	size_t capacity;
-	bool is_partial; /* Some samples belong to no run in that list. */
+
+	struct folded_run *folded;
+	bool is_partial; /* Some samples are in neither kind of run, since folded ones are capped.
+			  */
 };
 
 /* Returns NULL without memory. */

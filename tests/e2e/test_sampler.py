@@ -63,6 +63,23 @@ def test_a_fork_storm_loses_nothing_and_every_child_is_named(daemon, build):
         assert all(function["module"] for function in functions if function["samples"])
 
 
+def test_a_daemon_that_falls_behind_gives_up_windows_and_rate_before_samples(start_daemon, spawn):
+    daemon = start_daemon("--frequency", "999", config="stacks = no\n")
+    child = spawn("taskset", "-c", min(os.sched_getaffinity(0)), *SPIN)
+    daemon.wait_for_samples(child.pid, 1)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        until_ns = cpu_ns(child.pid) + 1.2e9
+        wait_for(lambda: cpu_ns(child.pid) > until_ns, "windows to fill the ring", timeout=120)
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+    status = status_when(daemon, lambda s: s["throttled"], "the rate to drop")
+    assert status["software"]["ends"]["ring_full"] > 0
+    assert status["lost_records"] == 0
+    assert "too little CPU time" in daemon.log()
+
+
 def test_what_a_stopped_daemon_misses_is_counted(daemon, spawn):
     child = spawn(*SPIN)
     daemon.wait_for_samples(child.pid, 1)

@@ -21,14 +21,30 @@ struct loaded {
 	void *context;
 };
 
+/* Nothing here gives room back, so each ring gets more than it will ever take. */
+static int share_rooms(struct bpf_object *object, uint32_t n_rings)
+{
+	struct ring_room room = { INT64_MAX };
+	CLEANUP(closep)
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ring_rooms", sizeof(uint32_t), sizeof(room),
+				n_rings, NULL);
+	int r = MIN(fd, 0);
+
+	for (uint32_t ring = 0; r == 0 && ring < n_rings; ring++)
+		r = bpf_map_update_elem(fd, &ring, &room, BPF_ANY);
+	return r ?: bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring_rooms"), fd);
+}
+
 static int share_rings(struct bpf_object *object, void *context)
 {
+	uint32_t n_rings = RINGS_PER_CPU * libbpf_num_possible_cpus();
 	struct loaded *loaded = context;
 
-	loaded->rings_fd =
-		bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
-			       sizeof(uint32_t), RINGS_PER_CPU * libbpf_num_possible_cpus(), NULL);
-	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), loaded->rings_fd);
+	loaded->rings_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
+					  sizeof(uint32_t), n_rings, NULL);
+	return share_rooms(object, n_rings)
+		       ?: bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"),
+					    loaded->rings_fd);
 }
 
 static enum bpf_perf_event_ret on_event(void *context, int cpu, struct perf_event_header *header)

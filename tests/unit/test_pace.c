@@ -62,6 +62,39 @@ static void test_the_meter_learns_the_clock_speed(void **state)
 	assert_float_equal(meter.ns_per_unit, 0.25, 1e-9);
 }
 
+static void test_the_brake_ignores_a_daemon_that_keeps_up(void **state)
+{
+	struct backlog woken = { 0.25, 5 * NS_PER_MS }, idle = { 0.01, 30 * NS_PER_S };
+	struct brake brake = {};
+
+	assert_int_equal(brake_update(&brake, woken, 4999, 4999, NS_PER_S), 4999);
+	assert_int_equal(brake_update(&brake, idle, 4999, 4999, 2 * NS_PER_S), 4999);
+}
+
+static void test_the_brake_halves_the_rate_and_lets_go_slowly(void **state)
+{
+	struct backlog crowded = { 0.7, NS_PER_MS }, late = { 0.2, 2 * NS_PER_S }, calm = {};
+	struct brake brake = {};
+	unsigned int hz = brake_update(&brake, crowded, 4000, 4000, 0);
+	uint64_t seconds = 1;
+
+	assert_int_equal(hz, 2000);
+	assert_int_equal(hz = brake_update(&brake, late, hz, 4000, NS_PER_S), 1000);
+	assert_int_equal(brake_update(&brake, calm, hz, 4000, 5 * NS_PER_S), 1000);
+	while (hz < 4000 && ++seconds < 1000)
+		hz = brake_update(&brake, calm, hz, 4000, seconds * NS_PER_S);
+	assert_in_range(seconds, 60, 80);
+	assert_int_equal(brake.limit_hz, 0);
+}
+
+static void test_the_brake_leaves_the_default_rate_alone(void **state)
+{
+	struct brake brake = {};
+
+	assert_int_equal(brake_update(&brake, (struct backlog){ 1, NS_PER_S }, 29, 29, 0), 29);
+	assert_int_equal(brake_update(&brake, (struct backlog){ 1, NS_PER_S }, 9, 9, 0), 9);
+}
+
 static void test_cpu_lists(void **state)
 {
 	bool flags[8] = {};
@@ -80,6 +113,9 @@ int main(void)
 		cmocka_unit_test(test_the_rate_returns_when_it_may),
 		cmocka_unit_test(test_pauses_hold_a_tap_to_the_limit),
 		cmocka_unit_test(test_the_meter_learns_the_clock_speed),
+		cmocka_unit_test(test_the_brake_ignores_a_daemon_that_keeps_up),
+		cmocka_unit_test(test_the_brake_halves_the_rate_and_lets_go_slowly),
+		cmocka_unit_test(test_the_brake_leaves_the_default_rate_alone),
 		cmocka_unit_test(test_cpu_lists),
 	};
 

@@ -6,6 +6,8 @@
 #include <cmocka.h>
 
 #include "made_store.h"
+#include "profile/bulk.h"
+#include "query/roster.h"
 
 #define N_SEEDS 8
 #define N_RUNS 12
@@ -47,6 +49,81 @@ static uint64_t digest_of(struct made_store *made, struct selection selection)
 
 	assert_int_equal(made_store_profile(made, selection, &profile), 0);
 	return profile_digest(&profile);
+}
+
+static void test_hits_add_up_to_sorted_rows_and_totals(void **state)
+{
+	CLEANUP(hit_sums_deinit) struct hit_sums sums = {};
+	static struct hit hits[2 * HITS_MAX - 1];
+	static struct sum expected[300000];
+
+	for (long seed = 0; seed < N_SEEDS; seed++) {
+		struct tally tally = { .hits = hits, .n_hits = ARRAY_SIZE(hits) >> seed };
+		uint32_t n_edges = 2 + (ARRAY_SIZE(expected) - 2) * (seed % 3) / 2, last = 0;
+		uint64_t n_hits = tally.n_hits, n_in_rows = 0, cycles = 0;
+
+		srand48(seed);
+		memset(expected, 0, sizeof(expected));
+		for (struct hit *hit = hits; hit < hits + n_hits; hit++) {
+			*hit = (struct hit){ 1 + lrand48() % (n_edges - 1),
+					     BRANCH_CALL | KIND_MISSED,
+					     seed ? lrand48() : UINT16_MAX };
+			expected[hit->edge].count++;
+			expected[hit->edge].weight += hit->cycles;
+			cycles += hit->cycles;
+		}
+		assert_int_equal(hits_add_up(&tally, &sums, n_edges), 0);
+		FOR_EACH_ROW (&tally.edges, row) {
+			assert_true(row->id > EXCHANGE(last, row->id));
+			assert_int_equal(row->count, expected[row->id].count);
+			assert_int_equal(row->weight, expected[row->id].weight);
+			n_in_rows += row->count;
+		}
+		assert_int_equal(n_in_rows, n_hits);
+		assert_int_equal(tally.counts.of[COUNT_TYPE + BRANCH_CALL], n_hits);
+		assert_int_equal(tally.counts.of[COUNT_CYCLES], cycles);
+		rows_deinit(&tally.edges);
+	}
+}
+
+static uint64_t samples_in_ledger(struct made_store *made, const char *comm, size_t *ret_n_runs)
+{
+	CLEANUP(roster_deinit) struct roster roster = {};
+	struct selection selection = SELECTION_ALL;
+
+	selection.comm = comm;
+	store_close_tallies(made->store);
+	assert_int_equal(roster_from_ledger(&roster, &made->ledger, &selection), 0);
+	*ret_n_runs = roster.n_runs;
+	return counts_all_samples(&roster.total);
+}
+
+static void test_the_ledger_folds_the_runs_that_it_no_longer_lists(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	struct run *runs[6];
+	size_t n_runs;
+
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+		runs[i] = made_run(100 + i, 1000, i < 4 ? "cc" : "ld", EPOCH_MS);
+		ledger_list(&made->ledger, runs[i]);
+		made_store_count(made, &(struct made_sample){ runs[i], EPOCH_MS, .stack = { 1 } });
+	}
+	store_close_tallies(made->store);
+	for (size_t i = 0; i < 3; i++)
+		ledger_unlist(&made->ledger, runs[i]);
+
+	/* A sample may come late, and may have its run listed again. */
+	made_store_count(made, &(struct made_sample){ runs[0], EPOCH_MS, .stack = { 1 } });
+	assert_int_equal(samples_in_ledger(made, "cc", &n_runs), 5);
+	assert_int_equal(n_runs, 2);
+	ledger_list(&made->ledger, runs[0]);
+	assert_int_equal(samples_in_ledger(made, "cc", &n_runs), 5);
+	assert_int_equal(n_runs, 3);
+	assert_int_equal(samples_in_ledger(made, "ld", &n_runs), 2);
+	assert_false(made->ledger.is_partial);
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++)
+		run_unref(runs[i]);
 }
 
 static void test_sealing_and_ageing_lose_nothing(void **state)
@@ -258,6 +335,8 @@ static void test_a_recording_file_holds_the_same(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_hits_add_up_to_sorted_rows_and_totals),
+		cmocka_unit_test(test_the_ledger_folds_the_runs_that_it_no_longer_lists),
 		cmocka_unit_test(test_sealing_and_ageing_lose_nothing),
 		cmocka_unit_test(test_totals_equal_the_sum_of_their_rows),
 		cmocka_unit_test(test_the_order_of_merging_does_not_matter),

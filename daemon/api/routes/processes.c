@@ -45,6 +45,23 @@ static int merge_roster(struct request *request)
 	return roster_from_query(request->state, &request->query, is_by_thread(request));
 }
 
+/*
+ * The list of all processes has the recent ones alone, and says so. A filtered list has every one,
+ * and groups have every sample.
+ */
+static bool ledger_has_answer(const struct request *request, const struct ledger *ledger)
+{
+	const struct selection *selection = &request->selection;
+	bool is_by_pid = selection->n_pids > 0 || selection->start_ms || selection->run_ms;
+
+	if (request->route->handle == handle_groups && !is_by_pid &&
+	    !request_text(request, "search"))
+		return !ledger->is_partial;
+	if (request->route->handle != handle_groups && !selection_is_filtered(selection))
+		return true;
+	return !ledger->is_partial && !ledger_has_folded(ledger, selection);
+}
+
 /* Returns 1 if the ledger has the answer, which then takes no merging. */
 static int try_ledger(struct request *request, struct roster *roster)
 {
@@ -54,8 +71,7 @@ static int try_ledger(struct request *request, struct roster *roster)
 	if (request->store != request->pipeline->store || selection->range.end_ms ||
 	    selection->thread || is_by_thread(request))
 		return 0;
-	if (ledger->is_partial && !request->is_of_process &&
-	    (selection_is_filtered(selection) || request->route->handle == handle_groups))
+	if (!request->is_of_process && !ledger_has_answer(request, ledger))
 		return 0;
 
 	store_close_tallies(request->store);
