@@ -4,7 +4,7 @@
 
 /* Edges are looked up this many at a time, so that their cache misses overlap. */
 #define STRIDE 64
-/* A smaller index stays in the cache. */
+/* A set with fewer edges stays in the cache. */
 #define EDGES_WORTH_PREFETCHING 8192
 
 static void add_mark(struct locator *locator, struct located *located, enum stack_end end)
@@ -69,8 +69,7 @@ static void locate_stack(const struct sample *sample, struct locator *locator,
 	else
 		take_chain(part, sample->user_chain);
 
-	/* A kernel thread has no user stack, nor does a process between two programs or after its
-	 * last. */
+	/* A kernel thread has no user stack, nor does a process during exec or exit. */
 	if (part->n == 0)
 		part->end = sample->kernel_chain.n > 0 && sample->stamp ? STACK_COMPLETE
 									: STACK_NOT_RECORDED;
@@ -88,7 +87,7 @@ static inline bool is_plain(const struct branch *branch)
 	       !address_is_kernel(branch->from ^ branch->to);
 }
 
-/* It goes backward, since each taken branch needs to know where the next one was. */
+/* Goes from the newest branch back, since an edge's `run` ends at the next taken branch. */
 static void locate_edges(const struct sample *sample, struct locator *locator,
 			 struct located *located)
 {
@@ -120,7 +119,8 @@ static void locate_edges(const struct sample *sample, struct locator *locator,
 			cycles = BRANCH_CYCLES(branch.flags);
 		}
 		flags |= branch.flags;
-		*--edge = (struct edge){ from, branch.to + target->to_location, .branch = i, .cycles = cycles };
+		*--edge = (struct edge){ from, branch.to + target->to_location, .branch = i,
+					 .cycles = cycles };
 		edge_set_kind_and_run(edge, kind, run);
 	}
 
@@ -131,7 +131,7 @@ static void locate_edges(const struct sample *sample, struct locator *locator,
 
 void sample_locate(const struct sample *sample, struct locator *locator, struct located *ret)
 {
-	/* They are read backward, which a CPU foresees badly. */
+	/* locate_edges() reads them backward, which hardware prefetches badly. */
 	prefetch_bytes(sample->branches, sample->n_branches * sizeof(*sample->branches));
 	locate_stack(sample, locator, ret);
 	locate_edges(sample, locator, ret);
@@ -143,7 +143,7 @@ static uint32_t push_frame(struct locator *locator, uint32_t parent, struct loca
 	struct table *table = locator->open->table;
 	uint32_t n_before = table->sites.n, site = table_add_site(table, frame.location);
 
-	/* Another process may have been here first, whose perf map did not name it. */
+	/* A known site may come from another process, whose perf map did not name it. */
 	if (!frame.is_mark && (site >= n_before || (is_leaf && locator->key.uses_maps)))
 		locator_name(locator, frame.address);
 	return table_add_frame(table, parent, site);
@@ -168,7 +168,10 @@ static bool is_return(enum branch_type type)
 	return type == BRANCH_RET || type == BRANCH_COND_RET;
 }
 
-/* Follows the calls and returns away from the sample: forward in a window, and else backward. */
+/*
+ * Sets each edge's `context` by following calls and returns from the sampled stack: forward through
+ * a window, and backward through a hardware branch stack.
+ */
 static void add_contexts(const struct sample *sample, struct locator *locator,
 			 struct located *located, uint32_t stack)
 {
@@ -223,7 +226,7 @@ static double find_misses(const struct sample *sample, struct locator *locator,
 	return store->predictor ? predictor_judge(store->predictor, &trace) : 0;
 }
 
-/* @table's edges have room for @n more. */
+/* Finds or adds @n edges, for which @table has room, and writes a hit for each. */
 static void count_stride(struct table *table, struct hit *hits, const struct edge *edges, size_t n)
 {
 	struct set set = table->edges; /* A copy stays in registers. */

@@ -21,7 +21,7 @@ struct located {
 	enum stack_end end;
 	size_t n_frames;
 	struct located_frame frames[2 * STACK_DEPTH_MAX + 4]; /* Innermost first. */
-	struct call_stack part; /* The kernel's or the program's, on its way there. */
+	struct call_stack part; /* Scratch: the kernel's or the user stack, before `frames`. */
 
 	uint64_t flags; /* Of all its branches together. */
 	size_t n_edges;

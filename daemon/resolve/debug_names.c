@@ -29,7 +29,7 @@ struct scan {
 	struct set sightings;
 	int64_t since_ms;
 
-	/* For naming: whose news, and the hashes of those files. */
+	/* For find_unnamed_code(): the user, and the hashes of the files that have `has_news`. */
 	struct debug_user *user;
 	struct set wanted;
 	size_t index; /* Of the store. */
@@ -116,7 +116,7 @@ static void note_sighting(struct scan *scan, const struct table *table, uint32_t
 	else if (facts->stage == STAGE_NAMES)
 		sighting->named_until_ms = MAX(sighting->named_until_ms, facts->end_ms);
 
-	/* Each gets an object of its own, so that its facts stay together. */
+	/* Each sighting gets an object of its own, so that its facts follow each other. */
 	if (!sighting->fact) {
 		struct object own = { .entry = number, .build_id = file.clues.build_id };
 
@@ -280,7 +280,9 @@ static void take_unnamed_code(struct work *work)
 	name_store_at(scan->names, scan->user, scan->index + 1);
 }
 
-/* Goes through the stores in turn. */
+/*
+ * Scans store @index for code that @user's new debug files name. The next store follows after it.
+ */
 static void name_store_at(struct debug_names *names, struct debug_user *user, size_t index)
 {
 	struct store_filter filter = { .is_one_user = true, user->uid, WITH_STACKS };

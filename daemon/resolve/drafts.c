@@ -6,7 +6,7 @@
 #include "elf/demangle.h"
 #include "profile/import.h"
 
-/* A draft with more names than this does not wait for its time. */
+/* A draft with more bytes of names is demangled at once, without waiting for drafts_flush(). */
 #define DRAFT_BYTES (256 << 10)
 #define REPLY_MAX_BYTES (64 << 20)
 #define FATAL_NAMES_MAX 8
@@ -79,8 +79,8 @@ struct name_target drafts_shelf(struct drafts *drafts, struct store *store, uid_
 }
 
 /*
- * A query reads a block of names only if their ranges overlap. So this covers the rest of the open
- * table's time, and whole hours, which the steps of merged history lie within.
+ * A query reads a block of names only if it overlaps the query's range. So the span covers the rest
+ * of the open table's time, rounded out to whole hours, since merged epochs may be that long.
  */
 static struct span span_of(const struct name_target *target)
 {

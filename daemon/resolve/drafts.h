@@ -1,5 +1,5 @@
 /*
- * Puts names into tables, and has those that are mangled spelt out.
+ * Puts function names into tables, and has the mangled ones demangled.
  *
  * Demangling a whole library takes several times as long as loading it, few of its functions are
  * ever sampled, and only the sandbox may do it. So a function enters its table under its mangled
@@ -14,7 +14,7 @@
 #include "symbols/demangler.h"
 
 struct drafts {
-	/* The owner sets these. */
+	/* resolver_init() sets these. */
 	struct reader_pool *readers;
 	const struct cap *symbol_cap;
 
@@ -28,8 +28,8 @@ struct name_target {
 	struct store *store;
 	uid_t uid;
 	struct table *table;
-	uint64_t serial;  /* Of that open table; or 0 if it is a shelf's, */
-	int64_t since_ms; /* which names what ran from then on. */
+	uint64_t serial;  /* Of that open table, or 0 for a shelf's table. */
+	int64_t since_ms; /* The names are for samples from then on. */
 };
 
 /* Call it once the readers have gone. */
@@ -49,11 +49,11 @@ struct name_target drafts_shelf(struct drafts *drafts, struct store *store, uid_
 /* Has all drafts demangled. */
 void drafts_flush(struct drafts *drafts);
 
-/* Whether any that were flushed between those times are not done yet. */
+/* Whether a draft that was flushed between those times is still being demangled. */
 bool drafts_are_pending(const struct drafts *drafts, uint64_t since_ns, uint64_t until_ns);
 
 /* Adds the shelves that were begun before @before_ns to their stores. */
 void drafts_publish(struct drafts *drafts, uint64_t before_ns);
 
-/* Flushes and publishes, for when the event loop has ended. It waits up to a second. */
+/* Flushes and publishes after the event loop has ended. It waits up to a second. */
 void drafts_finish(struct drafts *drafts);

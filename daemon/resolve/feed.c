@@ -1,6 +1,39 @@
 #include "resolve/feed.h"
 
-/* After an exec, it is not known whose the new program is until it has been looked at. */
+#include <utlist.h>
+
+#include "resolve/resolver.h"
+
+void feed_renew(struct feed *feed)
+{
+	feed->version = ++feed->resolver->last_version;
+}
+
+struct feed *feed_of(struct resolver *resolver, struct process *process)
+{
+	if (!process->feed && (process->feed = malloc(sizeof(*process->feed)))) {
+		*process->feed = (struct feed){ resolver, process, now_ns(CLOCK_MONOTONIC) };
+		feed_renew(process->feed);
+	}
+	return process->feed;
+}
+
+void feed_watch(struct feed *feed)
+{
+	if (feed->prev)
+		return;
+	process_ref(feed->process);
+	DL_APPEND(feed->resolver->watched, feed);
+}
+
+void feed_unwatch(struct feed *feed)
+{
+	DL_DELETE(feed->resolver->watched, feed);
+	feed->prev = NULL;
+	process_unref(feed->process);
+}
+
+/* After an exec, the process is root's alone until a sample or /proc has shown its new owner. */
 static uid_t owner_of(const struct process *process)
 {
 	if (process->new_image || process->owner != process->uid || process->owner == UID_UNKNOWN)
@@ -49,7 +82,7 @@ static struct run *begin_run(struct feed *feed, struct ledger *ledger, uint64_t 
 	feed->runs = runs;
 	if (feed->n_runs > 0)
 		run_ms = MAX(run_ms, runs[feed->n_runs - 1]->run_ms + 1);
-	/* The start time gets more exact with the first sample, but has to identify the process. */
+	/* All runs keep the first one's start time, which identifies the process. */
 	run = run_new(process->pid, feed->n_runs > 0 ? runs[0]->start_ms : process->start_time_ms,
 		      run_ms);
 	if (!run)
@@ -69,4 +102,10 @@ struct run *feed_current_run(struct feed *feed, struct ledger *ledger, uint64_t 
 {
 	feed->run = feed->run ?: begin_run(feed, ledger, time_ns);
 	return feed->run;
+}
+
+void feed_list_run(const struct feed *feed, struct ledger *ledger, struct run *run)
+{
+	if (run->run_ms >= feed->runs[0]->run_ms)
+		ledger_list(ledger, run);
 }

@@ -27,7 +27,7 @@ static const struct process_maps *maps_of(const struct locator *locator)
 	return locator->key.uses_maps ? locator->key.process->maps : NULL;
 }
 
-/* A sample may have waited, and its table may have been open for a while. */
+/* The open table may hold samples from up to SEAL_INTERVAL_MS ago. */
 static struct name_target target_of(const struct locator *locator)
 {
 	const struct open_table *open = locator->open;
@@ -51,7 +51,7 @@ void locator_forget(struct locator *locator)
 	locator->is_provisional = false;
 }
 
-/* The mappings of a process that was stale at the sample's time are known only now. */
+/* A process that was `stale` at the sample's time had no mappings then, so try its present ones. */
 const struct mapping *locator_mapping(const struct locator *locator, uint64_t address)
 {
 	const struct mapping *mapping = address_space_find(locator->key.space, address);
@@ -373,12 +373,11 @@ bool locator_find_rule(uint64_t address, struct rule *ret, void *locator)
 		*ret = (struct rule){ .kind = RULE_FRAME_POINTER };
 		return true;
 	case UNWIND_TRAMPOLINE:
-		/* Its first instruction lowers the stack pointer by a word, and the one before its
-		 * last raises it. */
-		*ret = rule_after_push(address == stretch->start ||
-						       address == stretch->start + stretch->size - 1
-					       ? 0
-					       : 8);
+		/* The stack pointer is a word lower, but at the first and the last instruction. */
+		if (address == stretch->start || address == stretch->start + stretch->size - 1)
+			*ret = rule_after_push(0);
+		else
+			*ret = rule_after_push(8);
 		return true;
 	default:
 		return false;
@@ -423,7 +422,7 @@ static void add_symbol(struct locator *locator, const struct stretch *stretch,
 			     stretch->origin);
 }
 
-/* Leaves in the table what it takes to find the file's debug file, and has that looked for. */
+/* Stores the facts of profile/stripped.h about the file, and has its debug file looked for. */
 static void note_stripped(struct locator *locator, struct stretch *stretch, uint32_t object)
 {
 	const struct module *module = stretch->code->module;
@@ -437,8 +436,8 @@ static void note_stripped(struct locator *locator, struct stretch *stretch, uint
 }
 
 /*
- * Adds the bounds of the code at @offset, which has no symbol, and what a debug file says of it.
- * Returns the offsets for which it would add just the same; that may be none.
+ * Adds the bounds of the code at @offset, which has no symbol, and its name from a debug file.
+ * Returns the offsets for which another call would add nothing new; that may be none.
  */
 static struct extent add_bounds(struct locator *locator, struct stretch *stretch, uint64_t offset)
 {
@@ -467,7 +466,7 @@ static struct extent add_bounds(struct locator *locator, struct stretch *stretch
 	return bounds;
 }
 
-/* For @place, which lies in @gap between @stretch's symbols. */
+/* Adds bounds, or a perf map's name, for @place, which lies in @gap between @stretch's symbols. */
 static void name_without_symbol(struct locator *locator, struct stretch *stretch, uint64_t place,
 				struct extent gap)
 {

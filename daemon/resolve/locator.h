@@ -1,7 +1,7 @@
 /*
  * Turns the addresses of one process into locations of an open table, and puts the names of their
- * functions there. It remembers the last few stretches of addresses, which is where most next ones
- * fall, so it is kept from one sample to the next for as long as nothing about them changes.
+ * functions there. A locator caches the last N_STRETCHES ranges of addresses, in which most later
+ * ones fall. It is reused from sample to sample while its struct locator_key stays the same.
  */
 #pragma once
 
@@ -18,11 +18,12 @@ struct stretch {
 	uint64_t size;
 	uint64_t to_location; /* What to add to an address. */
 
-	/* Where the names are. Without a table, the object has all that it will get. */
+	/* Its symbols. NULL if there are none, or if a JIT function was named as it was added. */
 	const struct symbol_table *symbols;
 	uint64_t to_symbols;
-	struct extent named; /* Addresses of `symbols` whose function the table was last given. */
-	uint64_t origin;     /* Of `symbols`. */
+	/* Addresses of `symbols` for which locator_name() has nothing to add. */
+	struct extent named;
+	uint64_t origin;	 /* Of `symbols`. */
 	const struct code *code; /* If it is a file's. */
 	struct debug_need *need; /* Once unnamed code has been met, if the file is stripped. */
 	bool has_facts;
@@ -34,7 +35,8 @@ struct stretch {
 		UNWIND_TRAMPOLINE, /* Python's, which only calls the interpreter. */
 	} unwinding;
 	const struct rule_table *rules; /* By the same addresses as `symbols`. May be NULL. */
-	struct symbol dumped; /* The jitdump's entry, if that may have rules. They come first. */
+	/* The jitdump's entry, if that may have unwind rules. They take priority. */
+	struct symbol dumped;
 };
 
 /* What a sample's addresses mean. Comparing two tells whether a locator can be used again. */
@@ -60,20 +62,20 @@ struct locator {
 	uint32_t series;
 	uint32_t marks; /* The number of the object of kind OBJECT_MARK, or 0 until it is needed. */
 
-	/* What it has come across. Its user clears these. */
-	bool must_wait;	      /* Mappings or symbols that are being read. */
-	struct code *loading; /* The last of those that is a file's. */
+	/* What the look-ups have met. prepare_locator() clears these. */
+	bool must_wait;	      /* Mappings or symbols are still being read. */
+	struct code *loading; /* The last file that made it wait. */
 	bool saw_jit_code;    /* Or code in no known mapping. */
 	bool saw_unnamed;     /* Code that a later perf map could name, */
 	bool saw_unnamed_jit; /* and of that, code that nothing else can. */
-	bool is_provisional;  /* Something that may look different at the next sample. */
+	bool is_provisional;  /* A stretch may resolve differently at the next sample. */
 
 	size_t n_added;
 	struct stretch *last;
 	struct stretch stretches[N_STRETCHES];
 };
 
-/* The caller sets the first group of fields first. */
+/* Empties the cache of stretches. Call it after setting `key` and the fields up to `marks`. */
 void locator_forget(struct locator *locator);
 
 const struct mapping *locator_mapping(const struct locator *locator, uint64_t address);
@@ -81,7 +83,7 @@ const struct mapping *locator_mapping(const struct locator *locator, uint64_t ad
 /* For locator_stretch(). */
 struct stretch *locator_add_stretch(struct locator *locator, uint64_t address);
 
-/* NULL unless it is among those that are remembered. */
+/* The cached stretch that holds @address, or NULL. */
 static inline struct stretch *locator_recall(struct locator *locator, uint64_t address)
 {
 	if (__builtin_expect(address - locator->last->start < locator->last->size, true))
@@ -92,7 +94,7 @@ static inline struct stretch *locator_recall(struct locator *locator, uint64_t a
 	return NULL;
 }
 
-/* Valid until the next call. */
+/* Finds or adds the stretch that holds @address. It is valid until the next call. */
 static inline struct stretch *locator_stretch(struct locator *locator, uint64_t address)
 {
 	return locator_recall(locator, address)
@@ -104,13 +106,13 @@ static inline uint64_t locator_find(struct locator *locator, uint64_t address)
 	return address + locator_stretch(locator, address)->to_location;
 }
 
-/* For an address that is the kernel's whatever it looks like, as a virtual machine's is. */
+/* locator_find() for a kernel frame, whose address may look like a user's if it is a guest's. */
 uint64_t locator_find_kernel(struct locator *locator, uint64_t address);
 
 /* A rule_finder, whose context is the locator. */
 bool locator_find_rule(uint64_t address, struct rule *ret, void *locator);
 
-/* Sees to it that the table has the function at @address. */
+/* Adds the function at @address to the open table, unless it is there. */
 void locator_name(struct locator *locator, uint64_t address);
 
 /*

@@ -16,6 +16,9 @@
  *
  * Counting addresses at once and naming them at query time needs no queue. It was rejected because
  * a stack cannot even be unwound before its files are read, and history must outlive the files.
+ *
+ * queue.c takes samples in, locator.c finds their locations, and count.c counts them. resolver.c
+ * follows the processes and the readers, and readiness.c tells queries whether to wait.
  */
 #pragma once
 
@@ -24,7 +27,7 @@
 #include "symbols/jit/map_reading.h"
 
 struct resolver {
-	/* The owner sets these. */
+	/* pipeline.c sets these. */
 	struct process_table *processes;
 	struct modules *modules;
 	struct map_context *maps;
@@ -55,8 +58,7 @@ struct resolver {
 	uint64_t generation; /* Raising it makes every locator look its addresses up again. */
 };
 
-/* The owner has set the first group of fields, and the process table has its readers. Returns 0 or
- * -ENOMEM. */
+/* Call it once the first group of fields is set, and the readers exist. Returns 0 or -ENOMEM. */
 int resolver_init(struct resolver *resolver);
 
 /* Has new names demangled, and debug files looked for. Call it every few seconds. */
@@ -81,11 +83,11 @@ void resolver_end_batch(struct resolver *resolver, uint64_t time_ns);
 /* A file or the kernel's symbols have been read, so waiting samples may be ready. */
 void resolver_retry(struct resolver *resolver);
 
-/* The same after a look-up of a file, for the samples that may have waited for it. */
+/* The same after one file's look-up. It skips the feeds whose `awaited` file is still loading. */
 void resolver_take_module_news(struct resolver *resolver);
 void resolver_take_kernel_news(struct resolver *resolver);
 
-/* These follow the process table's hooks, and the maps' `updated`. */
+/* pipeline.c calls these from struct process_hooks, and from the perf maps' `updated`. */
 void resolver_take_fork(struct resolver *resolver, struct process *child, struct process *parent);
 void resolver_take_exec(struct process *process);
 void resolver_take_mapping(struct process *process);
@@ -97,22 +99,30 @@ void resolver_take_map_news(struct process *process, struct map_news news);
 /* Lists @process even if it is never sampled, as one with regions is. */
 void resolver_list(struct resolver *resolver, struct process *process);
 
-/* Brings its run up to date with what process_observe_now() has found. */
+/* Brings the current run of @process up to date, as after process_observe_now(). */
 void resolver_describe(struct process *process);
 
 /* Removes a map that a user added, and takes back the names that it gave. */
 void resolver_remove_map(struct process *process, struct map_source *source);
+
+/* The time on CLOCK_MONOTONIC @age_ns ago, or 0 if that was before the machine started. */
+static inline uint64_t time_ago_ns(uint64_t age_ns)
+{
+	uint64_t now = now_ns(CLOCK_MONOTONIC);
+
+	return now - MIN(now, age_ns);
+}
 
 /* Which processes a query is about. */
 struct interest {
 	bool (*includes)(const struct process *process, void *context);
 	void *context;
 	uint64_t asked_ns;
-	uint64_t *
-		flushed_ns; /* The resolver's, from one call for this query to the next; first 0. */
+	/* Kept for the resolver between the calls of one query. It starts as 0. */
+	uint64_t *flushed_ns;
 };
 
-/* Has the perf maps of those with unnamed JIT code read: a JVM writes one only when asked to. */
+/* Rereads the perf maps of processes with unnamed JIT code: a JVM writes one only on request. */
 void resolver_look_for_maps(struct resolver *resolver, const struct interest *interest);
 
 enum readiness {
@@ -121,9 +131,9 @@ enum readiness {
 	AWAITS_SAMPLES, /* Samples from before it was asked are not counted or named yet. */
 };
 
-/* It also starts whatever the names of those samples still need. */
+/* Tells a query what it still waits for, and starts the naming that its samples need. */
 enum readiness resolver_readiness(struct resolver *resolver, const struct interest *interest);
 
-/* The same, after that, for samples that were counted long ago. A new debug file may name them. */
+/* Call it after that for a range long past, which waits only for debug files and demangling. */
 enum readiness resolver_readiness_of_past(struct resolver *resolver,
 					  const struct interest *interest);

@@ -22,5 +22,5 @@ struct waiting {
 struct waiting *waiting_new(const struct sample *sample, struct store *store, struct feed *feed);
 void waiting_free(struct waiting *waiting);
 
-/* With its share of the stack pages that it has in common with others. */
+/* Its size, with its share of the stack pages that other waiting samples use too. */
 size_t waiting_bytes(const struct waiting *waiting);
