@@ -20,7 +20,7 @@ static void block_free(struct block *block)
 {
 	struct catalog *catalog = block->catalog;
 
-	/* Without memory for this, they go at the next start. */
+	/* Without memory for this, the next start of perfd removes the block's bytes. */
 	if (block->is_unlisted && RESERVE(catalog->unused_ids, catalog->unused_ids_capacity,
 					  catalog->n_unused_ids + 1) == 0)
 		catalog->unused_ids[catalog->n_unused_ids++] = block->facts.disk_id;
@@ -81,7 +81,9 @@ int catalog_add(struct catalog *catalog, struct block *block)
 	return 0;
 }
 
-/* Takes @block out, and adds to @unlisting what the disk has of it. There must be room for that. */
+/*
+ * Removes @block. Its copy on the disk, and any that it replaces, go to @unlisting, which has room.
+ */
 static void take_out(struct catalog *catalog, struct block *block, struct block_list *unlisting)
 {
 	struct block_list *list = &catalog->blocks;

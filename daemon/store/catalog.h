@@ -27,7 +27,7 @@ enum reduction {
 	REDUCED_FULL = 1 << 4, /* Its dictionary is too large to merge more into it. */
 };
 
-/* What the disk's index says about a block. */
+/* A block's row in the database's `blocks` table. */
 struct block_facts {
 	int64_t disk_id; /* 0 until it has been written. */
 	uid_t uid;
@@ -47,12 +47,12 @@ struct block {
 
 	unsigned int n_refs;
 	struct catalog *catalog;
-	bool is_current;    /* Of this run of the daemon. */
-	bool is_busy;	    /* A worker is making its next form, or merging it. */
-	bool is_unlisted;   /* On the disk too, so its bytes there can go once nobody reads them. */
-	int64_t stepped_ms; /* The catalog's, when it was made. */
+	bool is_current;  /* Its samples were taken since perfd started. */
+	bool is_busy;	  /* A worker is making its next form, or merging it. */
+	bool is_unlisted; /* The database has it with `listed` 0. Its bytes go once it is freed. */
+	int64_t stepped_ms; /* The catalog's `stepped_ms` when the block was made. */
 
-	/* Blocks on the disk that this one takes the place of, once it is there too. */
+	/* Blocks on the disk that this one replaces. Writing it unlists them. */
 	struct block_list {
 		struct block **items;
 		size_t n;
@@ -69,7 +69,7 @@ struct loss {
 
 struct catalog {
 	struct block_list blocks;  /* By their start. */
-	struct block_list deleted; /* Still listed on the disk. */
+	struct block_list deleted; /* Deleted here, but still listed in the database. */
 
 	int64_t *unused_ids; /* Of unlisted blocks whose bytes are still on the disk. */
 	size_t n_unused_ids, unused_ids_capacity;
@@ -78,7 +78,7 @@ struct catalog {
 	struct span *spans; /* When perfd was sampling. The last is the current one. */
 	size_t n_spans, spans_capacity;
 
-	int64_t started_ms; /* The earliest time of day that this run has seen. */
+	int64_t started_ms; /* The earliest time of day since perfd started. */
 	int64_t now_ms;
 	int64_t stepped_ms; /* The sum of the steps that the clock has made. */
 };
@@ -113,7 +113,7 @@ void block_list_deinit(struct block_list *list);
 
 void catalog_deinit(struct catalog *catalog);
 
-/* These return 0 or -ENOMEM, and then have changed nothing. */
+/* These return 0, or -ENOMEM with nothing changed. */
 int catalog_add(struct catalog *catalog, struct block *block);
 int catalog_replace(struct catalog *catalog, struct block *const *old, size_t n_old,
 		    struct block *block);

@@ -151,7 +151,7 @@ static int connect_to(const char *name, int flags, struct database **ret)
 	return r ?: execute(database, "PRAGMA cache_size = -128");
 }
 
-/* A reader has to make files beside a WAL database, unless nothing can be changing it. */
+/* Reading a WAL database needs write access to its folder, unless it is opened as immutable. */
 static int connect_to_unchanging(const char *path, struct database **ret)
 {
 	sqlite3_str *text = sqlite3_str_new(NULL);
@@ -370,13 +370,14 @@ static int apply_within_transaction(struct database *database, struct database_c
 
 int database_apply(struct database *database, struct database_change *change)
 {
-	int r = execute(database, "BEGIN IMMEDIATE")
-			?: apply_within_transaction(database, change) ?: execute(database, "COMMIT");
+	int r = execute(database, "BEGIN IMMEDIATE");
 
+	r = r ?: apply_within_transaction(database, change);
+	r = r ?: execute(database, "COMMIT");
 	if (r < 0)
 		execute(database, "ROLLBACK");
 
-	/* This makes the change safe from a power cut, and gives the log's room back. */
+	/* A checkpoint syncs the change to the disk, and empties the write-ahead log. */
 	sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 				  NULL);
 	sqlite3_db_release_memory(database->connection);

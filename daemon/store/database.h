@@ -1,6 +1,6 @@
 /*
- * History's file: an SQLite database of blocks, whose schema docs/formats.md gives. All of this
- * blocks, so it runs on worker threads, and a connection is used by one at a time.
+ * History's file: an SQLite database of blocks, whose schema docs/formats.md gives. Every call may
+ * wait for the disk, so they run on worker threads. One thread at a time uses a connection.
  *
  * Failures are -EPROTONOSUPPORT for a database from a later release, -EBADMSG for a damaged one,
  * and otherwise the system's, such as -ENOSPC or -EROFS.

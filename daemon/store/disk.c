@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "store/database.h"
 
-/* One transaction takes about this much, so that its log stays small after an outage. */
+/* A transaction writes about this much, so that the write-ahead log stays small after an outage. */
 #define CHANGE_BYTES (4 << 20)
 
 struct disk {
@@ -40,8 +40,8 @@ static const char *describe(int error)
 {
 	switch (error) {
 	case -EPROTONOSUPPORT:
-		return "a later release of perfd wrote it, so it is left as it is. Run that release, "
-		       "or move the file away and restart";
+		return "a later release of perfd wrote it, so it is left as it is. "
+		       "Run that release, or move the file away and restart";
 	case -EBADMSG:
 		return "it is damaged, so it is left as it is. Move the file away and restart";
 	case -EWOULDBLOCK:
@@ -152,7 +152,7 @@ static void drop_front(void *items, size_t *n, size_t n_dropped, size_t item_siz
 		memmove(items, (char *)items + n_dropped * item_size, *n * item_size);
 }
 
-/* The catalog's lists of what to remove have only grown at their ends meanwhile. */
+/* Records a written change. Meanwhile `deleted` and `unused_ids` have grown only at their ends. */
 static void take_change(struct disk *disk)
 {
 	struct catalog *catalog = disk->catalog;

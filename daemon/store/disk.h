@@ -1,6 +1,6 @@
 /*
- * Keeps the state folder in step with a catalog, from the disk's lane. Whatever goes wrong here,
- * sampling goes on: blocks then stay in memory, under that cap.
+ * Keeps the database in step with a catalog, by work in LANE_DISK. Whatever goes wrong here,
+ * sampling goes on: blocks then stay in memory, under the cap on history_bytes.
  */
 #pragma once
 
@@ -16,23 +16,21 @@ int disk_new(const char *folder, struct catalog *catalog, struct workers *worker
 /* Call it while it is not busy. */
 void disk_free(struct disk *disk);
 
-/* Starts to write what the catalog has and the disk lacks. With @always, even if that is nothing.
- */
+/* Starts to write the catalog's changes. With @always, it writes even if only the spans changed. */
 void disk_sync(struct disk *disk, bool always);
 
-/* Stops all writing for good, as a reader has found damage or a block from a later release. */
+/* Stops all writing for good, after a snapshot has met damage or a block from a later release. */
 void disk_give_up(struct disk *disk, int error);
 
 bool disk_is_busy(const struct disk *disk);
 
-/* Whether the catalog has what earlier runs left. If not, it is busy loading that, or has failed.
- */
+/* Whether the stored blocks are in the catalog. If not, that is under way or has failed. */
 bool disk_is_loaded(const struct disk *disk);
 
 /* Whether its last write worked, so that blocks on it can be changed. */
 bool disk_is_writable(const struct disk *disk);
 
-/* Of the database. */
+/* The path of the database. */
 const char *disk_path(const struct disk *disk);
 
 /* Why nothing is being written, and what to do about it; or NULL. */

@@ -5,14 +5,14 @@
 #define WORD_BITS 64
 #define EDGES_PER_TOP_WORD (WORD_BITS * WORD_BITS)
 
-/* An entry of `by_edge` has the edge's kind on top, then its cycles, and then its count. */
+/* An entry of `by_edge` holds, from the lowest bits up: the count, the cycles and the kind. */
 #define COUNT_BITS 17
 #define CYCLES_BITS (COUNT_BITS + 16)
 #define KIND_SHIFT (COUNT_BITS + CYCLES_BITS)
 
 _Static_assert(KIND_SHIFT + KIND_BITS <= 64, "a sum must fit its word");
 
-/* How far ahead of the hit at hand its entry is fetched. */
+/* scatter() prefetches the entry of the hit this far ahead. */
 #define LOOKAHEAD 32
 
 void hit_sums_deinit(struct hit_sums *sums)
@@ -54,7 +54,7 @@ static void scatter(const struct hit *hits, size_t n, struct hit_sums sums)
 	}
 }
 
-/* Writes the rows of the edges in word number @word of `used`, and returns the end of those. */
+/* Writes at @to the rows of the edges in word @word of `used`. Returns where they end. */
 static struct row *gather(struct hit_sums sums, size_t word, struct row *to, struct counts *counts)
 {
 	for (uint64_t bits = EXCHANGE(sums.used[word], 0); bits; bits &= bits - 1) {

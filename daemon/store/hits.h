@@ -1,5 +1,5 @@
 /*
- * Counts the branches of a tally in two steps, so that counting never waits for memory.
+ * Counts the branches of a tally in two steps, so that counting has few cache misses.
  *
  * Each branch is first only appended to its tally's list, as a hit. When the tally is closed, its
  * hits are added up in an array by edge number, which all tallies of a table share. A bitmap of the
@@ -9,7 +9,7 @@
 
 #include "profile/epoch.h"
 
-/* A tally with this many hits is closed early. With a sample's more, its sums still fit. */
+/* A tally with this many hits is closed early. One more sample's hits still fit in COUNT_BITS. */
 #define HITS_MAX (1 << 16)
 
 /* The array and its bitmaps. All are zeros between calls of hits_add_up(). */
@@ -23,7 +23,7 @@ struct hit_sums {
 void hit_sums_deinit(struct hit_sums *sums);
 
 /*
- * Empties @tally's hits, whose edges are numbered below @n_edges, into its sorted rows of edges and
- * into its totals. Returns 0 or -ENOMEM, and then they are lost.
+ * Moves @tally's hits, whose edges are numbered below @n_edges, into its `edges`, sorted, and into
+ * its totals. Returns 0, or -ENOMEM with the hits lost.
  */
 int hits_add_up(struct tally *tally, struct hit_sums *sums, size_t n_edges);

@@ -81,8 +81,9 @@ static struct run *find_folded(struct ledger *ledger, const struct run *run)
 	if (folded)
 		return &folded->run;
 
-	folded = HASH_COUNT(ledger->folded) < FOLDED_RUNS_MAX ? calloc(1, sizeof(*folded) + size)
-							      : NULL;
+	if (HASH_COUNT(ledger->folded) >= FOLDED_RUNS_MAX)
+		return NULL;
+	folded = calloc(1, sizeof(*folded) + size);
 	if (!folded)
 		return NULL;
 	folded->run = (struct run){ .pid = PID_FOLDED, .uid = run->uid, .owner = run->owner };
@@ -96,12 +97,16 @@ static struct run *find_folded(struct ledger *ledger, const struct run *run)
 	return NULL;
 }
 
-/* Keeps @counts of a run that is not listed. */
+/* Adds @counts, which the unlisted @run's total includes already, to its folded run. */
 static void fold(struct ledger *ledger, struct run *run, const struct counts *counts)
 {
 	if (counts_all_samples(counts) == 0)
 		return;
-	run->folded = run->folded ?: find_folded(ledger, run);
+	/* ledger_list() subtracts the whole total, so add any counts that found no room before. */
+	if (!run->folded) {
+		run->folded = find_folded(ledger, run);
+		counts = &run->total;
+	}
 	if (run->folded)
 		counts_add(&run->folded->total, counts);
 	else

@@ -1,6 +1,6 @@
 /*
- * The running totals since perfd started: in all, by program name, and for each recent program run.
- * Older runs are folded: added up into one run with PID_FOLDED for each program, user and cgroup.
+ * The running totals since perfd started: in all, by program name, and for each recent run. Older
+ * runs are folded: added up into one run with PID_FOLDED for each program name, user and cgroup.
  *
  * They are sums of the same totals that go into epochs. They are kept at hand because counters in
  * /metrics must never fall, and because `top` should not merge all of history once a second.
@@ -30,7 +30,7 @@ struct run {
 
 	unsigned int n_refs;
 	uint32_t place;	    /* In the ledger's `runs`, plus 1; or 0 if it is not listed. */
-	struct run *folded; /* While it is not listed: the run that has its totals too, if any. */
+	struct run *folded; /* While it is not listed: the folded run that includes its totals. */
 	char *strings;
 };
 
@@ -45,22 +45,21 @@ struct comm_total {
 struct folded_run {
 	struct run run;
 	UT_hash_handle hh;
-	char key[]; /* What sets it apart, as text. */
+	char key[]; /* Its uid, owner, comm, cgroup and unit, as text. */
 };
 
 struct ledger {
 	struct cap *comm_cap;
 	struct counts total;
 	struct comm_total *comms;
-	struct counts other_comms; /* What found no room among them. */
+	struct counts other_comms; /* Of the program names beyond the cap on metric_comms. */
 
 	struct run **runs;
 	size_t n_runs;
 	size_t capacity;
 
 	struct folded_run *folded;
-	bool is_partial; /* Some samples are in neither kind of run, since folded ones are capped.
-			  */
+	bool is_partial; /* The limits on folded runs have left some samples in no run at all. */
 };
 
 /* Returns NULL without memory. */
@@ -81,7 +80,7 @@ bool run_describe(struct run *run, const char *comm, const char *exe, const char
 
 void ledger_deinit(struct ledger *ledger);
 
-/* Each does nothing if it has been done before. */
+/* Adds @run to `runs`, or removes and folds it. Each does nothing if that is so already. */
 void ledger_list(struct ledger *ledger, struct run *run);
 void ledger_unlist(struct ledger *ledger, struct run *run);
 

@@ -7,7 +7,7 @@
 /* Coarsening leaves a block about this many steps. */
 #define COARSE_STEPS 8
 
-/* Blocks of one span of time become one, once all of that span is so old. */
+/* A user's blocks within one `span_ms` are merged once the end of that span is `age_ms` old. */
 static const struct tier {
 	enum stage stage;
 	int64_t span_ms;
@@ -22,8 +22,7 @@ static const struct tier {
 
 #define DELETE 0
 
-/* Under a cap, the first of these that applies to any of the user's blocks is done to the oldest.
- */
+/* Under a cap: the first rung that applies to any of the user's blocks is applied to the oldest. */
 static const struct rung {
 	int64_t age_ms;
 	unsigned int reduction;
@@ -55,7 +54,9 @@ static bool can_change(const struct block *block, bool with_stored)
 	return !block->is_busy && block_bytes(block, with_stored) > 0;
 }
 
-/* Blocks of this run of the daemon stay apart from earlier ones: it is the default range. */
+/*
+ * Blocks from before perfd started stay apart from later ones, which are a query's default range.
+ */
 static bool are_alike(const struct block *a, const struct block *b)
 {
 	return a->facts.uid == b->facts.uid && a->is_current == b->is_current;
@@ -153,7 +154,7 @@ static bool makes_progress(const struct plan *plan)
 	       (plan->n_inputs == 1 && !(plan->inputs[0]->facts.reductions & REDUCED_COARSE));
 }
 
-/* Joins the oldest blocks that follow each other, but leaves the newer half as it is. */
+/* Plans to merge the oldest neighbouring blocks, up to about half of the user's bytes. */
 static void plan_coarsening(struct plan *plan, const struct candidates *candidates)
 {
 	uint64_t n_bytes = 0;
@@ -210,7 +211,10 @@ static struct plan plan_rung(const struct candidates *candidates, unsigned int r
 		if (!is_candidate(candidates, block) ||
 		    !(plan.deletes || gains_from(block, reduction)))
 			continue;
-		/* By their ends, so that names outlive the counts that they name. */
+		/*
+		 * The one that ends first, so that a block of names outlives the counts that it
+		 * names.
+		 */
 		if (plan.n_inputs == 0 || block->facts.end_ms < plan.inputs[0]->facts.end_ms) {
 			plan.inputs[0] = block;
 			plan.n_inputs = 1;

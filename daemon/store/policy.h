@@ -19,20 +19,20 @@ struct plan {
 	bool deletes;
 	int64_t step_ms;
 	bool folds;
-	enum stage stage;	 /* Of the result, */
-	unsigned int reductions; /* and what is done to it beyond what was done to its inputs. */
+	enum stage stage;	 /* Of the result. */
+	unsigned int reductions; /* What the result gives up, beyond what its inputs have. */
 };
 
 struct pressure {
-	bool counts_stored; /* It is the disk's cap, and not that of memory. */
+	bool counts_stored; /* The cap is disk_bytes, and not history_bytes. */
 	bool is_urgent;	    /* There is no time to merge. */
 };
 
 /* The next merge of blocks that have grown old. Blocks on the disk count only if @with_stored. */
 struct plan policy_for_age(const struct catalog *catalog, bool with_stored);
 
-/* The next step in taking room from the user who holds most. */
+/* The next step in freeing bytes, from the user whose blocks take the most. */
 struct plan policy_for_pressure(const struct catalog *catalog, struct pressure pressure);
 
-/* What counts against a cap. */
+/* The size of the blocks in memory; with @counts_stored, of those on the disk as well. */
 uint64_t policy_bytes(const struct catalog *catalog, bool counts_stored);

@@ -76,7 +76,7 @@ int snapshot_merge(struct snapshot *snapshot, struct merge *merge, unsigned int 
 	if (r == 0 && merge->rules.parts)
 		r = merge_those(snapshot, merge, true, gaps);
 
-	/* An open reader keeps the writer from emptying its log. */
+	/* An open connection keeps the writer from emptying the write-ahead log. */
 	database_close(TAKE(snapshot->database));
 	return r;
 }

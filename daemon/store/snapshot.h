@@ -11,8 +11,8 @@ struct snapshot {
 	struct snapshot_item {
 		struct block *block;
 		struct block_facts facts;
-		const struct table
-			*table; /* The first of these that is set is read; else the disk. */
+		/* The block is read from `table` if set, else from `bytes`, else from the disk. */
+		const struct table *table;
 		const uint8_t *bytes;
 	} * items;
 	size_t n_items;

@@ -1,6 +1,6 @@
 #include "store/store.h"
 
-/* For each edge that the cap allows, open tables may take this much in all, and a merge this. */
+/* Bytes for each edge that the cap on edges allows: for all open tables, and for one merge. */
 #define OPEN_BYTES_PER_EDGE 64
 #define MERGE_BYTES_PER_EDGE 96
 #define OPEN_BYTES_MIN (1 << 20)
@@ -28,7 +28,9 @@ struct store *store_new(struct store_settings settings)
 	settings.edge_cap = settings.edge_cap ?: &store->own_edge_cap;
 	settings.memory_cap = settings.memory_cap ?: &store->own_memory_cap;
 	store->settings = settings;
-	/* No store opens a table each nanosecond, so none catches up with a later one. */
+	/*
+	 * Starting from the clock keeps stores' serials apart: none opens a table each nanosecond.
+	 */
 	store->last_serial = now_ns(CLOCK_MONOTONIC);
 	store->n_refs = 1;
 	store->upkeep = (struct upkeep){
@@ -103,8 +105,7 @@ void store_configure(struct store *store, unsigned int keep_days)
 	upkeep->merge_bytes =
 		MAX(store->settings.edge_cap->limit * MERGE_BYTES_PER_EDGE, MERGE_BYTES_MIN);
 
-	/* While a block is being replaced, the disk holds it three times: old, new and in the log.
-	 */
+	/* A block being replaced is on the disk three times: old, new and in SQLite's log. */
 	if (store->disk)
 		upkeep->merge_bytes = MIN(upkeep->merge_bytes, store->settings.disk_cap->limit / 4);
 }
@@ -238,7 +239,7 @@ static void tidy(struct store *store)
 
 void store_advance(struct store *store, int64_t now_ms, int64_t step_ms)
 {
-	/* A block's age is told from the steps since it was sealed, so it must not span one. */
+	/* block_age_ms() assumes that the clock made no step within a block. */
 	if (step_ms != 0)
 		seal_all(store);
 	catalog_advance(&store->catalog, now_ms, step_ms);
@@ -345,7 +346,7 @@ static void seal_largest(struct store *store, struct open_table *any)
 	n_edges = largest->n_edges;
 	seal(store, largest);
 
-	/* The next table will probably fill up too, and growing step by step hashes each edge twice. */
+	/* The next table will probably fill up too, and growing in steps would rehash its edges. */
 	largest = store_open_table(store, uid);
 	if (largest)
 		set_reserve(&largest->table->edges, EDGE_SHAPE, n_edges);

@@ -11,10 +11,10 @@
  *
  * The invariants.
  *  - A sample is in exactly one table or block of the catalog.
- *  - A block holds one user's samples, so a cap can take from the user who holds most, and from
- *    nobody else.
+ *  - A block holds one user's samples, so a cap can take from the user with the most bytes, and
+ *    from nobody else.
  *  - Only the loop's thread changes anything. Workers read snapshots.
- *  - Whatever has been given up leaves a trace, which answers report as a gap.
+ *  - Whatever a cap has deleted or reduced is recorded, and answers report it as an enum gap.
  *
  * Live hash tables that drop their coldest rows are simpler. They were rejected because they have
  * no time axis, and take 70 bytes for a row that is sealed in four.
@@ -25,7 +25,7 @@
 #include "store/hits.h"
 #include "store/upkeep.h"
 
-/* Leaves time to write within the minute that a crash may lose, and divides five minutes. */
+/* A crash may lose a minute, and this leaves 10 s of that for writing. It divides five minutes. */
 #define SEAL_INTERVAL_MS (50 * MS_PER_S)
 
 struct store_settings {
@@ -38,7 +38,7 @@ struct store_settings {
 	struct cap *disk_cap;
 	struct ledger *ledger;
 
-	/* Without those, it has caps of its own with these limits. */
+	/* For a recording, which has no such caps: the limits of caps of its own. */
 	uint64_t edge_limit;
 	uint64_t memory_limit;
 };
@@ -70,7 +70,7 @@ struct store {
 
 	unsigned int measured; /* Of all that it holds; enum measured. */
 	char architecture[32];
-	unsigned int gaps; /* That its recording files came with. */
+	unsigned int gaps; /* The enum gap bits of the recording files that were added. */
 	uint64_t n_failed_allocations;
 
 	struct cap own_edge_cap;
@@ -91,7 +91,7 @@ static inline struct store *store_ref(struct store *store)
 	return store;
 }
 
-/* The last one waits for the store's work in memory. With a disk, call store_flush() first. */
+/* The last reference waits for sealing and upkeep. With a disk, call store_flush() first. */
 void store_unref(struct store *store);
 DEFINE_CLEANUP(struct store *, store_unref)
 
@@ -123,8 +123,7 @@ void store_end_sample(struct store *store, struct open_table *open);
 /* Takes over a @table without epochs, which names what @uid ran within @span. */
 int store_add_names(struct store *store, uid_t uid, struct span span, struct table *table);
 
-/* These add what a recording file holds: a copy of a block, with its @table; and a time of
- * sampling. */
+/* Add a recording file's content: a copy of a block, whose @table has been read; and a span. */
 int store_add_block(struct store *store, struct block_source source, const struct table *table);
 void store_add_span(struct store *store, struct span span);
 
@@ -133,7 +132,7 @@ void store_set_architecture(struct store *store, const char *architecture);
 
 /* Which blocks a query needs. */
 struct store_filter {
-	struct span range; /* All zeros for this run of the daemon. */
+	struct span range; /* All zeros for the time since perfd started. */
 	bool is_one_user;
 	uid_t uid;
 	unsigned int parts;

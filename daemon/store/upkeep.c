@@ -25,7 +25,7 @@ static bool fold_short_runs(struct series *series, const struct table *source, v
 	return true;
 }
 
-/* A dictionary that has met one block of a span already holds about half of the next one's. */
+/* Whether @next fits into the merge. About half of its dictionary is usually there already. */
 static bool has_room(const struct upkeep *upkeep, const struct table *table,
 		     const struct block_facts *next)
 {
@@ -81,7 +81,7 @@ static void run_merge(struct work *work)
 	memory_trim();
 }
 
-/* A run whose rows have lost its pid could be listed, but not opened. */
+/* Unlists the short runs that a merge has folded: a query by their pids would find nothing. */
 static void unlist_folded(struct ledger *ledger, const struct block_facts *facts)
 {
 	for (size_t i = ledger->n_runs; i-- > 0;) {
@@ -219,7 +219,7 @@ static int delete_for_cap(struct catalog *catalog, struct block *block)
 	return catalog_delete(catalog, block);
 }
 
-/* A lone block that has the steps of its next stage already needs only the label. */
+/* STAGE_MINUTES and STAGE_HOUR have one step, so a lone or full block moves on without a merge. */
 static bool relabel(const struct plan *plan)
 {
 	struct block_facts *facts = &plan->inputs[0]->facts;

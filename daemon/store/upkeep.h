@@ -1,4 +1,4 @@
-/* Carries out the policy's plans, one at a time, in the lane for upkeep. */
+/* Carries out the plans of policy.h, one at a time, in LANE_UPKEEP. */
 #pragma once
 
 #include "base/cap.h"
@@ -9,7 +9,7 @@
 struct upkeep {
 	struct work work;
 
-	/* The owner sets these. */
+	/* store.c sets these. */
 	struct catalog *catalog;
 	struct workers *workers;
 	struct ledger *ledger; /* May be NULL, as may the disk and its cap. */

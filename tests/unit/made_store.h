@@ -23,8 +23,7 @@ struct made_store *made_store_new(const char *folder, int64_t now_ms);
 void made_store_free(struct made_store *made);
 DEFINE_CLEANUP(struct made_store *, made_store_free)
 
-/* Function number N is called "fN", and lies in "/bin/" and the run's name. From 1,000,000 on it is
- * the kernel's. */
+/* Function N is "fN", in "/bin/" and the run's name. From this number on it is the kernel's. */
 #define MADE_KERNEL 1000000
 
 struct made_sample {

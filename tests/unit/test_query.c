@@ -176,7 +176,10 @@ static void test_short_runs_fold_into_their_program_and_say_so(void **state)
 	}
 	made_store_advance(made, EPOCH_MS + 3 * MS_PER_DAY);
 
-	assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, 0) ?: roster_from_query(&roster, &query, false) ?: roster_finish(&roster) ?: groups_init(&groups, &roster, BY_COMM), 0);
+	assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, 0), 0);
+	assert_int_equal(roster_from_query(&roster, &query, false), 0);
+	assert_int_equal(roster_finish(&roster), 0);
+	assert_int_equal(groups_init(&groups, &roster, BY_COMM), 0);
 	assert_int_equal(roster.n_runs, 1);
 	assert_int_equal(groups_get(&groups, 1)->n_runs, 100);
 	assert_int_equal(count(made, ROOT_SELECTS(ANY, .comm = "cc1")), 100);

@@ -8,13 +8,13 @@
 #include "made_store.h"
 #include "profile/bulk.h"
 #include "query/roster.h"
+#include "resolve/feed.h"
 
 #define N_SEEDS 8
 #define N_RUNS 12
 #define WITH_ALL (WITH_STACKS | WITH_EDGES)
 
-/* The same seed gives the same samples: of three users' runs, half of them short, over @length_ms.
- */
+/* One seed gives one set of samples over @length_ms: of three users' runs, half of them short. */
 static uint64_t fill(struct made_store *made, long seed, int64_t length_ms, bool passes_time)
 {
 	struct run *runs[N_RUNS];
@@ -124,6 +124,37 @@ static void test_the_ledger_folds_the_runs_that_it_no_longer_lists(void **state)
 	assert_false(made->ledger.is_partial);
 	for (size_t i = 0; i < ARRAY_SIZE(runs); i++)
 		run_unref(runs[i]);
+}
+
+static void test_listing_a_run_again_takes_back_only_what_was_folded(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *run = made_run(100, 1000, "cc", EPOCH_MS);
+	const struct counts one = { .of[COUNT_SAMPLES] = 1 };
+	char long_cgroup[PATH_MAX] = "";
+
+	memset(long_cgroup, 'x', sizeof(long_cgroup) - 1);
+	run_describe(run, "cc", NULL, long_cgroup, NULL);
+	ledger_add(&made->ledger, run, &one, EPOCH_MS);
+	assert_null(made->ledger.folded);
+
+	run_describe(run, "cc", NULL, "/", NULL);
+	ledger_add(&made->ledger, run, &one, EPOCH_MS);
+	ledger_list(&made->ledger, run);
+	assert_int_equal(counts_all_samples(&made->ledger.folded->run.total), 0);
+}
+
+static void test_a_late_sample_does_not_list_a_run_that_its_feed_has_dropped(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *dropped = made_run(100, 1000, "sh", EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *kept = made_run(100, 1000, "sh", EPOCH_MS + 1);
+	struct feed feed = { .runs = &kept, .n_runs = 1 };
+
+	feed_list_run(&feed, &made->ledger, dropped);
+	feed_list_run(&feed, &made->ledger, kept);
+	assert_int_equal(made->ledger.n_runs, 1);
+	assert_ptr_equal(made->ledger.runs[0], kept);
 }
 
 static void test_sealing_and_ageing_lose_nothing(void **state)
@@ -337,6 +368,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_hits_add_up_to_sorted_rows_and_totals),
 		cmocka_unit_test(test_the_ledger_folds_the_runs_that_it_no_longer_lists),
+		cmocka_unit_test(test_listing_a_run_again_takes_back_only_what_was_folded),
+		cmocka_unit_test(test_a_late_sample_does_not_list_a_run_that_its_feed_has_dropped),
 		cmocka_unit_test(test_sealing_and_ageing_lose_nothing),
 		cmocka_unit_test(test_totals_equal_the_sum_of_their_rows),
 		cmocka_unit_test(test_the_order_of_merging_does_not_matter),
