@@ -312,7 +312,7 @@ int pipeline_new(sd_event *event, const struct settings *settings, const struct 
 	return 0;
 }
 
-/* What it measures is known before the first sample, so that an idle machine reads 0, not null. */
+/* Sets `measured` before the first sample, so that an idle machine reads 0, not null. */
 static void describe_source(struct pipeline *pipeline)
 {
 	struct source_status status;
@@ -337,9 +337,9 @@ int pipeline_start(struct pipeline *pipeline, const struct settings *settings,
 	describe_source(pipeline);
 	r = newcomers_start(&pipeline->newcomers, pipeline->event);
 	if (r < 0)
-		log_info(
-			"cannot watch for new programs, so those that vanish at once stay unnamed: %s",
-			strerror(-r));
+		log_info("cannot watch for new programs, so those that vanish at once stay "
+			 "unnamed: %s",
+			 strerror(-r));
 
 	if (state_dir && store_use_disk(pipeline->store, state_dir) < 0)
 		return log_failure(-ENOMEM, "cannot start: %s", strerror(ENOMEM));

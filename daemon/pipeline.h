@@ -31,7 +31,7 @@ struct pipeline {
 	struct store *store; /* Of always-on sampling, or of the files that are replayed. */
 	struct recordings recordings;
 
-	uid_t root_uid;	 /* Has root's rights, as does root. */
+	uid_t root_uid;	 /* A user who has root's rights too: in a replay, the one who runs it. */
 	gid_t admin_gid; /* As in struct settings. */
 	int64_t start_time_ms;
 

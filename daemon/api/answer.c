@@ -8,13 +8,13 @@
 
 #define MAPS_WAIT_NS (500 * NS_PER_MS)
 #define SAMPLES_WAIT_NS (2 * NS_PER_S)
-/* A recording is asked for once, so it is worth outwaiting the resolver. */
+/* A recording is asked for only once, so this is longer than any wait in the resolver. */
 #define RECORDING_WAIT_NS (25 * NS_PER_S)
 
 /* So that one user's long queries leave threads for the others. */
 #define RUNNING_PER_USER (QUERY_THREADS / 2 - 1)
 
-/* From here on, page faults would take a third of a query's time. */
+/* Above this size page faults would take a third of a query's time, so freed memory is reused. */
 #define LARGE_QUERY_BYTES (8 << 20)
 
 static bool is_of_interest(const struct process *process, void *context)

@@ -16,8 +16,8 @@
 int request_answer(struct request *request, unsigned int parts,
 		   int (*render)(struct request *request));
 
-/* Whether to wait for the selection's samples to be counted and named. It is not for long. */
+/* Whether to wait for the selection's samples to be counted and named. The caller limits that. */
 enum readiness request_readiness(struct request *request);
 
-/* Whether to wait for the history of earlier runs, which is listed just after the start. */
+/* Whether to wait for the list of stored blocks, which is loaded just after perfd starts. */
 bool request_awaits_disk(const struct request *request);

@@ -16,19 +16,20 @@ struct ranking {
 	size_t n_rows;
 	size_t limit;
 	size_t n_matched;
-	size_t sort; /* Which of the choices the request made. */
+	size_t sort; /* An index into the @sorts of ranking_init(). */
 	bool is_reversed;
 	const char *search;
 	bool full; /* rows[limit - 1] is the one to beat. */
 };
 
-/* Takes the request's `limit`, `reverse` and `search`, and its `sort` from @sorts, the first being
- * the default. */
+/*
+ * Reads the request's `limit`, `reverse`, `search` and `sort`. The first of @sorts is the default.
+ */
 int ranking_init(struct ranking *ranking, struct request *request, const char *const *sorts,
 		 size_t n_sorts);
 void ranking_deinit(struct ranking *ranking);
 
-/* Whether @text, which may be NULL, has what is being searched for, in either case. */
+/* Whether @text, which may be NULL, contains the `search`, ignoring case. */
 bool ranking_finds(const struct ranking *ranking, const char *text);
 
 void ranking_add(struct ranking *ranking, struct ranked row);

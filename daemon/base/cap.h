@@ -35,7 +35,7 @@ enum cap_id {
 
 struct cap {
 	uint64_t limit;
-	uint64_t used;	  /* For a limit on each of several holders: the most that one has used. */
+	uint64_t used;	  /* For a limit on each user or process: the most that one has used. */
 	uint64_t reached; /* How often something was refused or dropped for it. */
 };
 
@@ -58,7 +58,7 @@ static inline bool cap_take(struct cap *cap, uint64_t n)
 	return true;
 }
 
-/* For a limit on each of several holders: may one of them have @n? */
+/* For a limit on each user or process: whether one of them may have @n. */
 static inline bool cap_allows(struct cap *cap, uint64_t n)
 {
 	if (n > cap->limit) {

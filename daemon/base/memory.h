@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Call it first thing. */
+/* Sets malloc's options. Call it at the start of main(). */
 void memory_prepare(void);
 
 /* With @reuses, what is freed stays in the heap, so the next allocation has no page faults. */
@@ -12,5 +12,5 @@ void memory_set_reuse(bool reuses);
 /* Gives the heap's free pages back to the system. */
 void memory_trim(void);
 
-/* Lets go of the heap and the code that were needed only to get this far. */
+/* Releases the free heap, and the pages of code and constants that start-up has touched. */
 void memory_release_start_up(void);

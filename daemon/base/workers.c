@@ -24,13 +24,13 @@ struct workers {
 	struct work *finished;
 	bool is_closing;
 
-	/* These are the loop's alone. */
-	size_t n_submitted; /* And not collected. */
+	/* Only the loop's thread uses these. */
+	size_t n_submitted; /* Work whose done() has not been called yet. */
 	sd_event_source *wakeup;
 	int wakeup_fd;
 };
 
-/* Called with the lock held, which it gives up meanwhile. */
+/* Called with the lock held. It unlocks while the work runs. */
 static void run_next(struct lane_state *lane)
 {
 	struct workers *workers = lane->workers;

@@ -21,7 +21,7 @@ enum lane {
 
 #define QUERY_THREADS 8
 
-/* Embedded in its owner, which must live until done() has been called. */
+/* Embedded in a larger struct, which must live until done() has been called. */
 struct work {
 	void (*run)(struct work *work);	 /* On a worker thread. */
 	void (*done)(struct work *work); /* On the loop's, and never from workers_submit(). */

@@ -18,19 +18,19 @@ static const unsigned int lengths[] = { 2, 5, 11, 24, 64 };
 #define STREAK_MAX 255
 #define CONFIDENCE_MAX 7
 
-/* What is enough evidence. */
+/* Thresholds for has_evidence() and add_context(). */
 #define EXECUTIONS_MIN 8
 #define RETURNS_MIN 8
 #define TRACES_MIN 32
 #define HARMLESS_LOSS (MISS / 20)
 
-/* Losses are in fixed point, since a guess that cannot be tried loses a part of a miss. */
+/* A loss is a number of misses in fixed point, since an estimated one may be a fraction. */
 #define MISS 128
 #define SCORE_MAX (256 * MISS)
 #define PRIOR (MISS / 4) /* Keeps a score of few executions from being extreme. */
 #define RECENT_MAX 128
 
-/* For each four CPUs. */
+/* The sizes of the tables, for each four CPUs. */
 #define N_HABITS (1 << 16)
 #define N_GUESSES (1 << 17)
 #define N_SITES (1 << 12)
@@ -104,7 +104,7 @@ struct site {
 	uint32_t tag;
 	uint32_t last_trace;
 	uint8_t n_traces;
-	uint8_t hold; /* How many rivals for its place it will outlast. */
+	uint8_t hold; /* How many look-ups of other branches in this slot it outlasts. */
 	uint8_t debt; /* Losses that have not yet added up to a miss. */
 	struct recent losses;
 	struct level levels[N_LEVELS];
@@ -118,9 +118,9 @@ struct trial {
 	struct edge *edge; /* NULL for a branch that hardware did not list. */
 	uint64_t site_hash;
 	uint64_t context_hashes[N_LEVELS];
-	uint8_t n_levels; /* That the trace reaches back far enough for. */
+	uint8_t n_levels; /* How many of `context_hashes` the trace is long enough for. */
 	uint8_t outcome;
-	uint8_t loss; /* Of its habit. */
+	uint8_t loss; /* Of the prediction by its habit alone. */
 	bool is_scored;
 };
 
@@ -178,7 +178,7 @@ static uint64_t mix(uint64_t value)
 	return (uint64_t)(product ^ product >> 64) * UINT64_C(0xd6e8feb86659fd93);
 }
 
-/* Teaches @outcome to a habit or a guess, and gives what it lost. It has no branches to miss. */
+/* Teaches the outcome @seen to a habit or a guess, and yields the loss: MISS or 0. Branch-free. */
 #define LEARN(entry, seen) \
 	({ \
 		bool wrong_ = (entry)->outcome != (seen); \
@@ -205,7 +205,7 @@ static void score_add(struct score *score, unsigned int own, unsigned int shorte
 				 (score->shorter + shorter) >> is_full };
 }
 
-/* What would be left of the shorter levels' @loss, going by @score. */
+/* Scales the shorter levels' @loss by how much better @score says that this level does. */
 static unsigned int score_reduce(struct score score, unsigned int loss)
 {
 	unsigned int shorter = score.shorter + PRIOR;
@@ -235,7 +235,7 @@ static void add_context(struct level *level)
 	}
 }
 
-/* These return what is lost with this level, where the shorter ones lose @shorter. */
+/* These two return the loss with this level, given the loss @shorter of the shorter levels. */
 static unsigned int try_new_context(struct level *level, unsigned int shorter)
 {
 	add_context(level);
@@ -271,7 +271,7 @@ static struct site *site_at(struct predictor *predictor, uint64_t site_hash)
 	return &predictor->sites[site_hash >> 16 & (predictor->scale * N_SITES - 1)];
 }
 
-/* Returns what is lost with all levels. */
+/* Tries and teaches each level's guess. Returns the loss with all levels. */
 static unsigned int try_levels(struct predictor *predictor, struct site *site,
 			       const struct trial *trial)
 {
@@ -296,7 +296,7 @@ static unsigned int try_levels(struct predictor *predictor, struct site *site,
 	return loss;
 }
 
-/* Returns NULL if a busier branch has its place. */
+/* Finds or starts the site of @hash. Returns NULL if a busier branch holds its slot. */
 static struct site *enter_site(struct predictor *predictor, uint64_t hash)
 {
 	struct site *site = site_at(predictor, hash);
@@ -375,7 +375,8 @@ static struct trial *queue_trial(struct predictor *predictor, uint64_t key)
 	/* The first step began before the trace did. */
 	for (i = 0; i < N_LEVELS && lengths[i] < n_steps; i++) {
 		trial->context_hashes[i] =
-			mix(latest - history[(n_steps - lengths[i]) % HISTORY_SIZE] * predictor->powers[i]);
+			mix(latest -
+			    history[(n_steps - lengths[i]) % HISTORY_SIZE] * predictor->powers[i]);
 		__builtin_prefetch(guess_at(predictor, trial->context_hashes[i]));
 	}
 	trial->n_levels = i;
@@ -414,7 +415,9 @@ static void judge(struct predictor *predictor, struct edge *edge, uint64_t key, 
 	struct trial *trial;
 	bool is_sure;
 
-	/* Until it has been both ways, its streak is full and its confidence counts executions. */
+	/*
+	 * Until a branch has gone both ways, `streak` is full and `confidence` counts executions.
+	 */
 	if (habit->tag != habit_tag(key))
 		*habit = (struct habit){ habit_tag(key), outcome, .streak = STREAK_MAX };
 	is_sure = habit->streak == STREAK_MAX && habit->confidence == CONFIDENCE_MAX;
@@ -447,7 +450,7 @@ static inline bool has_tag(const struct habit *habits, unsigned int tag)
 	return found;
 }
 
-/* Hardware lists only taken branches. Any that is known to lie between two fell through. */
+/* Hardware lists only taken branches, so any known branch within a straight run fell through. */
 static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 {
 	for (uint64_t end = start + MIN(size, RUN_SEARCHED_MAX); start != end;) {
@@ -469,7 +472,7 @@ struct keys {
 	const struct table *table;
 	uint64_t program;
 	uint32_t objects[N_BASES]; /* A cache by the object's number, */
-	uint64_t bases[N_BASES]; /* of the key of its offset 0. */
+	uint64_t bases[N_BASES];   /* of the key of its offset 0. */
 };
 
 static uint64_t hash_text(const struct table *table, uint32_t id, uint64_t seed)
@@ -482,7 +485,8 @@ static uint64_t hash_text(const struct table *table, uint32_t id, uint64_t seed)
 static uint64_t base_of(const struct keys *keys, const struct object *object)
 {
 	return hash_text(keys->table, object->path,
-			 keys->program + object->ctime_ns + object->scope + object->entry + object->address);
+			 keys->program + object->ctime_ns + object->scope + object->entry +
+				 object->address);
 }
 
 static inline uint64_t key_of(struct keys *keys, uint64_t location)
@@ -495,9 +499,9 @@ static inline uint64_t key_of(struct keys *keys, uint64_t location)
 }
 
 /*
- * Samples come by time, so they overrate the stretches that misses make slow. Leaving those
- * unscored in proportion gives rates by execution. Mild slowness is let pass: that is most code,
- * whose edges would otherwise be stored both scored and unscored.
+ * Samples are taken by time, so code that misses make slow is overrated. Leaving such traces
+ * unscored, in proportion, gives rates by execution. A slowdown of up to SLOWDOWN_UNCORRECTED is
+ * left alone: that is most code, whose edges would otherwise be stored both scored and unscored.
  */
 static void thin_out(const struct predictor *predictor, const struct trace *trace, double share)
 {

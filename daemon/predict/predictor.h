@@ -4,11 +4,13 @@
  * The problem. A CPU learns from every execution, and perfd sees one in a hundred thousand. A
  * simulated predictor that is fed samples stays cold, and calls every long pattern random.
  *
- * The data. For each branch that varies, there is a guess for each context: the branches just
- * before it, at five lengths. Each outcome is tried on the guesses before they learn from it. A
- * context that is new to perfd need not be new to the CPU. So, as in the birthday problem, how soon
- * contexts come a second time tells how many there are. If a CPU can hold that many, a new context
- * is taken to do as well as those that did come again.
+ * The data. A branch that always goes one way has only a habit. One that varies also has a site,
+ * and a guess for each context: the branches just before it, at five lengths called levels. Each
+ * outcome is tried on the guesses before they learn from it.
+ *
+ * A context that is new to perfd need not be new to the CPU. So, as in the birthday problem, how
+ * soon contexts return, which is to come a second time, tells how many there are. If a CPU can hold
+ * that many, a new context is taken to be predicted as well as those that did return.
  *
  * The invariants.
  *  - Its memory is fixed. Where entries collide, a branch goes unscored for a while.

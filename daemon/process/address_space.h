@@ -29,8 +29,8 @@ struct address_space *address_space_ref(struct address_space *space);
 void address_space_unref(struct address_space *space);
 
 /*
- * Maps its code over whatever is there. Without one it leaves a gap, which may be a JIT's memory.
- * Returns 0, -ENOMEM, or -ENOSPC at a limit.
+ * Adds @mapping over whatever is there. Without a `code`, it leaves a gap, which may be a JIT's
+ * memory. Returns 0, -ENOMEM, or -ENOSPC at a limit.
  */
 int address_space_add(struct address_space **space, struct cap *cap, struct mapping mapping);
 
@@ -40,7 +40,7 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 /* The first mapping that ends above @address, or NULL. */
 const struct mapping *address_space_next(const struct address_space *space, uint64_t address);
 
-/* Narrows a range around @address, which is in no mapping, to where there is none. */
+/* Narrows @start and @end to the gap between mappings that holds @address. */
 void address_space_narrow_to_gap(const struct address_space *space, uint64_t address,
 				 uint64_t *start, uint64_t *end);
 

@@ -30,7 +30,7 @@ struct code {
 	bool is_foreign;
 	const char *path;
 
-	/* These are the naming stage's. */
+	/* symbols/elf/modules.c and resolve/locator.c use these. */
 	struct module *module;
 	uint64_t next_lookup_ns;
 	void (*release)(struct code *code);

@@ -1,6 +1,6 @@
 /*
  * What can be learnt about processes beyond their events. For a live source that is /proc and this
- * machine's clocks. For a recording it is next to nothing, and time is that of its last event.
+ * machine's clocks. For a perf.data it is next to nothing, and the time is that of its last event.
  */
 #pragma once
 
@@ -25,8 +25,7 @@ struct process_host {
 	/* Sets the table's offsets between clocks. */
 	void (*read_clocks)(struct process_table *table);
 
-	/* A time on the samples' clock, to compare with files' times; or 0 if they are unrelated.
-	 */
+	/* Converts the samples' clock to that of files' times; or gives 0 if they are unrelated. */
 	uint64_t (*file_time_ns)(const struct process_table *table, uint64_t time_ns);
 
 	int (*read_status)(pid_t pid, struct procfs_status *ret);

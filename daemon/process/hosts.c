@@ -84,7 +84,7 @@ static int recorded_status(pid_t pid, struct procfs_status *ret)
 	return 0;
 }
 
-/* A recording says when the first thread went, but not when the last did. */
+/* A perf.data says when a process's leader exited, but not when its last thread did. */
 static enum liveness recorded_liveness(pid_t pid)
 {
 	return PROCESS_CANNOT_TELL;

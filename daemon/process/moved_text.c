@@ -68,8 +68,7 @@ static bool holds_text(pid_t tid, const struct mapping_event *copy, int file, ui
 bool moved_text_find(pid_t tid, const struct mapping_event *copy,
 		     const struct mapping_event *neighbour, uint64_t *ret_offset)
 {
-	/* From one segment to the next, a linker may move addresses on by a page more than offsets.
-	 */
+	/* Between segments, a linker may advance addresses by more than file offsets. */
 	static const uint64_t shifts[] = { 0, PAGE_BYTES, 2 * PAGE_BYTES, HUGE_PAGE_BYTES };
 	bool is_below = neighbour->start < copy->start;
 	uint64_t gap = is_below ? copy->start - neighbour->end : neighbour->start - copy->end;

@@ -6,14 +6,13 @@
 
 #include "new_programs.skel.h"
 
-/* From the news to the first look, and from each to the next. A shorter program is rarely sampled.
- */
+/* Before the first look after an exec, and between looks. A shorter program is rarely sampled. */
 static const uint64_t delays_us[] = { 2000, 8000, 30000 };
 
 /* However many new programs there are, looks are this far apart. */
 #define SPACING_NS (5 * NS_PER_MS)
 
-/* The news may be read this long after the exec. */
+/* BPF's report may be read this long after the exec. */
 #define NEWS_DELAY_NS (20 * NS_PER_MS)
 
 #define SETTLED_S 3600
@@ -51,7 +50,7 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
 	else
 		newcomers->since_ns = 0;
 
-	/* News that has come meanwhile is read now. */
+	/* Execs that BPF has reported meanwhile are read now. */
 	return sd_event_source_set_enabled(newcomers->wakeup, SD_EVENT_ONESHOT);
 }
 
@@ -104,9 +103,9 @@ int newcomers_start(struct newcomers *newcomers, sd_event *event)
 {
 	int r = attach(newcomers);
 
-	r = r
-		    ?: sd_event_add_time(event, &newcomers->timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
-					 on_timer, newcomers);
+	if (r == 0)
+		r = sd_event_add_time(event, &newcomers->timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+				      on_timer, newcomers);
 	if (r >= 0)
 		r = sd_event_add_io(event, &newcomers->wakeup, newcomers->news_fd, EPOLLIN, on_news,
 				    newcomers);

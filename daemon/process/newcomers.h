@@ -13,7 +13,7 @@
 #define NEWCOMERS_MAX 64
 
 struct newcomers {
-	/* The owner sets these. */
+	/* pipeline.c sets these. */
 	struct process_table *processes;
 	void (*catch_up)(void *context); /* Delivers the source's events up to now. */
 	void (*look)(void *context, struct process *process);
@@ -27,9 +27,9 @@ struct newcomers {
 
 	uint64_t since_ns; /* Programs that have started since then are looked at. */
 	uint64_t looked_ns;
-	size_t n_looks; /* Since the last news. */
+	size_t n_looks; /* Since BPF last reported an exec. */
 
-	pid_t latest[NEWCOMERS_MAX]; /* That have executed a program. */
+	pid_t latest[NEWCOMERS_MAX]; /* A ring of the last processes that called exec. */
 	size_t n_execs;
 };
 

@@ -150,7 +150,7 @@ static bool is_program(const struct process *process, const struct code *code)
 	if (process->awaits_program || process->knows_program)
 		return process->awaits_program;
 
-	/* A recording does not show the exec of what ran already, and an old one marks none. */
+	/* A perf.data has no exec for what ran already, and old ones mark no exec at all. */
 	return strncmp(basename(code->path), process->comm, sizeof(process->comm) - 1) == 0;
 }
 
@@ -178,7 +178,7 @@ static void add_mapping(struct process *process, struct mapping mapping)
 	if (r == 0)
 		return;
 
-	/* What is left would give this range a wrong name, and much of it may be unmapped. */
+	/* The old mappings would misname this range, and many may be unmapped, so start again. */
 	table->n_failed_allocations += r == -ENOMEM;
 	address_space_unref(TAKE(process->space));
 	process->stale = table->host->can_scan;
@@ -197,9 +197,9 @@ static const struct mapping *find_covered_file(const struct process *process,
 }
 
 /*
- * Memory that takes the place of a file's text may hold a copy of it. For the program it must, as
- * that is never unloaded. For a library, which may have been, /proc has to tell. Returns whether
- * that has dealt with @event.
+ * Memory that is mapped over a file's text may hold a copy of it (moved_text.h). Over the program
+ * it must, as that is never unloaded. A library may have been, so a scan of /proc decides. Returns
+ * true if @event should not be added as a mapping.
  */
 static bool take_moved_text(struct process *process, const struct mapping_event *event)
 {
@@ -269,8 +269,7 @@ static int take_mapping_line(char *line, void *context)
 	event.time_ns = process->next_scan_ns - RESCAN_INTERVAL_NS;
 	process_add_mapping(process, &event);
 
-	/* Among the files that the dynamic linker has loaded, the program is the one not called so.
-	 */
+	/* Under ld.so as a command, the program is the first file without ".so" in its name. */
 	if (process->runs_loader && event.inode && is_loader(process->exe ?: "") &&
 	    !strstr(basename(event.path), ".so") && address_space_find(process->space, event.start))
 		free(EXCHANGE(process->exe,

@@ -10,7 +10,7 @@
 
 #define ANCESTORS_MAX 3
 
-/* One whose memory this process began with a copy of. */
+/* A process from which this one was forked, directly or not, with no exec since. */
 struct ancestor {
 	pid_t pid;
 	pid_t inner_pid; /* Or 0 if unknown. */
@@ -18,7 +18,7 @@ struct ancestor {
 };
 
 struct process {
-	/* Each is the business of a later stage, and NULL until that needs it. */
+	/* Each belongs to a later stage, and is NULL until that stage needs it. */
 	struct feed *feed;
 	struct process_maps *maps;
 	struct process_regions *regions;
@@ -96,7 +96,7 @@ void process_move_to_queue(struct process *process, struct process **queue);
 
 void process_set_exited(struct process *process, uint64_t time_ns);
 
-/* The same, unless it has exited already. It then waits for its last samples. */
+/* The same, unless it has exited already. It moves to `leaving`, to wait for its last samples. */
 void process_mark_exited(struct process *process, uint64_t time_ns);
 
 void process_set_start(struct process *process, uint64_t boottime_ns);
@@ -110,13 +110,13 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 /* Forgets the mappings, to read them from /proc when they are next needed. */
 void process_invalidate(struct process *process);
 
-/* Has /proc read for whatever is missing, unless that was done a moment ago. */
+/* Has a reader fill in what is missing from /proc, unless one did within RESCAN_INTERVAL_NS. */
 void process_scan(struct process *process, uint64_t time_ns);
 
 /* Whether a process that started at @boottime_ns must be a later holder of the same pid. */
 static inline bool process_started_before(const struct process *process, uint64_t boottime_ns)
 {
-	/* Short of a sample, the start is known to a clock tick. */
+	/* /proc gives the start only to a clock tick. A sample gives it exactly. */
 	uint64_t slack_ns = process->start_exact ? 0 : 10 * NS_PER_MS;
 
 	return process->start_ns && boottime_ns > process->start_ns + slack_ns;

@@ -1,4 +1,4 @@
-/* What all processes of a table share: its lists, its clocks and its hooks. table.h fills it. */
+/* What all processes of a table share: its lists, clocks and hooks. table.c maintains it. */
 #pragma once
 
 #include "process/address_space.h"
@@ -19,7 +19,7 @@ struct process_hooks {
 	/* process_scan() has ended, well or not. */
 	void (*scanned)(void *context, struct process *process);
 
-	/* Its last sample is in. Returns whether it is worth remembering. */
+	/* Its last sample is in. Returns whether to keep it on the `exited` list. */
 	bool (*exited)(void *context, struct process *process);
 
 	void (*released)(void *context, struct process *process);

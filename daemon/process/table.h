@@ -1,4 +1,20 @@
-/* Follows processes through fork, exec and exit, and remembers the latest that have exited. */
+/*
+ * The process table: follows processes through fork, exec and exit.
+ *
+ * The problem. A sample has only a pid and addresses. Pids are reused, mappings change, and many
+ * processes are gone before their samples are read.
+ *
+ * The data. The kernel's records of forks, execs, mappings and exits keep a struct process up to
+ * date for each. /proc is read only for a process that is `stale`: one that ran before perfd, or
+ * whose records were lost. The latest exited processes are remembered, under a cap.
+ *
+ * The invariants.
+ *  - A pid leads to its newest holder. Start times tell the holders apart.
+ *  - An exited process keeps its mappings until every sample up to its exit is in.
+ *  - After lost records, no live process's mappings are trusted until they have been read again.
+ *
+ * Reading /proc at each process's first sample is simpler, but misses every short process.
+ */
 #pragma once
 
 #include "process/process.h"
@@ -28,5 +44,5 @@ void process_table_end_batch(struct process_table *table, uint64_t time_ns);
 /* No more events will come, so a process whose leader has exited is taken to have ended. */
 void process_table_finish(struct process_table *table);
 
-/* What follows is from another recording, with pids and a clock of its own. */
+/* The next events are from another perf.data, with pids and a clock of its own. */
 void process_table_restart(struct process_table *table);

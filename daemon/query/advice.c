@@ -3,10 +3,10 @@
 #include "profile/stack_end.h"
 #include "query/nameless.h"
 
-/* Stacks that stop short are worth a word from this share of the samples on. */
+/* Advice is given on incomplete stacks from this share of the samples on. */
 #define BROKEN_SHARE 0.05
 
-/* So is a stripped file whose unnamed code has this share. */
+/* The same for the unnamed code of one stripped file. */
 #define STRIPPED_SHARE 0.05
 
 /* Runtimes, by the start of a file's name. "PID" stands for the process. */
@@ -40,7 +40,7 @@ static const struct runtime other_runtime = {
 struct jit_process {
 	uint64_t scope;
 
-	const struct object *object; /* One of its own. */
+	const struct object *object; /* Any JIT object of the process. */
 	uint64_t n_unnamed;
 	uint64_t n_named;
 	uint64_t n_broken;
@@ -89,10 +89,9 @@ static uint32_t find_break(const struct table *table, uint32_t stack)
 	for (; table_frame(table, stack)->parent; stack = table_frame(table, stack)->parent)
 		inner = stack;
 	root = table_frame_location(table, stack);
-	return table_object_at(table, root)->kind == OBJECT_MARK &&
-			       location_offset(root) == STACK_NO_FRAME_POINTER
-		       ? inner
-		       : 0;
+	if (table_object_at(table, root)->kind != OBJECT_MARK)
+		return 0;
+	return location_offset(root) == STACK_NO_FRAME_POINTER ? inner : 0;
 }
 
 static bool has_jit_code(const struct table *table)
@@ -112,9 +111,10 @@ static void count_processes(struct set *processes, struct profile *profile)
 		struct jit_process *process = process_at(processes, table, leaf);
 		uint32_t last = find_break(table, row->id);
 
-		if (process)
-			*(profile_function(profile, leaf) ? &process->n_named
-							  : &process->n_unnamed) += row->count;
+		if (process && profile_function(profile, leaf))
+			process->n_named += row->count;
+		else if (process)
+			process->n_unnamed += row->count;
 		process = last ? process_at(processes, table, table_frame_location(table, last))
 			       : NULL;
 		if (process)
@@ -136,6 +136,8 @@ static void add_sentence(FILE *out, const char *sentence, pid_t pid)
 static void advise_on_stripped(FILE *out, struct profile *profile)
 {
 	CLEANUP(nameless_files_deinit) struct nameless_files files = {};
+	const char *install =
+		" Install its debug package, or run perfctl with DEBUGINFOD_URLS set.";
 	const struct nameless_file *worst;
 	struct stripped_file file;
 	char path[PATH_MAX];
@@ -154,11 +156,10 @@ static void advise_on_stripped(FILE *out, struct profile *profile)
 			worst->refusal);
 	else if (stripped_file_debug_path(&file, path))
 		fprintf(out, "Its debug file, %s, would name them, in history too.%s", path,
-			file.clues.build_id.size == 0
-				? ""
-				: " Install its debug package, or run perfctl with DEBUGINFOD_URLS set.");
+			file.clues.build_id.size == 0 ? "" : install);
 	else
-		fputs("It has no build id and no debug link, so only a build with symbols has names.",
+		fputs("It has no build id and no debug link, so only a build with symbols "
+		      "has names.",
 		      out);
 }
 

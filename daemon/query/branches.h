@@ -38,8 +38,8 @@ void branch_list_deinit(struct branch_list *list);
 void branch_list_keep_calls(struct branch_list *list);
 
 /*
- * A key to sort by. After the branches whose misses have a cost come those that may have one: by
- * how often the instruction did not go its usual way, or this one, whichever is less.
+ * A sort key. Branches whose misses have a known time come first, by that time. Those without
+ * evidence follow, by the lesser of their own count and that of the instruction's other outcomes.
  */
 static inline uint64_t branch_total_miss_rank(const struct branch_total *branch)
 {

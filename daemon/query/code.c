@@ -58,13 +58,13 @@ static int choose(struct code_view *view, const struct code_wanted *wanted)
 	int r = 0;
 
 	FOR_EACH_ROW (&profile->stacks, row)
-		r = r
-			    ?: consider(&candidates, labels, wanted,
-					table_frame_location(profile->table, row->id), row->count);
+		if (r == 0)
+			r = consider(&candidates, labels, wanted,
+				     table_frame_location(profile->table, row->id), row->count);
 	FOR_EACH_ROW (&profile->edges, row)
-		r = r
-			    ?: consider(&candidates, labels, wanted,
-					table_edge(profile->table, row->id)->from, row->count);
+		if (r == 0)
+			r = consider(&candidates, labels, wanted,
+				     table_edge(profile->table, row->id)->from, row->count);
 
 	for (uint32_t i = 1; i < candidates.n; i++)
 		if (((struct candidate *)candidates.items)[i].count > best.count)
@@ -73,7 +73,9 @@ static int choose(struct code_view *view, const struct code_wanted *wanted)
 	view->location = best.location;
 	view->size = best.label ? best.size : UINT64_C(1) << 32;
 	view->label = best.label;
-	return r ?: best.count > 0 ? 0 : -ENOENT;
+	if (r < 0)
+		return r;
+	return best.count > 0 ? 0 : -ENOENT;
 }
 
 static bool is_same_code(const struct object *a, const struct object *b)
@@ -110,7 +112,7 @@ static bool is_inside(struct code_view *view, uint64_t location)
 	       (!view->label || labels_find(&view->list.labels, location).label == view->label);
 }
 
-/* Adds the run of @length bytes from @location, if it lies inside. */
+/* Adds the straight run of @length bytes from @location, if it lies within the view. */
 static int add_count(struct code_view *view, struct code_counts *counts, uint64_t location,
 		     uint64_t length, uint64_t count)
 {
@@ -153,19 +155,18 @@ static int gather(struct code_view *view)
 	int r = 0;
 
 	FOR_EACH_ROW (&profile->stacks, row)
-		r = r
-			    ?: add_count(view, &view->samples,
-					 table_frame_location(profile->table, row->id), 0,
-					 row->count);
+		if (r == 0)
+			r = add_count(view, &view->samples,
+				      table_frame_location(profile->table, row->id), 0, row->count);
 	FOR_EACH_ROW (&profile->edges, row) {
 		const struct edge *edge = table_edge(profile->table, row->id);
 
+		if (r < 0)
+			break;
 		if (edge->kind & KIND_NOT_TAKEN)
-			r = r ?: add_count(view, &view->not_taken, edge->from, 0, row->count);
+			r = add_count(view, &view->not_taken, edge->from, 0, row->count);
 		else if (edge->run)
-			r = r
-				    ?: add_count(view, &view->ranges, edge->to, edge->run - 1,
-						 row->count);
+			r = add_count(view, &view->ranges, edge->to, edge->run - 1, row->count);
 	}
 	merge_counts(&view->samples);
 	merge_counts(&view->ranges);
@@ -224,7 +225,9 @@ int code_view_init(struct code_view *view, struct profile *profile,
 	int r;
 
 	*view = (struct code_view){};
-	r = branch_list_init(&view->list, profile, wanted->with_kernel) ?: choose(view, wanted) ?: gather(view);
+	r = branch_list_init(&view->list, profile, wanted->with_kernel);
+	r = r ?: choose(view, wanted);
+	r = r ?: gather(view);
 	if (r < 0)
 		return r;
 	keep_own_branches(view);

@@ -3,7 +3,7 @@
 
 #include "query/branches.h"
 
-/* A count of one address, or of the run from it to `end`. */
+/* A count of one address, or of the straight run from it to `end`. */
 struct code_count {
 	uint64_t address;
 	uint64_t end;
@@ -35,7 +35,7 @@ struct code_wanted {
 	bool with_kernel;
 };
 
-/* Where that is code in several places, the busiest is meant. Returns 0, -ENOENT or -ENOMEM. */
+/* If @wanted matches several places, it takes the busiest. Returns 0, -ENOENT or -ENOMEM. */
 int code_view_init(struct code_view *view, struct profile *profile,
 		   const struct code_wanted *wanted);
 void code_view_deinit(struct code_view *view);

@@ -24,7 +24,7 @@ static double ratio(uint64_t part, uint64_t whole)
 	return whole > 0 ? (double)part / whole : NAN;
 }
 
-/* What the kernel does for a program comes and goes with the machine's state. */
+/* A kernel function on one side only is not `is_new`: such work varies with the machine's state. */
 static struct shares shares_of(const struct diff *diff, const uint64_t counts[N_SIDES],
 			       uint32_t caller, uint32_t function)
 {
@@ -258,7 +258,8 @@ static int measure_noise(struct diff *diff, const struct profile profiles[N_SIDE
 		       n_compared) < 0)
 		return -ENOMEM;
 
-	/* One sample's branches go together, so the evidence is that of the samples that had any.
+	/*
+	 * A sample's branches are not independent, so the mix's evidence is the number of samples.
 	 */
 	diff->mix_noise = diff->noise;
 	for (enum side side = 0; side < N_SIDES; side++)

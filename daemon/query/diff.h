@@ -1,5 +1,4 @@
-/* What changed between two profiles: by function, by call, in the branch mix and in the call tree.
- */
+/* What changed between two profiles: in functions, calls, the branch mix and the call tree. */
 #pragma once
 
 #include "query/matching.h"
@@ -37,8 +36,7 @@ struct diff {
 	struct diff_mix mix[N_BRANCH_TYPES + 4];
 	size_t n_mix;
 
-	/* Both sides' stacks. A node's `n_total_samples` only ranks it, by the sum of its shares.
-	 */
+	/* Both sides' stacks. Here `n_total_samples` is only a rank: the sum of a node's shares. */
 	struct tree tree;
 	struct diff_counts *nodes;
 
@@ -47,7 +45,7 @@ struct diff {
 	enum verdict verdict;
 };
 
-/* The profiles need their stacks, and must outlive it. Returns 0 or -ENOMEM. */
+/* @profiles need their stacks, and must outlive @diff. Returns 0 or -ENOMEM. */
 int diff_init(struct diff *diff, struct profile profiles[N_SIDES]);
 void diff_deinit(struct diff *diff);
 

@@ -47,7 +47,9 @@ int function_list_init(struct function_list *list, struct profile *profile)
 	int r;
 
 	*list = (struct function_list){};
-	r = labels_init(&list->labels, profile) ?: label_edges(list, profile) ?: tree_init_by_site(&tree, &list->labels);
+	r = labels_init(&list->labels, profile);
+	r = r ?: label_edges(list, profile);
+	r = r ?: tree_init_by_site(&tree, &list->labels);
 	if (r < 0)
 		return r;
 	list->rows = calloc(list->labels.n, sizeof(*list->rows));

@@ -5,14 +5,14 @@
 #include "profile/tree.h"
 
 struct function_row {
-	uint64_t n_samples;	  /* Of both kinds. */
+	uint64_t n_samples;	  /* In user mode and in the kernel. */
 	uint64_t n_total_samples; /* With it anywhere on the stack, each counted once. */
 	uint64_t n_branches;
 	uint64_t cpu_ns;
 	uint64_t total_cpu_ns;
 	struct misses misses;
 
-	/* Full counts take 300 bytes, so they are added up only where the caller points this. */
+	/* Full counts take 300 bytes, so the caller sets this only for the rows that it shows. */
 	struct counts *counts;
 };
 
@@ -21,9 +21,9 @@ struct function_list {
 	struct function_row *rows; /* By label. */
 	uint32_t *edge_labels;	   /* By row of the profile. */
 
-	/* What the profile's rows do not account for goes to the label without name or module. */
+	/* Branches that have no edge. They count for `unknown`, which has no name or module. */
 	struct counts remainder;
-	uint32_t unknown; /* 0 if there is nothing. */
+	uint32_t unknown; /* A label, or 0 if there is no remainder. */
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -40,7 +40,7 @@ static inline double function_row_miss_time(const struct function_row *row)
 		       : (double)(row->cpu_ns ?: row->n_samples) * misses_time_share(misses);
 }
 
-/* Whether the label is of a function that has anything to show. */
+/* Whether @label is a function's, and not a mark for missing frames. */
 bool function_list_has(const struct function_list *list, uint32_t label);
 
 /* Adds to the `counts` of the rows that have them. */

@@ -55,8 +55,9 @@ static int compare_files(const void *left, const void *right)
 {
 	const struct nameless_file *a = left, *b = right;
 
-	return COMPARE(b->n_samples, a->n_samples)
-		       ?: COMPARE(b->n_total_samples, a->n_total_samples) ?: COMPARE(a->fact, b->fact);
+	if (a->n_samples != b->n_samples)
+		return COMPARE(b->n_samples, a->n_samples);
+	return COMPARE(b->n_total_samples, a->n_total_samples) ?: COMPARE(a->fact, b->fact);
 }
 
 int nameless_files_init(struct nameless_files *files, struct profile *profile, bool with_totals)

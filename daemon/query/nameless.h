@@ -7,9 +7,9 @@
 struct nameless_file {
 	uint32_t fact;		  /* Its FACT_STRIPPED in the profile's table. */
 	uint64_t n_samples;	  /* That interrupted its nameless code. */
-	uint64_t n_total_samples; /* With that anywhere on the stack; 0 unless asked for. */
-	const char *refused_path; /* Of a file that is not its debug file, or NULL; */
-	const char *refusal;	  /* and why. */
+	uint64_t n_total_samples; /* With such code anywhere on the stack, if @with_totals. */
+	const char *refused_path; /* Of a candidate that was refused as its debug file, or NULL. */
+	const char *refusal;	  /* Why that was refused. */
 };
 
 struct nameless_files {

@@ -184,7 +184,7 @@ int query_profile(struct query *query, unsigned int parts, bool widens, struct p
 	return query_merge(query, rules, &merge) ?: profile_init(profile, &merge);
 }
 
-/* With its series gone, a table cannot tell whose perf maps hold, so that is settled first. */
+/* Merging all series into one loses the process, so its functions lose their @scope too. */
 static void settle_scopes(struct table *table, uint64_t scope)
 {
 	for (uint32_t i = 1; i < table->functions.n; i++)

@@ -28,10 +28,10 @@ struct query {
 	struct selection selection;
 	struct store *store;
 	struct snapshot snapshot;
-	size_t max_bytes; /* These two are as in struct merge_rules, and are set by the owner. */
+	size_t max_bytes; /* The caller sets these two, as in struct merge_rules. */
 	const bool *cancelled;
 
-	/* As they were when it was made. */
+	/* Copied from the store when the query was made. */
 	struct span *spans; /* When samples were being taken; sorted and disjoint. */
 	size_t n_spans;
 	int64_t now_ms;
@@ -43,7 +43,7 @@ struct query {
 	unsigned int measured;
 	unsigned int gaps;
 	bool has_counts;
-	size_t n_bytes; /* The most that one has taken. */
+	size_t n_bytes; /* The memory of the largest merge. */
 };
 
 /*
@@ -57,7 +57,7 @@ void query_deinit(struct query *query);
 /* Like query_init(), for an answer that needs no merging, and so no snapshot. */
 int query_init_range(struct query *query, struct store *store, const struct selection *selection);
 
-/* Whether merging would read only tables that are at hand, and no block. */
+/* Whether all of the snapshot is uncompressed tables, so that merging is quick. */
 bool query_is_at_hand(const struct query *query);
 
 /*
@@ -66,7 +66,7 @@ bool query_is_at_hand(const struct query *query);
  */
 int query_merge(struct query *query, struct merge_rules rules, struct merge *merge);
 
-/* With @widens, the range grows where that is what it takes to have edges. */
+/* With @widens, the range may grow to take in the sums that hold thin epochs' edges. */
 int query_profile(struct query *query, unsigned int parts, bool widens, struct profile *profile);
 
 /* Appends a recording file to @out. If @is_merged it has one series and one epoch. */

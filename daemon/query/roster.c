@@ -6,7 +6,7 @@ struct merged_run {
 	int64_t run_ms;
 	pid_t pid;
 	uint32_t thread;
-	uint64_t folded; /* A folded series stands alone, so this is its number. */
+	uint64_t folded; /* The number of a folded series, which is joined with no other; or 0. */
 
 	struct run run;
 };
@@ -90,7 +90,7 @@ int roster_finish(struct roster *roster)
 
 bool ledger_has_folded(const struct ledger *ledger, const struct selection *selection)
 {
-	if (ledger->folded && (selection->n_pids > 0 || selection->start_ms || selection->run_ms))
+	if (ledger->folded && selection_is_by_process(selection))
 		return true;
 	for (const struct folded_run *folded = ledger->folded; folded; folded = folded->hh.next)
 		if (selection_matches(selection, &folded->run))

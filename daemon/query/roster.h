@@ -1,4 +1,4 @@
-/* The totals of a selection by program run, and those added up in groups. */
+/* The totals of a selection by run, and those added up in groups. */
 #pragma once
 
 #include "query/pod.h"
@@ -10,7 +10,7 @@ struct roster {
 	size_t capacity;
 	struct counts total;
 
-	/* What the runs are kept in, unless they are the ledger's. */
+	/* The storage of `runs`, unless they are the ledger's. */
 	struct table *table;
 	struct set merged;
 };
@@ -18,7 +18,7 @@ struct roster {
 /* With @by_thread, a run has an entry for each name that its threads have. */
 int roster_from_query(struct roster *roster, struct query *query, bool by_thread);
 
-/* Whether @selection may take in runs that the ledger has folded, and so no longer lists by pid. */
+/* Whether @selection may match runs that the ledger has folded, and so no longer lists by pid. */
 bool ledger_has_folded(const struct ledger *ledger, const struct selection *selection);
 
 /* For the time since perfd started. The roster is valid until the ledger next changes. */

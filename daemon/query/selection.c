@@ -5,14 +5,19 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-/* The kernel cuts a task's name here, and users do not. */
+/* The kernel cuts a task's name at this length, but a user may give the whole name. */
 #define COMM_MAX_LENGTH 15
+
+bool selection_is_by_process(const struct selection *selection)
+{
+	return selection->n_pids > 0 || selection->start_ms || selection->run_ms;
+}
 
 bool selection_is_filtered(const struct selection *selection)
 {
-	return selection->n_pids > 0 || selection->start_ms || selection->run_ms ||
-	       selection->uid != UID_UNKNOWN || selection->comm || selection->thread ||
-	       selection->cgroup || selection->unit || selection->container || selection->pod;
+	return selection_is_by_process(selection) || selection->uid != UID_UNKNOWN ||
+	       selection->comm || selection->thread || selection->cgroup || selection->unit ||
+	       selection->container || selection->pod;
 }
 
 static bool has_pid(const struct selection *selection, pid_t pid)

@@ -1,4 +1,4 @@
-/* Which samples a question is about: whose, from when, and what the asker may see of them. */
+/* Which samples a query is about: whose, from when, and what the viewer may see of them. */
 #pragma once
 
 #include "profile/recording_file.h"
@@ -25,17 +25,20 @@ struct selection {
 
 	struct span range; /* All zeros for the time since perfd started. */
 
-	/* Totals are for anyone. Code is for its owner, and the kernel's for those who see all. */
+	/* Anyone sees totals. Code is shown to its owner, and the kernel's only with `sees_all`. */
 	bool sees_all;
 	uid_t viewer;
 };
 
 #define SELECTION_ALL ((struct selection){ .uid = UID_UNKNOWN, .sees_all = true })
 
+/* Whether it names a pid, a start time or a run, none of which a folded run has. */
+bool selection_is_by_process(const struct selection *selection);
+
 /* Whether it leaves out any process. */
 bool selection_is_filtered(const struct selection *selection);
 
-/* This goes by what was asked for, not by what the viewer may see. */
+/* Tests the filters only. selection_may_see() tests the viewer's rights. */
 bool selection_matches(const struct selection *selection, const struct run *run);
 
 static inline bool selection_may_see(const struct selection *selection, uid_t owner)

@@ -85,7 +85,7 @@ static void run_shards(struct shard *shards, size_t n_shards, struct merge_rules
 			run_shard(shard);
 }
 
-/* What @other holds has passed the rules already. */
+/* Adds @other to @merge. Its series have been selected and projected already. */
 static int absorb(struct merge *merge, struct merge *other)
 {
 	struct merge_rules rules = merge->rules;

@@ -1,4 +1,4 @@
-/* Merges a large snapshot on several threads: each adds up a share, and then those are added up. */
+/* Merges a large snapshot on several threads. Each merges a shard, and the results are joined. */
 #pragma once
 
 #include "store/snapshot.h"

@@ -91,7 +91,7 @@ static struct timeline_line *find_line(const struct timeline *timeline, uint32_t
 	return NULL;
 }
 
-/* The part of @counts that falls into the first @part of @whole. */
+/* Scales @counts by @part / @whole. */
 static struct counts share_of(const struct counts *counts, int64_t part, int64_t whole)
 {
 	struct counts share = *counts;
@@ -128,12 +128,11 @@ static void spread(struct filling *filling, const struct epoch *epoch, const str
 
 	for (; point < timeline->n_points && step.start_ms < epoch->end_ms;
 	     step = timeline_step(timeline, ++point)) {
-		struct counts share =
-			is_within ? *counts
-				  : share_of(counts,
-					     length_before(filling->query, epoch, step.end_ms),
-					     whole);
+		struct counts share = *counts;
 
+		if (!is_within)
+			share = share_of(counts, length_before(filling->query, epoch, step.end_ms),
+					 whole);
 		counts_subtract(&share, &before);
 		counts_add(&before, &share);
 		counts_add(&timeline->points[point], &share);

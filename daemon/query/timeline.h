@@ -18,7 +18,7 @@ struct timeline {
 	struct groups groups;
 	struct timeline_line {
 		uint32_t group;
-		uint64_t *n_samples; /* Of both kinds. Each array has an item for each point. */
+		uint64_t *n_samples; /* User and kernel. Both arrays are by point. */
 		uint64_t *cpu_ns;
 	} * lines;
 	size_t n_lines;

@@ -107,17 +107,17 @@ static int spawn(int socket, pid_t *ret)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
-	r = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP)
-		    ?: posix_spawn_file_actions_adddup2(&actions, socket, READER_SOCKET_FD)
-		    ?: posix_spawn(ret, "/proc/self/exe", &actions, &attributes, arguments, environ);
+	r = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+	r = r ?: posix_spawn_file_actions_adddup2(&actions, socket, READER_SOCKET_FD);
+	r = r ?: posix_spawn(ret, "/proc/self/exe", &actions, &attributes, arguments, environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	return -r;
 }
 
 /*
- * A job's time runs from when its reader takes it. Otherwise, with CPU time short, readers that
- * are still being linked look stuck, and their replacements leave all of them less to start with.
+ * A job's time runs from when its reader has read the request. Otherwise, with CPU time short,
+ * readers that are still starting would look stuck, and their replacements would slow them further.
  */
 static void excuse_starting_readers(struct reader_pool *pool, uint64_t now)
 {
@@ -158,7 +158,10 @@ static int reader_start(struct reader *reader)
 	return 0;
 }
 
-/* Many busy readers are more likely short of CPU time than stuck, and another would not help. */
+/*
+ * How long all readers must have been busy before @job gets a new one. That grows with their
+ * number, since many busy readers are more likely short of CPU time than stuck.
+ */
 static uint64_t patience_for(const struct reader_pool *pool, const struct job *job)
 {
 	if (job->is_hurried && pool->cap->used < 2)
@@ -199,7 +202,7 @@ static struct reader *find_reader(struct reader_pool *pool, const struct job *jo
 	return NULL;
 }
 
-/* Until when its job keeps large ones from starting. */
+/* Until when @reader's job keeps other large jobs from starting. */
 static uint64_t reader_large_until(const struct reader *reader)
 {
 	return reader->job && reader->job->type->large ? reader->since_ns + LARGE_JOB_PATIENCE_NS
@@ -323,6 +326,19 @@ static int on_wake(sd_event_source *source, void *context)
 	return 0;
 }
 
+static void log_timeout(const struct job *job)
+{
+	/* job_of_user() gives a job a negative pid. */
+	if (job->pid > 0)
+		log_warning(
+			"the files of process %d did not answer in %u s; its names will be late",
+			job->pid, job->type->timeout_s);
+	else
+		log_warning("a reader of symbols for user %u did not answer in %u s; "
+			    "some names will be late",
+			    job->uid, job->type->timeout_s);
+}
+
 static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
 {
 	struct reader_pool *pool = context;
@@ -332,9 +348,7 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
 	FOR_EACH_SLOT (pool, reader) {
 		if (!reader->job || reader_deadline(reader) > now)
 			continue;
-		log_warning(
-			"the files of process %d did not answer in %u s; its names will be late",
-			reader->job->pid, reader->job->type->timeout_s);
+		log_timeout(reader->job);
 		pool->counts.n_timeouts++;
 		reader_kill(reader, -ETIMEDOUT);
 	}

@@ -1,8 +1,17 @@
 /*
- * Runs jobs in reader processes, since other processes' files can hang or be hostile.
+ * The reader pool: runs jobs on other processes' files in helper processes, called readers.
  *
- * One reader normally does everything. While it is stuck, others are started, so that a file system
- * that hangs delays only the jobs that touch it. A reader that misses its deadline is killed.
+ * The problem. Such a file may lie on a FUSE or NFS mount that hangs, and its content is untrusted.
+ *
+ * The data. Jobs wait in three queues, by urgency. One reader normally does everything. While it is
+ * stuck, others are started, so that a file system that hangs delays only the jobs that touch it.
+ *
+ * The invariants.
+ *  - Each job that is submitted finishes once. A reader that misses its deadline is killed.
+ *  - A user other than root holds at most READERS_PER_USER readers.
+ *  - A reader only opens files. A sandboxed child of its own parses them (reader.h).
+ *
+ * Threads would be simpler, but one that is stuck in a file system cannot be killed alone.
  */
 #pragma once
 
@@ -24,8 +33,8 @@ struct job_type {
 	enum reader_task task;
 	unsigned int timeout_s;
 	bool urgent;
-	bool large; /* Takes megabytes, so it waits for another of its kind, unless that seems
-		       stuck. */
+	/* Takes megabytes, so it waits for a running large job, unless that seems stuck. */
+	bool large;
 
 	/*
 	 * Fills in @request when a reader is free, and returns its size, or 0 if the job is no
@@ -41,7 +50,7 @@ struct job_type {
 	void (*finish)(struct job *job, int result, const void *reply, int fd);
 };
 
-/* Embedded in its owner, which must live until it has finished. */
+/* Embedded in a larger struct, which must live until finish() has been called. */
 struct job {
 	const struct job_type *type;
 	pid_t pid; /* Whose files it touches. A process has one job of a kind running at most, */
@@ -78,8 +87,7 @@ void reader_pool_requeue(struct reader_pool *pool, struct job *job, enum job_que
 
 bool reader_pool_is_idle(const struct reader_pool *pool);
 
-/* For when the event loop has ended: takes replies while jobs of @type are left, up to @until_ns.
- */
+/* After the event loop has ended: takes replies until no job of @type is left, or @until_ns. */
 void reader_pool_await(struct reader_pool *pool, const struct job_type *type, uint64_t until_ns);
 
 /* Reaps the readers that have been killed. Call it every few seconds. */

@@ -1,6 +1,6 @@
 /*
  * The inside of a reader process. It keeps the daemon's capabilities in order to open files, and
- * leaves whatever is in them to a sandboxed child.
+ * leaves parsing them to a sandboxed child.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ typedef int (*reader_task_fn)(struct reader_call *call);
 /* Serves the daemon until it goes away. */
 int reader_serve(const reader_task_fn tasks[N_READER_TASKS]);
 
-/* Who has made a file's content, as far as a reader can tell: its owner, on its file system. */
+/* A file's origin: its uid and its file system. Files of one origin may share a sandbox. */
 static inline uint64_t origin_make(uid_t uid, dev_t device)
 {
 	return (uint64_t)uid << 32 | (uint32_t)(device ^ device >> 32);

@@ -14,7 +14,7 @@
 #define HEAP_MAX_BYTES (UINT64_C(1) << 30)
 #define OUTPUT_MAX_BYTES (UINT64_C(1) << 30)
 
-/* A kept child is not used after this long, and leaves by itself after twice that. */
+/* A kept child is not reused after this long idle, and exits by itself after twice that. */
 #define KEEP_S 5
 
 /* Anything else fails with EPERM. fstat() is missing on purpose: newfstatat takes paths too. */

@@ -1,4 +1,4 @@
-/* What a source is asked to do, and what it says of itself. */
+/* A source's settings, and the status that it reports. */
 #pragma once
 
 #include "source/sink.h"

@@ -131,10 +131,7 @@ static int decode_fork_or_exit(const struct perf_event_header *header, uint64_t 
 	if (header->size < sizeof(*record))
 		return -EBADMSG;
 
-	/*
-	 * perf makes up such a fork for what already ran. It no longer has its parent's
-	 * mappings.
-	 */
+	/* perf makes up such a fork for what already ran, which must not inherit mappings. */
 	if (fork && header->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return 0;
 	if (record->pid == record->tid)

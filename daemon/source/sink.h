@@ -1,9 +1,9 @@
 /*
  * What every source yields: samples, and the events that say whose code they hit.
  *
- * Calls come in time order, on CLOCK_MONOTONIC for a live source and on the recording's clock for
- * a replay. Pids are those of perfd's pid namespace; a live source passes on nothing from outside
- * it. Pointers are valid for the call only.
+ * Calls come in time order, on CLOCK_MONOTONIC for a live source and on the perf.data's clock for a
+ * replay. Pids are those of perfd's pid namespace; a live source passes on nothing from outside it.
+ * Pointers are valid for the call only.
  */
 #pragma once
 
@@ -73,8 +73,8 @@ struct mapping_event {
 	uint64_t inode;
 	uint64_t generation;
 	struct build_id build_id; /* If the source knows it. */
-	bool is_foreign;  /* Perhaps on another machine, so only the build id can vouch for a file.
-			   */
+	/* It may be from another machine, so only the build id identifies the file. */
+	bool is_foreign;
 	const char *path; /* As the kernel gives it: a path, "//anon", "[vdso]" and so on. */
 };
 
@@ -114,8 +114,7 @@ struct sink {
 	/* Everything up to @time_ns has been delivered. */
 	void (*batch_end)(void *context, uint64_t time_ns);
 
-	/* For a source that can wait: returns once the sink has dealt with all that it was given.
-	 */
+	/* For a replay: returns once the sink has dealt with all that it was given. */
 	void (*settle)(void *context);
 
 	/*

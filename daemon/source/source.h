@@ -1,6 +1,9 @@
 /*
  * Where samples come from: the CPU's branch stack, the interpreter, or a perf.data file.
  *
+ * Every source yields the same calls of a sink (sink.h), so no later stage depends on which it is.
+ * live/live.h explains the live sampler, and perf_data/player.h plays files.
+ *
  * Functions that fail here log the cause and the remedy themselves.
  */
 #pragma once

@@ -19,8 +19,7 @@ static inline void window_counts_add(struct window_counts *counts,
 {
 	size_t end = record->window_end + (record->flags & RECORD_KERNEL ? N_USER_ENDS : 0);
 
-	/* With `kernel_branches = no`, a sample of the kernel has neither instructions nor an end.
-	 */
+	/* With `kernel_branches = no`, a kernel sample has no instructions and no end. */
 	if (!(record->flags & RECORD_WINDOW) || end >= N_COUNTED_ENDS ||
 	    (record->window_end == END_BUDGET && record->n_instructions == 0))
 		return;

@@ -16,7 +16,7 @@ void demangled_names_deinit(struct demangled_names *names);
 const char *demangled_names_find(const struct demangled_names *names, uint64_t origin,
 				 const char *mangled);
 
-/* When it holds over @max_bytes, it starts again. */
+/* Remembers a result. It first forgets all others if they take over @max_bytes. */
 void demangled_names_add(struct demangled_names *names, uint64_t origin, const char *mangled,
 			 const char *demangled, size_t max_bytes);
 

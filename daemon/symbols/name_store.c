@@ -20,8 +20,7 @@ int name_store_add_block(struct name_store *store, char *packed, uint32_t size, 
 	if (number >= NAME_BLOCKS_MAX || !cap_take(store->cap, size + BLOCK_OVERHEAD))
 		return -ENOSPC;
 
-	/* Serials tell JIT functions apart in history too, so they go on from those of earlier
-	 * runs. */
+	/* Serials tell JIT functions apart in history, so they must not repeat after a restart. */
 	store->last_serial = store->last_serial ?: now_ns(CLOCK_REALTIME) / NS_PER_US;
 	if (store->first_free)
 		store->first_free = store->slots[number].n_refs;

@@ -79,15 +79,15 @@ static int read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
 static int read_trailer(int fd, struct table_trailer *ret)
 {
 	struct stat st;
+	uint64_t size;
 
 	if (fstat(fd, &st) < 0 ||
 	    read_exactly(fd, ret, sizeof(*ret), st.st_size - sizeof(*ret)) < 0 ||
 	    ret->n_block_bytes > (uint64_t)st.st_size)
 		return -EBADMSG;
-	return (uint64_t)st.st_size == ret->n_block_bytes + ret->n_symbols * sizeof(struct symbol) +
-					       ret->n_blocks * sizeof(uint32_t) + sizeof(*ret)
-		       ? 0
-		       : -EBADMSG;
+	size = ret->n_block_bytes + ret->n_symbols * sizeof(struct symbol) +
+	       ret->n_blocks * sizeof(uint32_t) + sizeof(*ret);
+	return (uint64_t)st.st_size == size ? 0 : -EBADMSG;
 }
 
 static int count_references(const struct symbol_table *table, uint32_t *n_refs, size_t n_blocks)
@@ -129,10 +129,9 @@ static int load_names(struct symbol_table *table, int fd, const struct table_tra
 	uint64_t offset = 0;
 	int r = sizes && blocks ? 0 : -ENOMEM;
 
-	r = r
-		    ?: read_exactly(fd, sizes, n_blocks * sizeof(*sizes),
-				    trailer->n_block_bytes +
-					    table->n_symbols * sizeof(struct symbol));
+	if (r == 0)
+		r = read_exactly(fd, sizes, n_blocks * sizeof(*sizes),
+				 trailer->n_block_bytes + table->n_symbols * sizeof(struct symbol));
 	r = r ?: count_references(table, blocks, n_blocks);
 	if (r < 0) {
 		table->n_symbols = 0;

@@ -45,8 +45,8 @@ int symbol_table_merge(const struct symbol_table *older, const struct symbol_tab
 typedef bool (*symbol_filter_fn)(const struct symbol *symbol, const void *context);
 
 /*
- * Makes a table of the symbols that @keeps, and a smaller one of where the others lay, in which
- * neighbours are joined and names mean nothing.
+ * Makes a table of the symbols that @keeps, and a table of traces: the address ranges of the other
+ * symbols, with neighbours joined and meaningless names.
  */
 int symbol_table_split(struct symbol_table *table, symbol_filter_fn keeps, const void *context,
 		       struct symbol_table **ret_kept, struct symbol_table **ret_traces);

@@ -109,7 +109,7 @@ static int end_names(struct table_writer *writer)
 	return writer->n_names > 0 ? end_block(writer) : 0;
 }
 
-/* The symbols that have begun, the newest on top. Those that have ended leave when they surface. */
+/* The symbols that have begun, the last added on top. One that has ended is popped at the top. */
 struct heap {
 	struct symbol *items;
 	size_t n, capacity;

@@ -14,8 +14,8 @@ int table_writer_add(struct table_writer *writer, uint64_t start, uint32_t size,
 		     size_t length);
 
 /*
- * The other way, for symbols that are disjoint already: add all names, and then put the symbols in
- * order. The first returns the name's number, or a negative errno.
+ * In place of table_writer_add(), for symbols that are disjoint already: add all names, and then
+ * put the symbols in order. table_writer_add_name() returns the name's id, or a negative errno.
  */
 int64_t table_writer_add_name(struct table_writer *writer, const char *name, size_t length);
 int table_writer_put(struct table_writer *writer, const struct symbol *symbol);

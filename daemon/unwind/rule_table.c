@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 
-/* A row further than this from the one before starts a run. */
+/* A change of rule further than this from the one before starts a run. */
 #define RUN_DISTANCE_MAX 7
 
 #define RULE_SHAPE ((struct set_shape){ sizeof(struct rule), sizeof(struct rule) })

@@ -2,8 +2,8 @@
  * The rule at each offset of one file, and the bounds of the functions that have rules.
  *
  * A prologue or an epilogue changes the rule at every instruction, and most are alike. So each
- * distinct run of such rows is kept once, and the file's offsets lead to runs. That takes about one
- * byte for each change of rule.
+ * distinct sequence of close changes, here called a run, is kept once, and the file's offsets lead
+ * to runs. That takes about one byte for each change of rule.
  *
  * A table is written in the sandbox, and comes to the daemon at the end of a file.
  */

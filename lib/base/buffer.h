@@ -38,7 +38,7 @@ static inline uint8_t *buffer_room(struct buffer *buffer, size_t size)
 	return NULL;
 }
 
-/* Takes in what has been written to buffer_room()'s bytes, up to @end. */
+/* Sets `size` after writing into buffer_room(), up to @end. */
 static inline void buffer_end_at(struct buffer *buffer, const uint8_t *end)
 {
 	buffer->size = end - buffer->bytes;
@@ -71,7 +71,7 @@ static inline void buffer_varint(struct buffer *buffer, uint64_t value)
 		buffer_end_at(buffer, varint_put(room, value));
 }
 
-/* Turns a difference into a number that is small if the difference is near 0, and back. */
+/* Zigzag coding: maps 0, -1, 1, -2 to 0, 1, 2, 3, so that small differences make short varints. */
 static inline uint64_t zigzag(uint64_t difference)
 {
 	return difference << 1 ^ -(difference >> 63);

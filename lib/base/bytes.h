@@ -1,4 +1,4 @@
-/* Reading fields from untrusted bytes. After an overrun every read gives nothing. */
+/* Reading fields from untrusted bytes. An overrun gives zeros, and sets `overrun` for good. */
 #pragma once
 
 #include "util.h"

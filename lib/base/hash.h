@@ -6,8 +6,8 @@
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
 
 /*
- * Users choose many of the keys, but do not know where hash_bytes() was loaded. A pid and a uid are
- * looked up for every sample, so keys of their size take no call.
+ * Users choose many of the keys, so the seed is a code address, which ASLR hides from them. A pid
+ * and a uid are looked up for every sample, so 4-byte keys are hashed inline.
  */
 static inline unsigned int hash_key(const void *key, size_t size)
 {

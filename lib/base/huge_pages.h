@@ -9,7 +9,7 @@
 /* In a smaller array, the unused rest of the last huge page would be too large a share. */
 #define HUGE_ARRAY_BYTES (4 << 20)
 
-/* Asks the kernel for huge pages behind @array, if that is large. The answer does not matter. */
+/* Asks the kernel to back @array, from malloc(), with huge pages if it is large. May do nothing. */
 static inline void prefer_huge_pages(void *array, size_t size)
 {
 	uintptr_t page, start;

@@ -3,7 +3,7 @@
 #include "base/huge_pages.h"
 
 #define INDEX_SIZE_MIN 16
-/* How far ahead of its place in the index an item's cache line is asked for. */
+/* fill_index() prefetches an item's index entry this many items before it writes it. */
 #define LOOKAHEAD 16
 
 void set_deinit(struct set *set)
@@ -53,7 +53,7 @@ static int reindex(struct set *set, struct set_shape shape, size_t n)
 	free(EXCHANGE(set->index, index));
 	set->mask = size - 1;
 
-	/* The largest sets have these keys, whose hashing is then compiled for their size. */
+	/* Sites, frames and edges have these key sizes. A constant size unrolls set_hash(). */
 	if (shape.key_size == 8)
 		fill_index(set, (struct set_shape){ shape.item_size, 8 });
 	else if (shape.key_size == 24)

@@ -13,12 +13,15 @@
 
 struct set {
 	void *items;
-	/* An item's number, under as much of its hash as fits. NULL until it is needed. */
+	/*
+	 * Each entry: an item's number in the bits of `mask`, and its hash in the rest. May be
+	 * NULL.
+	 */
 	uint32_t *index;
-	uint32_t n; /* With item 0, once there are any. */
+	uint32_t n; /* Counts item 0, unless the set has never been allocated. */
 	uint32_t capacity;
 	uint32_t mask;
-	uint32_t room; /* How many items there can be before something has to grow. */
+	uint32_t room; /* How many items fit before `items` or `index` has to grow. */
 };
 
 /* The sizes of an item and of its key. Callers pass constants, so the loops below unroll. */
@@ -48,7 +51,7 @@ static inline int set_reserve(struct set *set, struct set_shape shape, size_t n)
 	return set->items && set->n + n <= set->room ? 0 : set_grow(set, shape, n);
 }
 
-/* Programs choose the keys, but do not know where this code was loaded. */
+/* Sampled programs choose the keys, so the seed is a code address, which ASLR hides from them. */
 ALWAYS_INLINE uint32_t set_hash(const void *key, struct set_shape shape)
 {
 	uint64_t secret = (uintptr_t)set_grow * UINT64_C(0x9e3779b97f4a7c15), hash = secret;

@@ -55,7 +55,7 @@ uint32_t texts_add(struct texts *texts, const char *text)
 		return 0;
 	}
 
-	/* Two strings with one hash only take turns at being known. */
+	/* On a collision of hashes, the newer string takes over the entry. Old ids stay valid. */
 	known = (struct known_text *)texts->known.items + number;
 	if (!known->id || !streq(texts_get(texts, known->id), text))
 		known->id = append(&texts->buffer, text, strlen(text) + 1);

@@ -11,7 +11,7 @@ struct texts {
 
 void texts_deinit(struct texts *texts);
 
-/* Returns 0 for NULL and "". So it does without memory, and sets `buffer.failed`. */
+/* Returns 0 for NULL and "". Without memory it also returns 0, and sets `buffer.failed`. */
 uint32_t texts_add(struct texts *texts, const char *text);
 
 /* Returns 0 if texts_add() has not added @text. */

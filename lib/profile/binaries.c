@@ -25,7 +25,10 @@ static struct binary_total describe(struct profile *profile, uint64_t location)
 		binary.kind = BINARY_JIT;
 	} else {
 		binary.kind = BINARY_OTHER;
-		binary.path = object->kind == OBJECT_KERNEL ? "[kernel]" : object_module(profile->table, object) ?: "[unknown]";
+		if (object->kind == OBJECT_KERNEL)
+			binary.path = "[kernel]";
+		else
+			binary.path = object_module(profile->table, object) ?: "[unknown]";
 	}
 
 	if (binary.kind == BINARY_FILE && object->build_id.size > 0)
@@ -37,7 +40,7 @@ static struct binary_total describe(struct profile *profile, uint64_t location)
 	return binary;
 }
 
-/* Returns its number, or 0 without memory. */
+/* Returns the number of the binary at @location, or 0 without memory. */
 static uint32_t binary_at(struct binaries *binaries, uint64_t location)
 {
 	uint32_t *known = &binaries->by_object[location_object(location)], number;
@@ -51,7 +54,7 @@ static uint32_t binary_at(struct binaries *binaries, uint64_t location)
 		return 0;
 
 	binaries_get(binaries, number)->is_program |= binary.object->is_program;
-	/* Names that came late lie within an object of memory. */
+	/* One object of these kinds may hold several JIT functions, so it cannot be cached. */
 	if (binary.object->kind != OBJECT_ANONYMOUS && binary.object->kind != OBJECT_UNKNOWN)
 		*known = number;
 	return number;

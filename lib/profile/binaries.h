@@ -9,11 +9,11 @@
 enum binary_kind {
 	BINARY_FILE,
 	BINARY_JIT,   /* The samples of one JIT function of one program. */
-	BINARY_OTHER, /* Those of the kernel, the vDSO or unknown memory, without addresses. */
+	BINARY_OTHER, /* Samples of the kernel, the vDSO or unknown memory, without addresses. */
 };
 
 struct binary_total {
-	uint64_t key; /* A hash of what identifies it, which is the same at every call. */
+	uint64_t key; /* A hash of its build id, inode or name, equal from query to query. */
 
 	enum binary_kind kind;
 	const struct object *object; /* The first of its objects. */
@@ -34,7 +34,9 @@ struct binaries {
 
 #define OFFSET_ELSEWHERE UINT64_MAX
 
-/* A taken branch with the run after it; or, with a `type` of N_BRANCH_TYPES, samples at `from`. */
+/*
+ * A taken branch and the straight run after it; or, if `type` is N_BRANCH_TYPES, samples at `from`.
+ */
 struct binary_row {
 	uint64_t from;
 	uint64_t to;
@@ -47,8 +49,7 @@ struct binary_row {
 
 #define BINARY_ROW_SHAPE SHAPE(struct binary_row, offsetof(struct binary_row, count))
 
-/* Whether an instruction made the branch and took it, and it neither entered nor left the kernel.
- */
+/* Whether a branch instruction took @edge, and it neither entered nor left the kernel. */
 bool edge_is_plain(const struct table *table, const struct edge *edge);
 
 /* These return 0 or -ENOMEM. */

@@ -36,7 +36,7 @@ static void writer_deinit(struct writer *writer)
 	free_sections(writer->sections);
 }
 
-/* Returns the size of the frame. Nothing takes no frame at all. */
+/* Appends @content as a zstd frame, and returns its size. Empty content takes no frame. */
 static size_t write_frame(struct writer *writer, const struct buffer *content)
 {
 	size_t bound = ZSTD_compressBound(content->size), size;
@@ -145,7 +145,7 @@ static int read_frame(struct block_reader *reader, uint64_t offset, uint64_t siz
 	if (r < 0)
 		return r;
 
-	/* zstd's densest block takes 4 bytes, so a frame that claims more is refused unread. */
+	/* A zstd block of 4 bytes yields at most ZSTD_BLOCKSIZE_MAX, so a larger claim is false. */
 	content_size = ZSTD_getFrameContentSize(frame, size);
 	if (content_size > MIN(FRAME_MAX_BYTES, size / 4 * ZSTD_BLOCKSIZE_MAX))
 		return -EBADMSG;
@@ -168,10 +168,10 @@ static int read_directory(struct block_reader *reader)
 	if (r < 0)
 		return r;
 	memcpy(&trailer, bytes, sizeof(trailer));
+	if (trailer.version > BLOCK_VERSION && trailer.version <= UINT16_MAX)
+		return -EPROTONOSUPPORT;
 	if (trailer.version != BLOCK_VERSION)
-		return trailer.version > BLOCK_VERSION && trailer.version <= UINT16_MAX
-			       ? -EPROTONOSUPPORT
-			       : -EBADMSG;
+		return -EBADMSG;
 	return read_frame(reader, end - trailer.directory_size, trailer.directory_size,
 			  &reader->content);
 }

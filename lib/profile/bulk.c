@@ -8,16 +8,16 @@ struct batch {
 	struct rows *rows;
 
 	size_t n;
-	uint32_t ids[BATCH_SIZE]; /* The source's. */
+	uint32_t ids[BATCH_SIZE]; /* Numbers in the source table. */
 
-	/* As the target would have them; or all zeros, which leaves that to import.c. */
+	/* The keys to look up in the target. One that is all zeros is left to import.c. */
 	union {
 		struct frame frame;
 		struct edge edge;
 	} keys[BATCH_SIZE];
 };
 
-/* Gives the number of each key in @set, or 0. It may miss one that is there. */
+/* Gives each key's number in @set, or 0. On a collision of hashes it may give 0 for a known key. */
 ALWAYS_INLINE void find_keys(const struct batch *batch, const struct set *set,
 			     struct set_shape shape, uint32_t *ret)
 {
@@ -53,7 +53,7 @@ ALWAYS_INLINE int finish_batch(struct batch *batch, enum part part)
 	struct rows *rows = batch->rows;
 	uint32_t numbers[BATCH_SIZE] = {};
 
-	/* With room at hand, no sorting comes to spoil the hints. */
+	/* Reserving now keeps rows_add() from sorting the rows, which would outdate the hints. */
 	if (RESERVE(rows->items, rows->capacity, rows->n + BATCH_SIZE) < 0)
 		return -ENOMEM;
 	if (part == PART_STACKS && target->frames.index)
@@ -126,7 +126,9 @@ static uint32_t *order_by_depth(const struct table *table, const struct sum *sum
 	if (!order)
 		return NULL;
 
-	/* At first a depth is 1 for any frame that is needed. The others keep their 0. */
+	/*
+	 * First mark with 1 each frame that has a count, and its callers. Others stay at depth 0.
+	 */
 	for (uint32_t i = n; i-- > 1;) {
 		depths[i] |= sums[i].count > 0;
 		depths[table_frame(table, i)->parent] |= depths[i];

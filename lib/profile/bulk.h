@@ -14,7 +14,7 @@ struct sum {
 	uint64_t weight;
 };
 
-/* Imports each that has a count in @sums, and adds that to @rows. Returns 0 or -ENOMEM. */
+/* Imports each frame or edge that has a count in @sums, and adds that to @rows. 0 or -ENOMEM. */
 int bulk_add(struct import *import, enum part part, const struct sum *sums, struct rows *rows);
 
 /* Imports every edge of the source, for a merge that will need them all. Returns 0 or -ENOMEM. */

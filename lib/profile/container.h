@@ -1,5 +1,4 @@
-/* Which container a cgroup belongs to, from the paths that Docker, containerd, CRI-O and podman
- * make. */
+/* Finds a container's id in the cgroup paths of Docker, containerd, CRI-O and podman. */
 #pragma once
 
 #define CONTAINER_ID_SIZE sizeof("0123456789ab")

@@ -16,7 +16,7 @@ enum {
 	KIND_MISPREDICTED = 1 << 8,
 	KIND_SPECULATION_SHIFT = 9, /* Two bits. */
 	KIND_NOT_TAKEN = 1 << 11,
-	KIND_SCORED = 1 << 12, /* A model of a branch predictor was tried on it, */
+	KIND_SCORED = 1 << 12, /* perfd's model of a branch predictor tried to predict it, */
 	KIND_MISSED = 1 << 13, /* and failed. */
 	KIND_BITS = 14,
 
@@ -27,7 +27,7 @@ enum counter {
 	COUNT_SAMPLES,
 	COUNT_KERNEL_SAMPLES,
 	COUNT_CPU_NS,
-	COUNT_RUNS, /* Program runs that had their first sample. */
+	COUNT_RUNS, /* Runs that had their first sample. */
 	COUNT_TAKEN,
 	COUNT_NOT_TAKEN,
 	COUNT_FORWARD,
@@ -36,9 +36,8 @@ enum counter {
 	COUNT_MISPREDICTED,
 	COUNT_CYCLES,
 	COUNT_SCORED,
-	COUNT_MISS_NS, /* The part of COUNT_CPU_NS that mispredictions took, as misses.h estimates.
-			*/
-	COUNT_SPECULATION,				 /* Plus an enum speculation. */
+	COUNT_MISS_NS,	   /* The part of COUNT_CPU_NS that misses took (misses.h). */
+	COUNT_SPECULATION, /* Plus an enum speculation. */
 	COUNT_TYPE = COUNT_SPECULATION + N_SPECULATIONS, /* Plus an enum branch_type. */
 	N_COUNTERS = COUNT_TYPE + N_BRANCH_TYPES,
 };
@@ -54,7 +53,7 @@ enum measured {
 	MEASURED_MISPREDICTIONS = 1 << 2,
 	MEASURED_CYCLES = 1 << 3,
 	MEASURED_SPECULATION = 1 << 4,
-	MEASURED_ARM64 = 1 << 5, /* Which names the architecture's own branch types have. */
+	MEASURED_ARM64 = 1 << 5, /* Name the branch types ARCH_1 to ARCH_5 as arm64 does. */
 };
 
 _Static_assert(KIND_CROSS_2M == 2 * KIND_CROSS_4K, "branch_kind() adds the two up");
@@ -77,7 +76,9 @@ static inline unsigned int branch_kind(const struct branch *branch)
 	if (type == BRANCH_UNKNOWN || type >= N_BRANCH_TYPES)
 		return kind;
 
-	/* No branches here: a program's outcomes would be as hard to predict for us. */
+	/*
+	 * Branch-free on purpose: the sampled program's outcomes would make perfd mispredict too.
+	 */
 	return kind | type | ((type == BRANCH_COND) & (branch->to > branch->from)) * KIND_FORWARD |
 	       ((pages != 0) + crosses_2m) * KIND_CROSS_4K;
 }

@@ -137,7 +137,7 @@ static struct epoch *insert_epoch(struct table *table, size_t index, struct epoc
 	return &table->epochs[index];
 }
 
-/* It is nearly always the last. */
+/* Finds or inserts the epoch of that range. It is nearly always the last. */
 static struct epoch *epoch_for(struct table *table, int64_t start_ms, int64_t end_ms)
 {
 	size_t i = table->n_epochs;
@@ -222,7 +222,7 @@ static size_t after_epoch(const struct table *table, size_t index)
 	return index + 1 + table->epochs[index].n_inner;
 }
 
-/* Puts a sum before the outermost epochs from @first to before @end. */
+/* Inserts at @first an epoch that sums up the top-level epochs from there to before @end. */
 static void add_sum(struct table *table, size_t first, size_t end, bool thin)
 {
 	CLEANUP(tallies_deinit) struct tallies tallies = {};

@@ -25,7 +25,7 @@ struct tally {
 	struct rows stacks;
 	struct rows edges;
 
-	/* In a store, edges are counted here, and become rows as the tally is closed. */
+	/* In a store, branches are listed here, and become `edges` on closing (store/hits.h). */
 	struct hit *hits;
 	size_t n_hits;
 	size_t hits_capacity;
@@ -67,8 +67,8 @@ bool epoch_next_group(struct bytes *part, const struct table *table, uint32_t *r
 bool counts_decode(struct bytes group, struct counts *counts);
 
 /*
- * Adds the sums of five minutes, of an hour and of a day to a table that has none, so that a long
- * range takes few epochs to read. With @thin, only sums keep their edges. Returns 0 or -ENOMEM.
+ * Adds epochs that sum up five minutes, an hour and a day to a table that has none, so that a long
+ * range takes few epochs to read. With @thin, only those sums keep edges. Returns 0 or -ENOMEM.
  */
 int table_add_sums(struct table *table, bool thin);
 

@@ -7,9 +7,10 @@
 #include "profile/table.h"
 
 struct import_rules {
-	/* All of its code becomes one location without a name, and root's own names stay out. */
+	/* Kernel code becomes one location without a name, and SCOPE_ROOT names are left out. */
 	bool hides_kernel;
-	bool hides_kernel_address; /* Where its text was loaded, which would defeat KASLR. */
+	/* Clears the address of the kernel's text, which would defeat KASLR. */
+	bool hides_kernel_address;
 	bool drops_contexts;
 };
 
@@ -29,7 +30,7 @@ struct import {
 int import_init(struct import *import);
 void import_deinit(struct import *import);
 
-/* These take a number of the source's, and return the target's; or 0 without memory. */
+/* These take a number in the source, and return that in the target; or 0 without memory. */
 uint32_t import_text(struct import *import, uint32_t id);
 uint32_t import_frame(struct import *import, uint32_t frame);
 uint32_t import_edge(struct import *import, uint32_t edge);
@@ -38,8 +39,8 @@ uint32_t import_edge(struct import *import, uint32_t edge);
 uint32_t import_series(struct import *import, struct series series);
 
 /*
- * Brings the functions and facts of the objects that have been imported. A source without epochs
- * only names what other tables have counted, so it brings those of any object that the target has.
+ * Imports the functions and facts of the objects that have been imported. A source without epochs
+ * is a block of names, so it does that for any object that the target already has.
  */
 void import_functions(struct import *import);
 

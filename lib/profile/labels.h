@@ -15,8 +15,8 @@ struct label {
 	bool is_kernel;
 	bool is_nameless; /* Its `name` only says where it lies, as in "gzip+0x42c0". */
 	bool is_mark;	  /* It stands for frames that are missing from a stack. */
-	bool is_shared;	  /* Another function of its file has the same name, */
-	uint32_t offset;  /* and then this is where it starts. */
+	bool is_shared;	  /* Another function of its file has the same name. */
+	uint32_t offset;  /* Where it starts in its file, if `is_shared`. */
 };
 
 /* What lies at a location. */

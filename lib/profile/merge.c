@@ -22,8 +22,9 @@ struct pass {
 	struct source_series *series;
 
 	/*
-	 * Where all goes into one tally, as in a query, rows are first added up by the source's
-	 * numbers. Each is then imported once, and not once for every epoch and series.
+	 * If all series and epochs go into one tally, as in a query, rows are first added up here
+	 * by their numbers in the source. Each is then imported once, and not once for every epoch
+	 * and series.
 	 */
 	struct sum *sums[N_PARTS];
 	struct tally *only_tally;
@@ -293,7 +294,7 @@ static bool project(const struct merge_rules *rules, const struct table *source,
 	return number > 0 && (!rules->project || rules->project(ret, source, rules->context));
 }
 
-/* Returns whether all that are taken become one. */
+/* Projects every series of the source. Returns whether all the selected ones become equal. */
 static bool project_all(struct pass *pass)
 {
 	const struct series *first = NULL;
@@ -322,7 +323,9 @@ static int pass_init(struct pass *pass)
 	if (!pass->series || import_init(&pass->import) < 0)
 		return -ENOMEM;
 	if (!project_all(pass) || rules->step_ms != 0)
-		return rules->takes_all && rules->parts & WITH_EDGES ? bulk_import_edges(&pass->import) : 0;
+		return rules->takes_all && rules->parts & WITH_EDGES
+			       ? bulk_import_edges(&pass->import)
+			       : 0;
 
 	for (enum part part = PART_STACKS; part < N_PARTS; part++) {
 		if (!(rules->parts & 1U << part))

@@ -17,7 +17,7 @@ struct merge_rules {
 
 	int64_t step_ms;    /* Epochs within one such step become one; with 0, all do. */
 	unsigned int parts; /* Beyond the totals. */
-	bool widens; /* Rather than an epoch without its edges, take the sum that has them. */
+	bool widens;	    /* In place of a thin epoch, take the longer sum that has its edges. */
 	bool weighs_stacks; /* Give each stack's row its CPU time. */
 	bool takes_all; /* The range and `project` leave nothing out, so all edges are needed. */
 	struct import_rules import;
@@ -38,7 +38,7 @@ struct merge {
 	struct table *table;
 	struct tallies tallies; /* Of the last epoch, until merge_finish(). */
 
-	/* The range of the epochs that had counts to give; empty if none had. */
+	/* The range of the epochs that had selected counts; empty if none had. */
 	int64_t since_ms;
 	int64_t until_ms;
 

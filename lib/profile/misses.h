@@ -44,12 +44,12 @@ static inline void misses_add(struct misses *sum, const struct misses *other)
 /* The estimated share of the predicted branches that are missed, or NAN. */
 static inline double misses_estimate(const struct misses *misses)
 {
-	return misses->n_scored >= MISSES_SCORED_MIN
-		       ? (double)misses->n_missed / (double)misses->n_scored
-		       : NAN;
+	if (misses->n_scored < MISSES_SCORED_MIN)
+		return NAN;
+	return (double)misses->n_missed / (double)misses->n_scored;
 }
 
-/* The share of that code's time that they take, if nothing else holds it up. */
+/* The share of the code's time that its misses take, if nothing else stalls it. */
 static inline double misses_time_share(const struct misses *misses)
 {
 	double n = (double)misses->n_mispredicted + (double)misses->n_missed *
@@ -68,7 +68,7 @@ static inline double edges_miss_time_share(const struct edge *edges, size_t n)
 	return misses_time_share(&misses);
 }
 
-/* A key to sort by, which keeps the fractions of a time in samples. */
+/* A sort key for a time in nanoseconds or in samples. It keeps 8 bits of the fraction. */
 static inline uint64_t miss_time_rank(double time)
 {
 	return (uint64_t)MIN(time * 256, 0x1p62);

@@ -1,6 +1,8 @@
 #include "profile/names.h"
 
-/* Ranges of one rank overlap only where a perf map has changed its mind. */
+#include "base/search.h"
+
+/* Ranges of one rank overlap only where a perf map has listed an address again. */
 #define OVERLAPS_MAX 4
 
 static int compare_ranges(const void *left, const void *right)
@@ -57,13 +59,12 @@ static bool covers(const struct named_range *range, uint64_t location)
 static const struct named_range *find_in_rank(const struct names *names, enum name_rank rank,
 					      uint64_t location)
 {
-	const struct named_range *first = names->ranges + names->starts[rank], *range = first;
+	const struct named_range *first = names->ranges + names->starts[rank], *range;
 	size_t n = names->starts[rank + 1] - names->starts[rank];
 
 	if (n == 0)
 		return NULL;
-	for (; n > 1; n -= n / 2)
-		range = range[n / 2].location <= location ? range + n / 2 : range;
+	range = LAST_AT_MOST(first, n, location, location);
 
 	for (size_t back = 0; back <= OVERLAPS_MAX && back <= (size_t)(range - first); back++)
 		if (covers(range - back, location))
@@ -71,7 +72,7 @@ static const struct named_range *find_in_rank(const struct names *names, enum na
 	return NULL;
 }
 
-/* Whether the last answer is sure to be that for @location too. */
+/* Whether `last` covers @location, and no later range of its rank could. */
 static bool last_holds(const struct names *names, uint64_t location)
 {
 	const struct named_range *last = names->last;
@@ -99,10 +100,8 @@ uint32_t names_find(struct names *names, uint64_t location)
 /* Marks every function that covers @location, whatever its rank and scope. */
 static void mark_users(const struct named_range *ranges, size_t n, uint64_t location, bool *used)
 {
-	const struct named_range *range = ranges;
+	const struct named_range *range = LAST_AT_MOST(ranges, n, location, location);
 
-	for (size_t left = n; left > 1; left -= left / 2)
-		range = range[left / 2].location <= location ? range + left / 2 : range;
 	for (size_t back = 0; back <= N_RANKS * OVERLAPS_MAX && back <= (size_t)(range - ranges);
 	     back++)
 		used[(range - back)->function] |= covers(range - back, location);

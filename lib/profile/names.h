@@ -1,5 +1,4 @@
-/* Which of a table's functions a location lies in. Every view and export names code through this.
- */
+/* Finds the function at a location of a table. Every view and export names code through this. */
 #pragma once
 
 #include "profile/table.h"
@@ -18,8 +17,8 @@ struct names {
 };
 
 /*
- * Functions that are revoked do not count, nor do those that hold for another process than that of
- * @scope, or for another user than the one whose samples lie in their file. Returns 0 or -ENOMEM.
+ * Leaves out functions that are revoked, whose process_scope() is not @scope, or whose user_scope()
+ * is not that of the one user with samples in their file. Returns 0 or -ENOMEM.
  */
 int names_init(struct names *names, const struct table *table, uint64_t scope);
 void names_deinit(struct names *names);

@@ -1,5 +1,4 @@
-/* Messages that follow each other add up to one, so each piece is packed as a Profile of its own.
- */
+/* Concatenated protocol buffers merge, so each piece is packed as a Profile of its own. */
 #include "profile/pprof.h"
 
 #include <limits.h>
@@ -29,8 +28,8 @@ struct writer {
 	struct labels labels;
 
 	struct texts texts;
-	struct set
-		strings; /* Of ids in `texts`. A string's number here is its index in the file. */
+	/* Of ids in `texts`. A string's number here is its index in the file. */
+	struct set strings;
 	struct set functions;
 	uint32_t *label_names; /* By label: a string's index, or 0 until it is needed. */
 	uint32_t *mappings;    /* By object: an id, or 0. */
@@ -110,7 +109,7 @@ static uint32_t add_label_name(struct writer *writer, uint32_t label)
 	return writer->label_names[label];
 }
 
-/* Returns its id, or 0 for code that is in no file. */
+/* Returns the id of the mapping of object @number, or 0 for code that is in no file. */
 static uint32_t add_mapping(struct writer *writer, uint32_t number)
 {
 	const struct object *object = table_object(writer->table, number);

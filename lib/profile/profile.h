@@ -13,8 +13,8 @@ struct profile {
 	struct rows stacks; /* One for each stack, whose weight is its CPU time. */
 	struct rows edges;  /* One for each edge, whose weight is its cycles. */
 	struct names names;
-	uint64_t
-		*addresses; /* By object: where its offset 0 lay, or 0 unless that was one place. */
+	/* By object: the address of its offset 0, or 0 if that differed between processes. */
+	uint64_t *addresses;
 };
 
 /* Takes the counts out of a merge of step 0 that has not been finished. Returns 0 or -ENOMEM. */
@@ -52,5 +52,5 @@ static inline const char *profile_name(const struct profile *profile,
 	return function ? texts_get(&profile->table->names, function->name) : NULL;
 }
 
-/* The taken branches that count in the total, but whose edges have been given up. */
+/* How many taken branches count in the total, but have lost their edges to a cap. */
 uint64_t profile_dropped_branches(const struct profile *profile);

@@ -27,9 +27,9 @@ struct recording_header {
 enum gap {
 	GAP_DELETED = 1 << 0,  /* A cap has deleted samples of its range. */
 	GAP_NO_EDGES = 1 << 1, /* Some branches count only in the totals. */
-	GAP_FOLDED = 1 << 2,   /* It asks for pids, and short-lived processes have lost theirs. */
-	GAP_DAMAGED = 1 << 3,  /* Stored history could not be read. */
-	GAP_WAITING = 1 << 4,  /* The newest samples still wait for their files to be read. */
+	GAP_FOLDED = 1 << 2, /* It selects pids, but short runs have been folded and lost theirs. */
+	GAP_DAMAGED = 1 << 3,	  /* Stored history could not be read. */
+	GAP_WAITING = 1 << 4,	  /* The newest samples still wait for their files to be read. */
 	GAP_NO_CONTEXTS = 1 << 5, /* Some branches have lost their call stacks. */
 };
 
@@ -38,8 +38,8 @@ int recording_file_write(const struct recording_header *header, const struct tab
 			 struct buffer *out);
 
 /*
- * These take their part off the front of @file. They fail with -ENOEXEC if it is no recording,
- * -EPROTONOSUPPORT if it is from a later release, -ENODATA if it ends early, or -EBADMSG. The
+ * These consume their part from the front of @file. They fail with -ENOEXEC if it is no recording
+ * file, -EPROTONOSUPPORT if it is from a later release, -ENODATA if it ends early, or -EBADMSG. The
  * caller frees the header's `spans`, on failure too.
  */
 int recording_file_read_header(struct bytes *file, struct recording_header *ret);
@@ -47,5 +47,5 @@ int recording_file_read_header(struct bytes *file, struct recording_header *ret)
 /* Returns 1 and a block that points into @file, or 0 at the end. */
 int recording_file_next_block(struct bytes *file, struct block_source *ret);
 
-/* What a failure of these, or of reading a block, says about the file. */
+/* Describes an error of the functions above, or of block.h, as a phrase about the file. */
 const char *recording_file_strerror(int error);

@@ -1,4 +1,4 @@
-/* Counts by a table's numbers for stacks or for edges, as they are being added up. */
+/* Rows that are being added up: counts of stacks or of edges, by their numbers in a table. */
 #pragma once
 
 #include "base/buffer.h"
@@ -33,8 +33,8 @@ static inline void rows_append(struct rows *rows, struct row row)
 }
 
 /*
- * @hint is a word beside the dictionary entry that has just been looked up, which says where that
- * id's row was last put. That saves a second hash table. A wrong hint only costs another row.
+ * @hint is the `hint` of the row's frame or edge: the index at which its row was last put. That
+ * saves a second hash table. A stale hint only costs a duplicate row, which rows_sort() adds up.
  */
 static inline void rows_add(struct rows *rows, uint32_t *hint, struct row row)
 {

@@ -2,7 +2,7 @@
 
 #include "profile/epoch.h"
 
-/* What a field's value must be below. */
+/* What limits a field's value. See highest_value(). */
 enum bound {
 	BOUND_NONE,
 	BOUND_TIME,
@@ -232,7 +232,9 @@ static inline uint64_t get_location(struct trail *trail, struct bytes *in)
 	return location_make(trail->object, trail->offsets[trail->object] += unzigzag(word / 2));
 }
 
-/* Most frames follow their parent, and many are the first to use the next site. */
+/*
+ * A parent that is the previous frame, and a site that is the next new one, are each stored as 0.
+ */
 static void encode_stacks(const struct table *table, struct trail *trail, struct buffer *sections)
 {
 	uint32_t newest_site = 0;

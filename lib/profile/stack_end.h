@@ -1,8 +1,7 @@
 /* Why a stack stops short of its root. The numbers are stored, so new reasons go last. */
 #pragma once
 
-/* The name, its key in `status`, and the frame that stands for what is missing, if that is known.
- */
+/* The enumerator, its key in `status`, and the frame that marks the missing part, if any. */
 #define STACK_ENDS(X) \
 	X(COMPLETE, "complete", "") \
 	X(NOT_RECORDED, "not_recorded", "") \

@@ -73,16 +73,17 @@ struct object {
 	uint64_t ctime_ns;
 
 	uint64_t address; /* Of offset 0, unless it is a file: those have placements. */
-	uint64_t scope;	  /* For memory: process_scope() of the process that it belongs to. */
+	uint64_t scope;	  /* For code in no file: the process_scope() of its process. */
 	uint64_t entry;	  /* Tells apart the functions that lay at one address in turn. */
-	uint32_t pid;	  /* For memory: of that process. */
-	uint32_t path;	  /* In `texts`. For memory, the program's; in the kernel, the module. */
+	uint32_t pid;	  /* Of that process. */
+	/* In `texts`. For code in no file, the program's; in the kernel, the module. */
+	uint32_t path;
 	struct build_id build_id;
 	uint8_t kind;
 	uint8_t is_program; /* It was a process's executable, not just a library. */
 	uint8_t unused;
 
-	uid_t user; /* For a file, whose samples lie in it. Not part of the key. */
+	uid_t user; /* For a file, the user whose samples lie in it. Not part of the key. */
 };
 
 /* The pid of a series that adds up short-lived processes of one program. */
@@ -122,13 +123,13 @@ enum name_rank {
 	N_RANKS,
 };
 
-/* A function with this scope is shown only to those who see all. */
+/* A function with this scope is shown only to a viewer with root's rights. */
 #define SCOPE_ROOT (UINT64_C(1) << 61)
 
 struct function {
 	uint64_t location;
 	uint64_t scope; /* 0 for all; else process_scope(), user_scope() or SCOPE_ROOT. */
-	uint64_t tag;	/* If not 0, it holds until the table lists this as revoked. */
+	uint64_t tag;	/* If not 0, the id of the added map that named it. See `revoked`. */
 	uint32_t size;
 	uint32_t rank;
 
@@ -175,11 +176,11 @@ struct edge {
 
 	/* These are not part of the key. */
 	uint32_t hint;	 /* For rows_add(). */
-	uint16_t branch; /* While a sample is being counted: the index of its branch there, */
+	uint16_t branch; /* While a sample is being counted: the index in its `branches`, */
 	uint16_t cycles; /* and the cycles that hardware measured, if it was taken. */
 };
 
-/* With one store. Given the two bit fields, GCC stores half of the word and stalls on loading it. */
+/* Sets both bit fields in one store. GCC would store half of the word, and stall on its load. */
 static inline void edge_set_kind_and_run(struct edge *edge, uint32_t kind, uint32_t run)
 {
 	uint32_t word = kind | run << KIND_BITS;
@@ -230,7 +231,7 @@ struct table {
 	struct set facts;
 	struct set placements;
 	struct set functions;
-	struct set revoked; /* Tags. */
+	struct set revoked; /* The tags of functions that no longer count. */
 	struct set sites;   /* Locations. */
 	struct set frames;
 	struct set edges;
@@ -251,7 +252,7 @@ static inline uint64_t process_scope(pid_t pid, int64_t start_ms)
 	return (uint64_t)start_ms << 22 ^ (uint32_t)pid ^ UINT64_C(1) << 63;
 }
 
-/* A function with this scope holds while all samples in its file are that user's. */
+/* A function with this scope is used only while all samples in its file are that user's. */
 static inline uint64_t user_scope(uid_t uid)
 {
 	return UINT64_C(1) << 62 | uid;
@@ -260,7 +261,7 @@ static inline uint64_t user_scope(uid_t uid)
 /* These return NULL without memory. */
 struct table *table_new(void);
 
-/* A copy to read from, with the totals and with the other @parts. */
+/* A read-only copy, without indexes, of the totals and of the other @parts. */
 struct table *table_copy(const struct table *table, unsigned int parts);
 
 void table_free(struct table *table);
@@ -286,7 +287,7 @@ void table_revoke(struct table *table, uint64_t tag);
 /* A function that is there already keeps its name, unless that is still mangled. */
 void table_add_function(struct table *table, struct function function, const char *name);
 
-/* For callers to whom a name is costly to get. */
+/* Lets a caller skip decompressing a name that the table has already. */
 bool table_has_function(const struct table *table, const struct function *function);
 
 static inline const char *table_text(const struct table *table, uint32_t id)
@@ -330,7 +331,7 @@ static inline bool table_is_kernel(const struct table *table, uint64_t location)
 struct epoch {
 	int64_t start_ms;
 	int64_t end_ms;
-	uint32_t n_inner; /* It is the sum of so many epochs after it, inner sums included. */
+	uint32_t n_inner; /* If not 0, this epoch is the sum of the next so many, inner sums too. */
 	bool is_thin;	  /* Its edges are kept only in the sum that it is part of. */
 	struct buffer parts[N_PARTS];
 

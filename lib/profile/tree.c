@@ -111,7 +111,7 @@ static int add_callers(struct tree *tree, const struct tree *whole, uint32_t cho
 	return 0;
 }
 
-/* The copy gets all the time below it, which is taken from its parent, and added up again later. */
+/* The copy's time is subtracted from its parent's, since add_up() will add it there again. */
 static uint32_t copy_node(struct tree *tree, uint32_t parent, const struct node *node)
 {
 	uint32_t number = add_node(tree, parent, node->label);
@@ -126,7 +126,7 @@ static uint32_t copy_node(struct tree *tree, uint32_t parent, const struct node 
 int tree_init_around(struct tree *tree, const struct tree *whole, const bool *is_chosen,
 		     bool upward)
 {
-	/* By node of the whole: its copy, or with @upward just 1, once it is in a chosen part. */
+	/* By node of @whole: 0 outside the chosen parts; else its copy, or with @upward just 1. */
 	CLEANUP(freep) uint32_t *copies = calloc(whole->nodes.n, sizeof(uint32_t));
 
 	*tree = (struct tree){};

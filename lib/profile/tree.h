@@ -9,7 +9,7 @@ struct node {
 	uint32_t label;
 
 	uint64_t n_samples;	  /* Whose stacks end here. */
-	uint64_t n_total_samples; /* And those below. */
+	uint64_t n_total_samples; /* Including those of all nodes below. */
 	uint64_t total_cpu_ns;
 	bool recurs; /* A node above it has the same function. */
 };

@@ -1,4 +1,4 @@
-/* The routes that list program runs, alone or in groups. */
+/* The routes that list runs, alone or in groups. */
 #include "api/answer.h"
 #include "api/fields.h"
 #include "api/ranking.h"
@@ -46,18 +46,17 @@ static int merge_roster(struct request *request)
 }
 
 /*
- * The list of all processes has the recent ones alone, and says so. A filtered list has every one,
- * and groups have every sample.
+ * Groups need every sample, which folded runs keep. The unfiltered list of processes shows only
+ * recent runs, and reports GAP_FOLDED. Any other answer needs each selected run to be listed.
  */
 static bool ledger_has_answer(const struct request *request, const struct ledger *ledger)
 {
 	const struct selection *selection = &request->selection;
-	bool is_by_pid = selection->n_pids > 0 || selection->start_ms || selection->run_ms;
+	bool is_groups = request->route->handle == handle_groups;
 
-	if (request->route->handle == handle_groups && !is_by_pid &&
-	    !request_text(request, "search"))
+	if (is_groups && !selection_is_by_process(selection) && !request_text(request, "search"))
 		return !ledger->is_partial;
-	if (request->route->handle != handle_groups && !selection_is_filtered(selection))
+	if (!is_groups && !selection_is_filtered(selection))
 		return true;
 	return !ledger->is_partial && !ledger_has_folded(ledger, selection);
 }
@@ -109,8 +108,9 @@ static int gather(struct request *request)
 		if (r != 0)
 			return MIN(r, 0);
 	}
-	return request_answer(request, 0, merge_roster)
-		       ?: add_runs_with_regions(request, request->state) ?: roster_finish(request->state);
+	r = request_answer(request, 0, merge_roster);
+	r = r ?: add_runs_with_regions(request, request->state);
+	return r ?: roster_finish(request->state);
 }
 
 /* The process that @run is or was of, if perfd follows it. */
@@ -119,8 +119,9 @@ static const struct process *process_of(const struct request *request, const str
 	const struct process *process =
 		request->process ?: process_table_find(&request->pipeline->processes, run->pid);
 
-	return process && llabs(process->start_time_ms - run->start_ms) <= START_SLACK_MS ? process
-											  : NULL;
+	if (!process || llabs(process->start_time_ms - run->start_ms) > START_SLACK_MS)
+		return NULL;
+	return process;
 }
 
 /* When the run ended; -1 if that is unknown, and 0 if it has not. */
@@ -184,9 +185,9 @@ static bool describe_whole(const struct request *request, const struct roster *r
 		run_borrow_from_process(ret, process);
 		return true;
 	}
-	last = last
-		       ?: ledger_find(&request->pipeline->ledger, request->id, selection->start_ms,
-				      selection->run_ms);
+	if (!last)
+		last = ledger_find(&request->pipeline->ledger, request->id, selection->start_ms,
+				   selection->run_ms);
 	if (last)
 		*ret = *last;
 	return last;

@@ -121,7 +121,7 @@ double cpu_ring_fill(struct cpu *cpu)
 	return cpu_is_open(cpu) ? (double)ring_look(ring) / (double)ring->size : 0;
 }
 
-/* What @record has taken from its ring's room, apart from its stack. */
+/* The bytes of @record's window, which BPF has subtracted from its struct ring_room. */
 static size_t window_bytes(const struct perf_event_header *record)
 {
 	const struct sample_record *sample = &((const struct ring_sample *)record)->record;

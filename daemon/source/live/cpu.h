@@ -14,7 +14,8 @@ struct cpu_context {
 	sd_event *event;
 	const struct shared_maps *maps;
 	struct intake *intake;
-	void (*filling)(struct cpu_context *context); /* A ring should not wait for the timer. */
+	/* Called when a ring must be read before the tick. */
+	void (*filling)(struct cpu_context *context);
 
 	/* Sees each record of either ring, after the intake has. */
 	void (*taken)(struct cpu *cpu, const struct perf_event_header *record);

@@ -129,7 +129,7 @@ static int plan_open(struct plan *plan, struct live *live)
 	return 0;
 }
 
-/* Their samples are delivered now, while their periods' unit is still known. */
+/* Also delivers the old events' samples, before `ns_per_unit` changes. */
 static void close_old_events(struct live *live)
 {
 	FOR_EACH_CPU (cpu, live)
@@ -374,7 +374,7 @@ static bool cpu_has_come(struct live *live, struct cpu *cpu)
 	return r == 0;
 }
 
-/* What a CPU wrote just before it went can hide its death from the first check after a hint. */
+/* Records written just before a CPU went offline fool cpu_is_dead() once, so a hint asks twice. */
 static bool is_time_to_ask(struct live *live)
 {
 	if (EXCHANGE(live->n_hotplug_hints, live->host.n_hotplug_hints) !=
@@ -398,7 +398,7 @@ void live_follow_cpus(struct live *live)
 		come |= cpu_has_come(live, cpu);
 	}
 
-	/* Programs have run on it since it came. */
+	/* The new CPU has had no ring, so records of its mappings and tasks are missing. */
 	if (come)
 		live->intake.sink.lost(live->intake.sink.context);
 	if (gone || come)

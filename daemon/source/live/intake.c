@@ -40,7 +40,7 @@ static void count_always_on(struct intake *intake, const struct sample_record *r
 	window_counts_add(&intake->windows, record);
 }
 
-/* The sample may come to point to @stack. */
+/* Gives @sample its call stacks. It may then point to @stack. */
 static void add_stacks(struct sample *sample, const struct sample_record *record,
 		       const struct pieces *pieces, struct user_stack *stack)
 {

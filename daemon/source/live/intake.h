@@ -28,17 +28,17 @@ struct cpu_activity {
 
 struct channel {
 	uint32_t recording;
-	const struct family *family; /* While a tap of processes has it. */
+	const struct family *family; /* Set while a tap of processes uses the channel. */
 	double ns_per_unit;	     /* The CPU time that a sample stands for, by its period. */
 	uint64_t n_samples;
-	const struct cpu_activity *last_cpu; /* That had a sample of it. */
+	const struct cpu_activity *last_cpu; /* Of the channel's latest sample. */
 };
 
 struct intake {
 	struct sink sink;
 	classifier *classify;
 	bool kernel_branches;
-	uint64_t time_ns; /* Of the last call, which no later one goes back on. */
+	uint64_t time_ns; /* Given to the sink last. It never decreases. */
 	struct channel channels[N_CHANNELS];
 	struct pieces pieces; /* Of the record at hand. The caller fills them in. */
 

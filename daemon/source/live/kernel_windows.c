@@ -28,7 +28,7 @@ struct place {
 	const char *field;
 };
 
-/* Wherever some version of Linux keeps it. From 6.2 to 6.14 the hottest were in pcpu_hot. */
+/* The places where versions of Linux keep one variable. From 6.2 to 6.14 some were in pcpu_hot. */
 struct places {
 	struct place in[3];
 	bool is_required;

@@ -43,7 +43,9 @@ void live_deliver(struct live *live)
 		}
 	rings_merge(live->merging, n, until_ns, live->spare, cpu_take_record);
 
-	/* The kernel's own notice waits for that CPU's next record, which could be long. */
+	/*
+	 * The kernel writes PERF_RECORD_LOST only with that CPU's next record, which may be late.
+	 */
 	if (overflowed)
 		sink->lost(sink->context);
 	live->intake.time_ns = until_ns;
@@ -80,10 +82,9 @@ static void log_rate_change(const struct live *live, unsigned int old_hz)
 			    "allows no more",
 			    new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz && new_hz == live->brake.limit_hz)
-		log_warning(
-			"sampling at %u Hz instead of %u: perfd gets too little CPU time to read "
-			"more",
-			new_hz, asked_hz);
+		log_warning("sampling at %u Hz instead of %u: perfd gets too little CPU time "
+			    "to read more",
+			    new_hz, asked_hz);
 	else if (new_hz < asked_hz && old_hz == asked_hz)
 		log_warning("sampling at %u Hz instead of %u, to stay within %.0f%% of a CPU",
 			    new_hz, asked_hz, 100 * live_duty_limit(live));
@@ -97,7 +98,10 @@ static void change_frequency(struct live *live, unsigned int new_hz)
 		log_rate_change(live, old_hz);
 }
 
-/* Call it before the rings are read, which may take long. Returns the highest rate to use. */
+/*
+ * Lowers the rate at once if the daemon is behind, and returns the highest rate to use. Call it
+ * before the rings are read, which may take long.
+ */
 static unsigned int apply_brake(struct live *live)
 {
 	unsigned int wanted_hz = MIN(live->settings.frequency_hz, live_max_frequency_hz(live));
@@ -179,8 +183,8 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
 }
 
 /*
- * This has a timer of its own: no sample comes for a period after a restart, so at a tick the work
- * on the batch would never be seen.
+ * Restarts have their own timer. No sample comes for a period after one, so restarting at a tick
+ * would hide perfd's own work on the batch from every profile.
  */
 static int on_restart_timer(sd_event_source *source, uint64_t time_us, void *userdata)
 {
@@ -220,7 +224,7 @@ static int allocate_cpus(struct live *live)
 	return 0;
 }
 
-/* It fires each time that it is given a time. */
+/* Adds a timer that stays enabled, so that setting its time is enough to arm it. */
 static int add_timer(struct live *live, sd_event_time_handler_t handler, sd_event_source **ret)
 {
 	int r = sd_event_add_time(live->context.event, ret, CLOCK_MONOTONIC, UINT64_MAX,

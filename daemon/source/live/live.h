@@ -1,6 +1,19 @@
 /*
- * The live sampler: keeps every online CPU sampled at a rate that it can bear, and merges the CPUs'
- * rings into batches.
+ * The live sampler: samples every online CPU, and merges the CPUs' rings into batches.
+ *
+ * The problem. Sampling must neither slow a CPU much nor outrun the daemon, while CPUs come and go,
+ * and settings change. And a sample on one CPU may depend on a mapping that was made on another.
+ *
+ * The data. Each CPU has an event that runs the BPF program, and a ring for its samples and for the
+ * kernel's records of mappings and tasks. Every 100 ms, or when a ring fills, the rings are merged
+ * by time into the sink. pace.h sets the rate, and draw.h makes it random.
+ *
+ * The invariants.
+ *  - The sink gets records in time order, and is told whenever a mapping may have been lost.
+ *  - New events are opened before the old ones are closed, so a failed change leaves sampling on.
+ *
+ * One BPF ring buffer for all CPUs would need no merge, but the kernel writes its records of
+ * mappings and tasks only into perf's rings.
  *
  * live.c runs the batches, and cpus.c follows the CPUs and the settings. ../hardware/ shares the
  * branch recorder with other tools, and ../tap/ adds recordings.
@@ -109,10 +122,7 @@ void live_follow_cpus(struct live *live);
 /* How many CPUs have an always-on event. */
 unsigned int live_count_sampled(const struct live *live);
 
-/*
- * What a sample is expected to cost. Measures the interrupt's part if @frequency_hz makes it
- * count.
- */
+/* A sample's expected cost. At a high @frequency_hz, it first measures that of an interrupt. */
 double live_sample_cost_ns(struct live *live, unsigned int frequency_hz);
 
 /* The size of ring that a CPU needs when it is sampled at @frequency_hz. */
@@ -125,10 +135,10 @@ size_t live_ring_size(const struct live *live, unsigned int frequency_hz,
 int sharing_choose(const struct live *live, const struct source_settings *settings,
 		   struct recorder *ret);
 
-/* Leaves the recorder or returns to it. With @upkeep it also looks at what is costly to read. */
+/* Releases or retakes the branch recorder. With @upkeep it also makes the costly checks. */
 void sharing_watch(struct live *live, bool upkeep, uint64_t time_ns);
 
-/* The busy time of other events, or of another set of CPUs, cannot be compared with the last. */
+/* Starts a new interval of the unit_meter. Call it when the events or the CPUs change. */
 void sharing_restart_meter(struct live *live);
 
 /* Fills in `reason` and `hardware`. */

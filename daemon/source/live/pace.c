@@ -16,7 +16,7 @@
 #define LATE_BATCH_NS NS_PER_S
 #define LATE_BATCH_FILL 0.125
 
-/* From here on the rate does not rise. A ring wakes the daemon at a fill of 0.25, well below it. */
+/* Above this strain the rate does not rise. A ring's usual wake-up, at 1/4 full, gives 0.4. */
 #define STRAIN_TO_HOLD 0.6
 
 /* /proc/stat counts in steps of 10 ms, and a sample is a coarse measure too. */
@@ -55,7 +55,7 @@ bool pace_settle(double *debt_ns, bool is_paused, double busy_ns, uint64_t elaps
 	return *debt_ns > (is_paused ? DEBT_MAX_NS / 2 : DEBT_MAX_NS);
 }
 
-/* 1 where the daemon falls behind: a ring is nearly out of room, or fills and was read long ago. */
+/* Above 1, the daemon is behind: a ring is crowded, or is filling and was read long ago. */
 static double backlog_strain(struct backlog backlog)
 {
 	double lateness =

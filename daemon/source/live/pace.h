@@ -59,7 +59,10 @@ struct brake {
 	uint64_t calm_since_ns;
 };
 
-/* Takes in the @backlog at @time_ns. Returns the highest rate up to @wanted_hz to go on with. */
+/*
+ * Halves or holds the rate by the @backlog at @time_ns, and raises it in steps after calm. Returns
+ * the highest rate, up to @wanted_hz, to go on with.
+ */
 unsigned int brake_update(struct brake *brake, struct backlog backlog, unsigned int current_hz,
 			  unsigned int wanted_hz, uint64_t time_ns);
 

@@ -89,7 +89,7 @@ static int create_array(const char *name, size_t value_size, size_t n)
 	return bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), value_size, n, &mappable);
 }
 
-/* A map system call would make the kernel skip any sample that fell within it. */
+/* The kernel skips BPF samples during a bpf(2) call on a map, so arrays are read through mmap. */
 static void *map_array(int fd, size_t size, int protection)
 {
 	void *array = mmap(NULL, size, protection, MAP_SHARED, fd, 0);

@@ -30,15 +30,16 @@ void ring_deinit(struct ring *ring);
 /* Makes what the kernel has written so far readable, and returns how many bytes that is. */
 size_t ring_look(struct ring *ring);
 
-/* Returns the oldest readable record after the pieces, or NULL. @spare has room for RECORD_SIZE_MAX
- * bytes. */
+/*
+ * Returns the oldest readable record after the pieces, or NULL. @spare has RECORD_SIZE_MAX bytes.
+ */
 const struct perf_event_header *ring_peek(const struct ring *ring, void *spare);
 void ring_consume(struct ring *ring, const struct perf_event_header *record);
 
 /* A page that is left out splits a stack, and so does the ring's end. */
 #define STACK_PIECES_MAX 128
 
-/* What came before one sample. The stack's bytes lie in the ring until the sample is consumed. */
+/* The call stacks that BPF wrote before one sample. `stack` points into the ring until consumed. */
 struct pieces {
 	uint64_t began_ns;
 	struct chain kernel_chain;
@@ -48,8 +49,7 @@ struct pieces {
 	uint64_t addresses[2][CHAIN_DEPTH_MAX];
 };
 
-/* For a ring_handler. Returns how many bytes of stacks lie before its record, any lost sample's
- * included. */
+/* For a ring_handler. Returns the bytes of stack before its record, with any of lost samples. */
 size_t ring_gather_pieces(const struct ring *ring, struct pieces *ret);
 
 typedef void ring_handler(struct ring *ring, const struct perf_event_header *record,

@@ -39,7 +39,8 @@ static const char *explain_load_failure(int error)
 		return "lockdown=confidentiality keeps the software source from checking page "
 		       "tables. Boot with lockdown=integrity";
 	if (error == -ENOMEM)
-		return "there is not enough memory to load the interpreter. Raise perfd's limit";
+		return "there is not enough memory to load the interpreter. "
+		       "Raise perfd's memory limit";
 	return "the kernel refused the interpreter. Please report this, with the kernel's version";
 }
 
@@ -84,7 +85,10 @@ int software_program_load(const struct source_settings *wanted,
 
 	/* The program holds its maps. libbpf's copy of it all would take a megabyte. */
 	r = fcntl(bpf_program__fd(skeleton->progs.sample_window), F_DUPFD_CLOEXEC, 0);
-	return r < 0 ? refuse(-errno, "no descriptor is left. Raise perfd's limit", ret_why) : r;
+	if (r < 0)
+		return refuse(-errno, "no descriptor is left. Raise perfd's limit on open files",
+			      ret_why);
+	return r;
 }
 
 #else

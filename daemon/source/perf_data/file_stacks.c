@@ -26,10 +26,11 @@ static const char *name_of(const struct file_stacks *stacks, pid_t tid)
 
 void file_stacks_take_thread(struct file_stacks *stacks, const struct thread_event *event)
 {
+	const char *name = event->name ?: name_of(stacks, event->parent);
 	struct thread thread = { event->tid };
 	uint32_t number = 0;
 
-	snprintf(thread.name, sizeof(thread.name), "%s", event->name ?: name_of(stacks, event->parent) ?: "");
+	snprintf(thread.name, sizeof(thread.name), "%s", name ?: "");
 	if (stacks->threads.n < THREADS_MAX && (*thread.name || name_of(stacks, event->tid)))
 		number = set_add(&stacks->threads, THREAD_SHAPE, &thread);
 	if (number)

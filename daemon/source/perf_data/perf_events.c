@@ -90,7 +90,7 @@ static uint64_t word_at(struct bytes body, size_t index)
 	return bytes_u64(&body);
 }
 
-/* The last is 1. */
+/* The last word has @position 1. */
 static uint64_t word_from_end(struct bytes body, size_t position)
 {
 	return position * WORD <= body.left ? word_at(body, body.left / WORD - position) : 0;

@@ -43,17 +43,17 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 /* Whether its samples hold the last branches taken, and not a call stack or nothing. */
 bool event_has_branches(const struct perf_event_attr *attr);
 
-/* Whether its samples count: all with branches do, or if there are none, the first with call
- * chains. */
+/*
+ * Whether @attr's samples count: those of events with branches, or else of the first with chains.
+ */
 bool perf_events_use(const struct perf_events *events, const struct perf_event_attr *attr);
 
 /* Whether every kind of record carries a time. */
 bool perf_events_are_timed(const struct perf_events *events);
 
 /*
- * Returns 1, or 0 for a sample of an event that does not count, or -EBADMSG with a phrase in
- * @ret_why.
- * @ret points into @record.
+ * Returns 1; or 0 for a sample of an event that does not count; or -EBADMSG with a phrase in
+ * @ret_why. @ret points into @record.
  */
 int perf_events_decode_sample(struct perf_events *events, const struct perf_event_header *record,
 			      struct file_sample *ret, const char **ret_why);

@@ -15,8 +15,8 @@ struct perf_header {
 	struct file_build_id *build_ids;
 	char architecture[32]; /* Empty if unknown. */
 	unsigned int n_cpus;
-	bool has_this_host;    /* Its name, */
-	bool has_this_release; /* and the release of its running kernel. */
+	bool has_this_host;    /* The file has this machine's host name, */
+	bool has_this_release; /* and the release of the running kernel. */
 	bool has_true_types;   /* A branch's type is right or unknown, even without TYPE_SAVE. */
 	uint64_t data_offset;
 	uint64_t data_size; /* Or UNTIL_END_OF_FILE. */

@@ -178,10 +178,7 @@ static bool deliver_next(struct player *player, uint64_t until_ns)
 	if (!item)
 		return false;
 
-	/*
-	 * The run's next record has left the cache while it waited. It is mostly of the same
-	 * size.
-	 */
+	/* The next record has left the cache while it waited. It is mostly of the same size. */
 	if (item->timed.next)
 		prefetch_bytes(((struct item *)item->timed.next)->record,
 			       item->record->size + CACHE_LINE_SIZE);
@@ -211,7 +208,7 @@ static int hold(struct player *player, const struct perf_event_header *record, u
 		return -ENOMEM;
 	item->record = kept ? record : memcpy(item->copy, record, record->size);
 
-	/* perf's other way to say that a record has no time. */
+	/* perf writes 0 or UINT64_MAX for a record that has no time. */
 	item->timed.time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
 	if (time_queue_push(&player->queue, &item->timed) < 0) {
 		free(item);
@@ -299,8 +296,8 @@ static const struct perf_event_attr *first_used_event(const struct perf_events *
 static int refuse_without_stacks(const struct player *player, const char *name)
 {
 	const struct perf_events *events = &player->header.events;
-	const char *why =
-		"it has no branch stacks; record with `perf record -b`, or with `-g` for call stacks";
+	const char *why = "it has no branch stacks; record with `perf record -b`, "
+			  "or with `-g` for call stacks";
 
 	if (!events->attrs || first_used_event(events))
 		why = player->header.truncated ? "it is truncated before its first branch stack"
@@ -363,7 +360,7 @@ static void summarize(const struct player *player, struct replay_summary *ret)
 		 header->architecture[0] ? header->architecture : "unknown");
 }
 
-/* A pipe is taken to come from a recording that is going on. */
+/* A pipe is taken to come from a `perf record` that is running now. */
 static void read_times(struct player *player, int fd)
 {
 	struct statx st;

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-/* A round starts no sooner after the last than this, nor than so many times what that took. */
+/* The least time between rounds: an interval, and a multiple of the last round's `probing_ns`. */
 #define ASKED_INTERVAL_NS (200 * NS_PER_MS)
 #define ASKED_FACTOR 100
 #define IDLE_INTERVAL_NS (60 * NS_PER_S)
@@ -348,7 +348,7 @@ static int compare_uses(const struct debug_need *a, const struct debug_need *b)
 	return COMPARE(a->used_ns, b->used_ns);
 }
 
-/* Forgets the files that the user with the most has run longest ago. */
+/* Near the cap, forgets the least recently used needs of the user who has the most needs. */
 static void make_room(struct debug_files *files)
 {
 	uint64_t limit = (uint64_t)((1 - FREE_SHARE) * (double)files->cap->limit);

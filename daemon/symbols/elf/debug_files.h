@@ -1,10 +1,10 @@
 /*
  * The stripped files that each user's samples lie in, and the search for their debug files.
  *
- * A module gets the debug file that is there when it is loaded, if that may name it for everyone.
- * This finds the rest: one that is installed later, and one in a user's own debuginfod cache. A
- * round asks a reader which candidates there are, and has only new ones opened. Rounds run when
- * somebody asks for names, and else seldom.
+ * A module gets the debug file that is there when it is loaded, if that has AUDIENCE_ALL. This
+ * finds the rest: one that is installed later, and one in a user's own debuginfod cache. Each
+ * stripped file of each user is a struct debug_need. A round asks a reader which candidates there
+ * are, and has only new ones opened. Rounds run when a query asks for names, and otherwise seldom.
  */
 #pragma once
 
@@ -21,15 +21,15 @@ struct debug_need {
 	size_t n_segments;
 	uint64_t used_ns;
 
-	uint64_t candidates; /* Their hash, when they were last tried. */
+	uint64_t candidates; /* A hash of the candidate files that were last tried. */
 	bool must_load;
-	bool has_news; /* What follows has changed, and history has not been told. */
+	bool has_news; /* The fields below have changed, and history is not named yet. */
 
 	enum audience audience;	    /* Of the debug file that was found. */
-	enum debug_verdict verdict; /* On the one that was refused instead. */
-	char *debug_path;	    /* Of either; or NULL. */
+	enum debug_verdict verdict; /* Why a candidate was refused, if none was found. */
+	char *debug_path;	    /* Of the found or refused file; or NULL. */
 	uint64_t origin;
-	struct symbol_table *symbols; /* They go when they have long been unused. */
+	struct symbol_table *symbols; /* Freed by debug_files_tidy() when long unused. */
 	UT_hash_handle hh;
 };
 
@@ -42,7 +42,7 @@ struct debug_user {
 
 	/* A round probes all needs in batches, and then loads those that have new candidates. */
 	bool is_in_round;
-	bool is_naming; /* The owner sets it while it acts on the news. */
+	bool is_naming; /* resolve/debug_names.c sets it while it names history. */
 	bool wants_round;
 	bool has_new_needs;
 	struct debug_need *cursor;
@@ -53,12 +53,12 @@ struct debug_user {
 };
 
 struct debug_files {
-	/* The owner sets these. */
+	/* resolver_init() and debug_names_init() set these. */
 	struct reader_pool *readers;
 	struct name_store *names;
 	struct cap *cap;
 	bool is_replay;
-	void (*found)(void *context, struct debug_user *user); /* Some of its needs have news. */
+	void (*found)(void *context, struct debug_user *user); /* Some needs have `has_news`. */
 	void *context;
 
 	struct debug_user *users;
@@ -68,8 +68,8 @@ struct debug_files {
 void debug_files_deinit(struct debug_files *files);
 
 /*
- * Notes that @uid has samples in unnamed code of @file, in @target. The result is valid until the
- * next tidying. It is NULL at the cap, and if no debug file could be told to be @file's.
+ * Notes that @uid has samples in unnamed code of @file, in @target. The result is valid until
+ * debug_files_tidy(). It is NULL at the cap, and if @file has no build id and no debug link.
  */
 struct debug_need *debug_files_need(struct debug_files *files, uid_t uid,
 				    const struct stripped_file *file, struct target target);
@@ -79,7 +79,7 @@ void debug_files_recall(struct debug_files *files, uid_t uid, const struct strip
 
 struct debug_need *debug_user_find(const struct debug_user *user, uint64_t hash);
 
-/* Starts the rounds that are due. With @is_asked, somebody waits for names. */
+/* Starts the rounds that are due. With @is_asked, a query waits for names. */
 void debug_files_search(struct debug_files *files, bool is_asked);
 
 /*

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 
-/* Two for each of perfd, root and the user, and the two that were handed over. */
+/* Two in each of the homes of perfd, root and the user, and the searcher's two `caches`. */
 #define CACHES_MAX 8
 
 /* Where files may lie, for as many subjects as one call has. */

@@ -1,8 +1,9 @@
 /*
  * The reader's side of debug files: finds them, and judges whose code each may name.
  *
- * Anyone can make a file with any build id, so a debug file names a program for all users only if
- * it is as trustworthy as the program, and no secret. Any other holds for its owner alone.
+ * Anyone can make a file with any build id. So a debug file names a program for all users only if
+ * root or the program's owner made it, and it is no secret; judge() has the rules. The names in any
+ * other are shown only to the user who owns it, and to root.
  */
 #pragma once
 
@@ -38,9 +39,8 @@ struct debug_subject {
 };
 
 struct debug_finding {
-	enum audience audience; /* AUDIENCE_NOBODY if no file matches, */
-	enum debug_verdict
-		verdict; /* and then, unless this is DEBUG_MATCHES, `path` was refused. */
+	enum audience audience;	    /* AUDIENCE_NOBODY if no file matches. */
+	enum debug_verdict verdict; /* Unless this is DEBUG_MATCHES, why `path` was refused. */
 	uint64_t origin;
 	char path[PATH_MAX];
 };
@@ -54,8 +54,10 @@ static inline size_t debug_subject_size(size_t path_size)
 int debug_search(struct reader_call *call, const struct debug_searcher *searcher,
 		 const struct debug_subject *subject, struct debug_finding *ret);
 
-/* The payload of READER_PROBE_DEBUG_FILES. The reply has a uint64_t for each subject: a hash of the
- * files that a search would try, or 0 if there are none. */
+/*
+ * The payload of READER_PROBE_DEBUG_FILES. The reply has a uint64_t for each subject: a hash of the
+ * files that a search would try, or 0 if there are none.
+ */
 struct debug_probe {
 	struct debug_searcher searcher;
 	uint64_t n_subjects;

@@ -10,8 +10,10 @@
 /* About so much of Go's table describes one function. */
 #define GO_FUNCTION_BYTES 256
 
-/* Code keeps frame pointers if so much of it has a prologue that sets one up for each so many
- * bytes. */
+/*
+ * Code counts as keeping frame pointers if its first SEARCHED_BYTES have a prologue that sets one
+ * up for each BYTES_PER_PROLOGUE.
+ */
 #define SEARCHED_BYTES 65536
 #define BYTES_PER_PROLOGUE 8192
 
@@ -104,8 +106,10 @@ static uint64_t add_gap_part(struct builder *builder, uint64_t start, uint64_t e
 
 	for (const GElf_Shdr *stubs = builder->stubs;
 	     stubs < builder->stubs + ARRAY_SIZE(stub_sections); stubs++) {
-		/* Where a stub has pushed, the unwinder finds no code at the supposed caller, and
-		 * stops. */
+		/*
+		 * After a stub's push this is wrong, but the unwinder then finds no code, and
+		 * stops.
+		 */
 		if (start - stubs->sh_addr < stubs->sh_size) {
 			add(builder, start, rule_after_push(0));
 			return start + MIN(end - start, stubs->sh_size - (start - stubs->sh_addr));
@@ -197,7 +201,7 @@ static void add_go_function(struct builder *builder, struct go_function *functio
 	}
 }
 
-/* Both lists ascend, and each holds its next function. */
+/* The functions of .eh_frame and of Go's table, each by address, with the next one of each. */
 struct sources {
 	struct eh_frame *frame;
 	struct eh_function function;

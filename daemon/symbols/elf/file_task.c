@@ -150,7 +150,7 @@ static bool reports_changes(int fd)
 	return false;
 }
 
-/* Returns 0 unless it has set one, and the file has stayed as @st has it until then. */
+/* Returns an inotify watch on @fd; or 0 if none can be set, or the file has changed since @st. */
 static int set_watch(int inotify, int fd, const struct stat *st)
 {
 	struct stat after;
@@ -167,7 +167,7 @@ static int set_watch(int inotify, int fd, const struct stat *st)
 	if (fstat(fd, &after) == 0 && timespec_ns(after.st_ctim) == timespec_ns(st->st_ctim))
 		return watch;
 
-	/* The daemon may hold this watch already, and then takes its end for a change. */
+	/* If the daemon has this watch already, the IN_IGNORED tells it of the change. */
 	inotify_rm_watch(inotify, watch);
 	return 0;
 }

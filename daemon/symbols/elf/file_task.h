@@ -15,8 +15,7 @@ struct file_key {
 };
 
 struct file_call {
-	/* The reply to READER_IDENTIFY_FILE. READER_LOAD_FILE is told `key`, and refuses any other.
-	 */
+	/* The reply to READER_IDENTIFY_FILE. READER_LOAD_FILE refuses a file with another `key`. */
 	struct file_key key;
 	uid_t owner;
 	int watch;	  /* In the request's inotify descriptor, or 0 if none could be set. */

@@ -28,7 +28,7 @@ void known_files_deinit(struct known_files *files);
 /* For READER_IDENTIFY_FILE, or -1. */
 int known_files_inotify(const struct known_files *files);
 
-/* What a look-up was started with. */
+/* The time and the count of changes when a READER_IDENTIFY_FILE was sent. */
 struct known_moment {
 	uint64_t time_ns;
 	uint64_t n_changes;
@@ -40,7 +40,7 @@ struct known_moment known_files_now(struct known_files *files);
 void known_files_add(struct known_files *files, const struct code *code,
 		     const struct file_call *reply, struct known_moment asked);
 
-/* Returns false unless it is sure. @mapped_ns is when @code was mapped, on CLOCK_REALTIME. */
+/* Gives the key of @code's file, if that is certain. @mapped_ns is on CLOCK_REALTIME. */
 bool known_files_find(struct known_files *files, const struct code *code, uint64_t mapped_ns,
 		      struct file_key *ret);
 

@@ -8,12 +8,12 @@
 #define RETRY_NS (2 * NS_PER_S)
 #define RETRY_AFTER_TIMEOUT_NS (60 * NS_PER_S)
 
-/* By now its program has either been sampled, or lives long enough to be looked at later. */
+/* Tables from modules_foresee() are freed if they have not been sampled within this time. */
 #define FORESIGHT_NS (5 * NS_PER_S)
 #define FORESEEN_MAX 64
 #define HURRIED_BYTES_MAX (4 << 20)
 
-/* Foresight stops when this much of the cap on symbols is used. */
+/* modules_foresee() stops when this share of the cap on symbol_bytes is used. */
 #define FORESIGHT_SHARE 0.5
 
 /* A module without tables is kept this long for programs that run often and are rarely sampled. */
@@ -142,7 +142,7 @@ size_t file_call_fill(struct file_call *call, const struct process *process,
 	call->kind = code->kind;
 	call->is_foreign = code->is_foreign;
 
-	/* Only the same file, mapped anew, could be mistaken for it. */
+	/* If the same inode was mapped anew at this address, it may be another file by now. */
 	call->still_mapped =
 		!mapping || mapping->code == code || mapping->code->inode != code->inode;
 	call->start = code->start;
@@ -199,13 +199,14 @@ static enum next use_module(struct file_job *job, struct module *module)
 	attach(code, module);
 	module->was_sampled |= !job->is_foreseen;
 
-	/* Whoever finds a load under way looks again after it, as it may fail. */
+	/* With a load under way, the next sample looks the code up again, as the load may fail. */
 	code->next_lookup_ns = 0;
 	if (module->state == MODULE_MISSING && (!job->is_foreseen || module->is_fleeting))
 		return NEXT_LOAD;
 
-	/* A replay reads code as soon as the readers are idle, so its check cannot be left for
-	 * later. */
+	/*
+	 * A replay reads code once the readers are idle, so the build id must be checked by then.
+	 */
 	if (module->state == MODULE_LOADING && code->is_foreign && job->job.type != &load_job)
 		return NEXT_LOAD;
 	if (module->state != MODULE_LOADED || job->is_foreseen)
@@ -228,7 +229,7 @@ static enum next use_module(struct file_job *job, struct module *module)
 	return NEXT_DONE;
 }
 
-/* Goes as far as it can without a reader. */
+/* Skips READER_IDENTIFY_FILE for as long as known_files_find() has the answer. */
 static enum next resume(struct file_job *job, enum next next)
 {
 	struct modules *modules = job->modules;

@@ -32,7 +32,7 @@ struct module {
 	enum {
 		MODULE_MISSING, /* A load is worth trying. */
 		MODULE_LOADING,
-		MODULE_LOADED, /* Which may have found nothing. */
+		MODULE_LOADED, /* `table` is NULL if the file is not usable ELF. */
 	} state;
 	unsigned int n_refs;
 	uint64_t used_ns;
@@ -52,7 +52,7 @@ struct modules {
 	struct module *by_key;
 	struct known_files known;
 	size_t n_foreseen;		/* Look-ups under way that no sample waits for. */
-	bool is_closing;		/* The owner sets it before the readers go. */
+	bool is_closing;		/* pipeline_free() sets it before the readers go. */
 	void (*settled)(void *context); /* A look-up has ended, well or not. */
 	void *context;
 };
@@ -60,12 +60,12 @@ struct modules {
 void modules_init(struct modules *modules, sd_event *event, struct process_table *processes,
 		  void (*settled)(void *context), void *context);
 
-/* Call it when no code is left. */
+/* Call it when every struct code has been freed. */
 void modules_deinit(struct modules *modules);
 
 void modules_look_up(struct modules *modules, struct process *process, struct code *code);
 
-/* Sees to it that @code, which @process has just run, gets its symbols. */
+/* Starts a look-up of the module of @code, which @process has just run, if one is due. */
 static inline void modules_need(struct modules *modules, struct process *process, struct code *code)
 {
 	if (code->next_lookup_ns < LOOKUP_DONE &&
@@ -77,8 +77,8 @@ static inline void modules_need(struct modules *modules, struct process *process
 void modules_foresee(struct modules *modules, struct process *process);
 
 /*
- * Frees tables that nothing has used since @before_ns, while all of them take over @kept_bytes; and
- * those that are unlikely to be used at all.
+ * Frees modules that have been unused since @before_ns, while all take over @kept_bytes. It also
+ * frees those of changed files, and tables that were loaded ahead but never sampled.
  */
 void modules_tidy(struct modules *modules, uint64_t before_ns, uint64_t kept_bytes);
 
