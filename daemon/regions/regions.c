@@ -15,7 +15,7 @@ struct region_image {
 	uint64_t id;
 	struct region_memory memory; /* With `end` 0 if its beacon was not seen. */
 	int fd;
-	struct region_image *open_prev, *open_next;
+	struct share file_share;
 	bool has_ended;
 
 	struct job job;
@@ -31,7 +31,8 @@ struct region_image {
 	} state;
 	char *bytes;
 	size_t size;
-	struct region_image *prev, *next; /* In the list `holding`. */
+	struct share byte_share;
+	uid_t payer; /* Whose share the bytes are. */
 };
 
 struct process_regions {
@@ -40,6 +41,9 @@ struct process_regions {
 	size_t n_images, capacity;
 	bool has_more; /* An image was refused, at the cap or for want of memory. */
 };
+
+#define IMAGE_OF(pointer, member) \
+	((struct region_image *)((char *)(pointer)-offsetof(struct region_image, member)))
 
 static const struct job_type read_job;
 
@@ -55,20 +59,28 @@ static struct cap *cap_of(const struct process *process, enum cap_id id)
 
 static void drop_bytes(struct region_image *image)
 {
-	if (!image->bytes)
-		return;
-	DL_DELETE(regions_of(image)->holding, image);
-	cap_of(image->process, CAP_REGION_BYTES)->used -= EXCHANGE(image->size, 0);
+	shares_release(&regions_of(image)->bytes, cap_of(image->process, CAP_REGION_BYTES),
+		       &image->byte_share);
+	image->size = 0;
 	free(TAKE(image->bytes));
 }
 
 /*
- * Returns room for @size more bytes, or NULL. At CAP_REGION_BYTES it drops the bytes of the least
- * recently updated images.
+ * The owner in the image's header will not do, since a program could name another user there. The
+ * programs that exited before perfd learned their user count as one user, UID_UNKNOWN.
+ */
+static uid_t find_payer(const struct region_image *image)
+{
+	return image->memory.creator != UID_UNKNOWN ? image->memory.creator : image->process->uid;
+}
+
+/*
+ * Returns room for @size more bytes, or NULL. At CAP_REGION_BYTES it drops the least recently
+ * updated images of the user who holds most.
  */
 static void *extend_bytes(struct region_image *image, size_t size)
 {
-	struct regions *regions = regions_of(image);
+	struct shares *shares = &regions_of(image)->bytes;
 	struct cap *cap = cap_of(image->process, CAP_REGION_BYTES);
 	char *bytes;
 
@@ -78,50 +90,60 @@ static void *extend_bytes(struct region_image *image, size_t size)
 		cap->reached++;
 		return NULL;
 	}
-	while (!cap_take(cap, size))
-		drop_bytes(regions->holding == image ? image->next : regions->holding);
+	if (image->size == 0)
+		image->payer = find_payer(image);
+	while (cap->used + size > cap->limit) {
+		struct share *victim =
+			shares_choose_victim(shares, image->payer, size, &image->byte_share);
+
+		cap->reached++;
+		if (!victim)
+			return NULL;
+		drop_bytes(IMAGE_OF(victim, byte_share));
+	}
 
 	bytes = realloc(image->bytes, image->size + size);
-	if (!bytes) {
-		cap->used -= size;
+	if (!bytes)
 		return NULL;
-	}
-	if (!EXCHANGE(image->bytes, bytes))
-		DL_APPEND(regions->holding, image);
+	image->bytes = bytes;
+	if (shares_take(shares, cap, &image->byte_share, image->payer, size) < 0)
+		return NULL;
 	return bytes + EXCHANGE(image->size, image->size + size);
-}
-
-/* Keeps a copy of @fd. A user other than root may take only half of CAP_REGION_FILES. */
-static void hold_memory(struct region_image *image, int fd)
-{
-	struct cap *cap = cap_of(image->process, CAP_REGION_FILES);
-	struct regions *regions = regions_of(image);
-	const struct region_image *other;
-	uint64_t n_held = 0;
-
-	DL_FOREACH2 (regions->open, other, open_next)
-		n_held += other->memory.creator == image->memory.creator;
-	if (image->memory.creator != 0 && 2 * n_held >= cap->limit) {
-		cap->reached++;
-		return;
-	}
-	if (!cap_take(cap, 1))
-		return;
-
-	image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (image->fd < 0)
-		cap->used--;
-	else
-		DL_APPEND2(regions->open, image, open_prev, open_next);
 }
 
 static void close_memory(struct region_image *image)
 {
-	if (image->fd < 0)
-		return;
-	DL_DELETE2(regions_of(image)->open, image, open_prev, open_next);
-	cap_of(image->process, CAP_REGION_FILES)->used--;
+	shares_release(&regions_of(image)->files, cap_of(image->process, CAP_REGION_FILES),
+		       &image->file_share);
 	closep(&image->fd);
+}
+
+/*
+ * Keeps a copy of @fd. A user other than root may take only half of CAP_REGION_FILES. At that cap,
+ * the user who holds most gives up their oldest, unless that is the image's own user.
+ */
+static void hold_memory(struct region_image *image, int fd)
+{
+	struct cap *cap = cap_of(image->process, CAP_REGION_FILES);
+	struct shares *shares = &regions_of(image)->files;
+	uid_t uid = image->memory.creator;
+
+	if (uid != 0 && 2 * shares_held_by(shares, uid) >= cap->limit) {
+		cap->reached++;
+		return;
+	}
+	if (cap->used >= cap->limit) {
+		struct share *victim = shares_choose_victim(shares, uid, 1, &image->file_share);
+
+		cap->reached++;
+		if (!victim || IMAGE_OF(victim, file_share)->memory.creator == uid)
+			return;
+		close_memory(IMAGE_OF(victim, file_share));
+	}
+
+	image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (image->fd >= 0 && shares_take(shares, cap, &image->file_share, uid, 1) < 0)
+		closep(&image->fd);
 }
 
 static void submit(struct region_image *image, const struct job_type *type)
@@ -133,14 +155,9 @@ static void submit(struct region_image *image, const struct job_type *type)
 	reader_pool_submit(image->process->table->readers, &image->job);
 }
 
-static struct region_image *image_of(struct job *job)
-{
-	return (struct region_image *)((char *)job - offsetof(struct region_image, job));
-}
-
 static size_t prepare(struct job *job, void *request, int *ret_fd)
 {
-	struct region_image *image = image_of(job);
+	struct region_image *image = IMAGE_OF(job, job);
 
 	if (job->type == &read_job)
 		image->read_ns = now_ns(CLOCK_MONOTONIC);
@@ -166,7 +183,7 @@ static void finish(struct region_image *image, int result)
 
 static void finish_open(struct job *job, int result, const void *reply, int fd)
 {
-	struct region_image *image = image_of(job);
+	struct region_image *image = IMAGE_OF(job, job);
 
 	if (result == 0) {
 		image->memory.creator = ((const struct region_memory *)reply)->creator;
@@ -179,7 +196,7 @@ static void finish_open(struct job *job, int result, const void *reply, int fd)
 
 static void finish_read(struct job *job, int result, const void *reply, int fd)
 {
-	struct region_image *image = image_of(job);
+	struct region_image *image = IMAGE_OF(job, job);
 	off_t size = result == 0 ? lseek(fd, 0, SEEK_END) : 0;
 
 	image->fresh_ns = image->read_ns;

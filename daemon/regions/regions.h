@@ -13,6 +13,7 @@
  * The invariants.
  *  - An image's bytes are untrusted, however they came.
  *  - Only the image's owner, root and the admin_group see it.
+ *  - A cap takes only from the user who holds most.
  *  - An answer that lacks an image, or has an outdated one, says `incomplete`.
  *
  * Having programs send their totals to perfd's socket would be simpler. But a killed program sends
@@ -22,11 +23,11 @@
 
 #include "regions/image.h"
 #include "process/process.h"
+#include "regions/shares.h"
 
 struct regions {
-	/* The images that hold bytes, least recently updated first. */
-	struct region_image *holding;
-	struct region_image *open; /* The images that hold their memfd open. */
+	struct shares bytes; /* Of CAP_REGION_BYTES. */
+	struct shares files; /* Of CAP_REGION_FILES: the memfds that are held open. */
 };
 
 /* For every executable mapping of a live source. Returns whether libperfd made it. */

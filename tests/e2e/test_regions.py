@@ -220,6 +220,36 @@ def test_past_the_cap_on_bytes_the_oldest_totals_go(start_daemon, start):
     assert cap(daemon, "region_bytes")["used"] <= 65536
 
 
+def test_the_cap_on_bytes_takes_from_the_user_who_holds_most(start_daemon, start):
+    daemon = start_daemon(config="max_region_bytes = 65536\n")
+
+    def run_as(uid):
+        child = start("labels", 50, "wait", prefix=as_user(uid))
+        wait_for(lambda: regions(daemon, child.pid).get("matched") == 50)
+        stop(child)
+        wait_for(lambda: daemon.get(f"/v1/processes/{child.pid}")["exited"])
+        assert regions(daemon, child.pid)["matched"] == 50
+        return child.pid
+
+    modest, greedy = run_as(USER), [run_as(OTHER) for _ in range(10)]
+    assert regions(daemon, modest)["matched"] == 50
+    assert regions(daemon, greedy[0])["regions"] == []
+    run_as(USER)
+    assert regions(daemon, modest)["matched"] == 50
+    assert cap(daemon, "region_bytes")["used"] <= 65536
+
+
+def test_the_cap_on_files_takes_from_the_user_who_holds_most(start_daemon, start):
+    daemon = start_daemon(config="max_region_files = 2\n")
+    for child in [start("tick", "wait") for _ in range(2)]:
+        wait_for_counts(daemon, child.pid, tick=1000)
+    child = start("tick", "wait", "tick", "wait", prefix=as_user(USER))
+    wait_for_counts(daemon, child.pid, tick=1000)
+    proceed(child)
+    stop(child)
+    wait_for_counts(daemon, child.pid, tick=2000)
+
+
 @x86_only
 @pytest.mark.parametrize("mode", ["1", "side"])
 def test_the_example_is_named_and_its_marked_code_measured(start_daemon, spawn, scratch, mode):
