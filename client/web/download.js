@@ -4,6 +4,7 @@ import { request, urlOf, use } from "./data.js";
 import { html } from "./dom.js";
 import { count, day, timeOfDay } from "./format.js";
 import { context, selection } from "./selection.js";
+import { choice, setting } from "./state.js";
 import * as ui from "./widgets.js";
 
 /** @type {Record<string, [string, string]>} Each one's suffix, and what it is for. */
@@ -31,9 +32,27 @@ function report(text, hasFailed) {
   dispatchEvent(new Event("arrival"));
 }
 
-/** An export holds only the caller's own samples, unless it asks for all that the page shows. */
+/** Whether the selection leaves open whose samples an export holds. */
+function canChooseUsers() {
+  const { uid, pid } = selection();
+  return context.config.sees_all && !context.isReplay && uid === undefined && pid === undefined;
+}
+
+/** As with `perfctl export`, it holds only the caller's own samples unless they ask for more. */
 function exported() {
-  return { uid: context.config.sees_all ? "all" : null, ...selection() };
+  return { uid: canChooseUsers() && setting("users") === "all" ? "all" : null, ...selection() };
+}
+
+function usersCard() {
+  const users = choice("users", [null, "all"]);
+  const options = ui.settingChoices("Whose samples", "users", users, [
+    [null, "Your own"],
+    ["all", "All users"],
+  ]);
+  const meaning = users
+    ? ui.note("Anyone can forge a build id, so any user can influence an optimizer's profile.")
+    : ui.muted("A file holds only your own samples, except a flame graph, which has everyone's.");
+  return ui.card("users", "Whose samples", [options], meaning);
 }
 
 /** @param {string} format */
@@ -109,11 +128,12 @@ export function downloadView() {
     outcome.text,
   );
   return [
+    canChooseUsers() && usersCard(),
     status,
     html(
       "div",
       { id: "download", class: "pair" },
-      ui.card("viewers", "The whole selection", [], buttons([...named(false), "flame"])),
+      ui.card("viewers", "For a viewer", [], buttons([...named(false), "flame"])),
       ui.card("optimizers", "For an optimizer", [], binaryPicker(), buttons(named(true))),
     ),
   ];

@@ -136,6 +136,20 @@ def test_an_optimizers_profile_is_the_one_that_export_writes(web, shown, browser
     wait_for(lambda: path.read_text() == expected, "the profile")
 
 
+def test_a_download_holds_other_users_samples_only_by_choice(web, shown, browser):
+    with running(*as_user(NOBODY), shown.program, "guest") as child:
+        shown.wait_for_samples(child.pid, 20)
+    browser.open(f"{web.url}#window=all&comm=guest&view=download")
+    assert browser.texts("#binary option") == []
+    browser.follow("#download", "folded")
+    browser.expect("#downloaded.note", "nothing was written")
+
+    browser.follow("#users", "All users")
+    browser.expect("#binary", "showcase")
+    browser.follow("#download", "folded")
+    browser.expect("#downloaded", "Saved ")
+
+
 def test_a_process_that_has_exited_says_so_and_every_part_follows_the_range(web, shown, browser):
     with running(shown.program, "brief") as child:
         shown.wait_for_samples(child.pid, 1)
