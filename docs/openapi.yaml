@@ -114,7 +114,8 @@ paths:
           schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
         - name: step
           in: query
-          schema: {type: string, pattern: "^[0-9]+[smh]?$"}
+          description: A duration of whole seconds, such as 10s, 1h30m or 1d.
+          schema: {type: string}
         - name: limit
           in: query
           schema: {type: integer, minimum: 0, maximum: 100, default: 10}
@@ -136,7 +137,8 @@ paths:
           schema: {enum: [comm, uid, cgroup, unit, thread, container, pod]}
         - name: step
           in: query
-          schema: {type: string, pattern: "^[0-9]+[smh]?$"}
+          description: A duration of whole seconds, such as 10s, 1h30m or 1d.
+          schema: {type: string}
         - name: limit
           in: query
           schema: {type: integer, minimum: 0, maximum: 100, default: 10}
@@ -692,7 +694,7 @@ components:
       name: window
       in: query
       description: The last 1s to 1h, or all for the time since perfd started.
-      schema: {type: string, pattern: "^(all|[0-9]+[smh]?)$", default: all}
+      schema: {type: string, default: all}
     since:
       name: since
       in: query

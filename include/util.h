@@ -139,24 +139,3 @@ static inline int parse_number(const char *text, uint64_t min, uint64_t max, uin
 	*ret = value;
 	return 0;
 }
-
-/* Parses "90", "90s", "5m" or "1h" as 1 to @max_s seconds. Returns 0, -EINVAL or -ERANGE. */
-static inline int parse_duration(const char *text, uint64_t max_s, uint64_t *ret_s)
-{
-	char *unit;
-	uint64_t value = strtoull(text, &unit, 10);
-	uint64_t scale = 1;
-
-	if (*text < '0' || *text > '9')
-		return -EINVAL;
-	if (streq(unit, "h"))
-		scale = 3600;
-	else if (streq(unit, "m"))
-		scale = 60;
-	else if (*unit && !streq(unit, "s"))
-		return -EINVAL;
-	if (value == 0 || value > max_s / scale)
-		return -ERANGE;
-	*ret_s = value * scale;
-	return 0;
-}

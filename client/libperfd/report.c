@@ -2,9 +2,8 @@
 
 #include <inttypes.h>
 
+#include "duration.h"
 #include "regions/ticks.h"
-
-#define PERIOD_MAX_S 86400
 
 uint64_t perfd_report_due_ticks = UINT64_MAX;
 
@@ -134,7 +133,7 @@ int perfd_timer_totals(const struct perfd_label *label, struct perfd_totals *ret
 void perfd_report_init(void)
 {
 	const char *value = secure_getenv("PERFD_REPORT") ?: "";
-	uint64_t period_s;
+	int64_t period_ms;
 
 	if (!*value || streq(value, "0"))
 		return;
@@ -143,12 +142,13 @@ void perfd_report_init(void)
 	} else if (strcasecmp(value, "each") == 0) {
 		perfd_ticks_hz();
 		perfd_report_due_ticks = 0;
-	} else if (parse_duration(value, PERIOD_MAX_S, &period_s) == 0) {
+	} else if (duration_parse(value, MS_PER_S, MS_PER_DAY, &period_ms) == 0) {
 		reports_at_exit = true;
-		period_ticks = period_s * perfd_ticks_hz();
+		period_ticks = period_ms * perfd_ticks_hz() / MS_PER_S;
 		perfd_report_due_ticks = ticks_now() + period_ticks;
 	} else {
-		fputs("libperfd: PERFD_REPORT must be exit, each, or a period such as 10s\n",
+		fputs("libperfd: PERFD_REPORT must be exit, each, or a period from 1s to 1d; "
+		      "the units are " DURATION_UNITS "\n",
 		      stderr);
 	}
 }

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
+#include "duration.h"
+
 #define S_PER_DAY 86400
 #define TEXT_MAX 128
 #define YEAR_10000_MS INT64_C(253402300800000)
@@ -36,7 +38,8 @@ PRINTF(2) static int refuse(struct time_error *error, const char *format, ...)
 static int refuse_spelling(struct time_error *error)
 {
 	return refuse(error, "is not a time; write it like '2027-01-02 03:00', '03:00', "
-			     "'yesterday', '-10m', '10 min ago' or '@1798838400'");
+			     "'yesterday', '-10m', '10 min ago' or '@1798838400'; "
+			     "the units are " DURATION_UNITS);
 }
 
 /* Moves @text past the character @c, if that comes next. */
@@ -85,52 +88,6 @@ static void skip_separators(const char **text)
 	*text += strspn(*text, " ,");
 }
 
-/* Takes a unit of systemd.time(7), where M is a month and m a minute. NAN if there is none. */
-static double take_unit_ms(const char **text)
-{
-	static const struct {
-		const char *names[6];
-		double ms;
-	} units[] = {
-		{ { "us", "usec" }, 0.001 },
-		{ { "ms", "msec" }, 1 },
-		{ { "s", "sec", "secs", "second", "seconds" }, MS_PER_S },
-		{ { "m", "min", "mins", "minute", "minutes" }, MS_PER_MINUTE },
-		{ { "h", "hr", "hrs", "hour", "hours" }, MS_PER_HOUR },
-		{ { "d", "day", "days" }, MS_PER_DAY },
-		{ { "w", "week", "weeks" }, 7.0 * MS_PER_DAY },
-		{ { "month", "months" }, 365.25 / 12 * MS_PER_DAY },
-		{ { "y", "year", "years" }, 365.25 * MS_PER_DAY },
-	};
-
-	if (**text == 'M' && take_word(text, "M"))
-		return 365.25 / 12 * MS_PER_DAY;
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-		for (const char *const *name = units[i].names; *name; name++)
-			if (take_word(text, *name))
-				return units[i].ms;
-	return NAN;
-}
-
-/* A length such as "1h 30min". NAN if there is none. */
-static double take_length_ms(const char **text, bool needs_unit)
-{
-	double sum_ms = isdigit((unsigned char)**text) ? 0 : NAN;
-
-	while (isdigit((unsigned char)**text)) {
-		char *rest;
-		double number = strtoull(*text, &rest, 10), unit_ms;
-
-		*text = rest;
-		number += take_fraction(text);
-		take(text, ' ');
-		unit_ms = take_unit_ms(text);
-		sum_ms += number * (isnan(unit_ms) && !needs_unit ? MS_PER_S : unit_ms);
-		take(text, ' ');
-	}
-	return sum_ms;
-}
-
 /* "now", "@1798838400", "-10m", "10 min ago" and their like. NAN for any other spelling. */
 static double read_relative_ms(const char *text, int64_t now_ms)
 {
@@ -144,7 +101,7 @@ static double read_relative_ms(const char *text, int64_t now_ms)
 	else if (take(&text, '+') || take(&text, '@'))
 		sign = 1;
 	take(&text, ' ');
-	length_ms = take_length_ms(&text, false);
+	length_ms = duration_take_ms(&text, false);
 	if (sign == 0 && take_word(&text, "ago"))
 		sign = -1;
 	else if (sign == 0 && take_word(&text, "left"))
@@ -446,7 +403,7 @@ int time_parse(const char *text, int64_t now_ms, int64_t *ret_ms, struct time_er
 
 	if (!collapse_spaces(text, words))
 		return refuse_spelling(error);
-	if (!isnan(take_length_ms(&rest, true)) && !*rest)
+	if (!isnan(duration_take_ms(&rest, true)) && !*rest)
 		return refuse(error, "is a length of time; write '-%s' or '%s ago'", words, words);
 
 	ms = read_relative_ms(words, now_ms);

@@ -109,6 +109,7 @@ function alerts() {
         `The address has ${name}=`,
         ui.name(setting(name) ?? ""),
         ", which makes no sense and is ignored. ",
+        /window|shift/.test(name) && "It takes a number with ms, s, m, h, d, w, M (months) or y. ",
         link({ [name]: null }, {}, "Remove it"),
       ),
     ),

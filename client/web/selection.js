@@ -29,8 +29,8 @@ export const FILTERS = {
 };
 
 /** @type {Record<string, number>} */
-const UNIT_MS = { s: 1e3, m: 60e3, h: 3600e3, d: 86400e3 };
-const LENGTH = /^[1-9]\d{0,5}[smhd]$/;
+const UNIT_MS = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5, M: 26298e5, y: 315576e5 };
+const LENGTH = new RegExp(`^[1-9]\\d{0,5}(${Object.keys(UNIT_MS).join("|")})$`);
 const TIME = /^\d{1,14}$/;
 
 /** @type {Record<string, RegExp>} */
@@ -58,7 +58,7 @@ export function invalidSettings() {
 
 /** @param {string} text Such as "10m". */
 function lengthMs(text) {
-  return parseInt(text) * (UNIT_MS[text.slice(-1)] ?? 0);
+  return parseInt(text) * (UNIT_MS[text.replace(/^\d+/, "")] ?? 0);
 }
 
 /** @param {Side} side */

@@ -1,5 +1,6 @@
 #include "api/selecting.h"
 
+#include "duration.h"
 #include "protocol.h"
 
 #define WINDOW_STEPS 60
@@ -48,20 +49,20 @@ struct span request_window(const struct request *request, int64_t length_ms)
 
 static int parse_window(struct request *request, const char *text)
 {
-	uint64_t length_s;
+	int64_t length_ms;
 
 	if (request_text(request, "since") || request_text(request, "until"))
 		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
 				    "give a window, or since and until, but not both");
 	if (streq(text, "all"))
 		return 0;
-	if (parse_duration(text, PERFD_WINDOW_MAX_S, &length_s) < 0)
+	if (duration_parse(text, MS_PER_S, PERFD_WINDOW_MAX_S * MS_PER_S, &length_ms) < 0)
 		return request_fail(
 			request, 400, PERFD_ERROR_BAD_REQUEST,
-			"window is \"%.40s\", but must be all, or from 1s to 1h, such as "
-			"5m; a longer range takes since",
+			"window is \"%.40s\", but must be all, or from 1s to 1h; a longer range "
+			"takes since. The units are " DURATION_UNITS,
 			text);
-	request->selection.range = request_window(request, length_s * MS_PER_S);
+	request->selection.range = request_window(request, length_ms);
 	return 0;
 }
 

@@ -61,3 +61,18 @@ def test_every_view_follows_the_window(daemon, workers):
 def test_a_wrong_selection_names_its_fault(shared_daemon, query, cause):
     status, reply = shared_daemon.request("GET", "/v1/functions", **query)
     assert status == 400 and cause in reply["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "step, seconds",
+    [("90", 90), ("1d", 86400), ("1w", 604800), ("1h30m", 5400), (".5 Hours", 1800), ("2000ms", 2)],
+)
+def test_a_step_is_spelt_as_any_duration(shared_daemon, step, seconds):
+    assert shared_daemon.get("/v1/history", window="1min", step=step)["step_ms"] == seconds * 1000
+
+
+@pytest.mark.parametrize("key", ["step", "window"])
+@pytest.mark.parametrize("text", ["", "1x", "0s", "-1s", "1e3", "1.2.3", "500ms", "9" * 400])
+def test_a_refused_duration_names_the_units(shared_daemon, key, text):
+    status, reply = shared_daemon.request("GET", "/v1/history", **{key: text})
+    assert status == 400 and "ms, s, m, h, d, w" in reply["error"]["message"]

@@ -1,10 +1,11 @@
 #include "perfctl/record/recorder.h"
 
+#include "duration.h"
 #include "perfctl/output/show.h"
 #include "perfctl/tool.h"
 #include "protocol.h"
 
-#define DURATION_MAX_S (30 * 24 * 3600)
+#define DURATION_MAX_MS (30 * MS_PER_DAY)
 #define POLL_NS (250 * NS_PER_MS)
 
 /* How often progress is shown where a line cannot be overwritten. */
@@ -33,12 +34,14 @@ int recorder_prepare(struct recorder *recorder)
 	const char *duration = invocation_option(recorder->invocation, "duration");
 	struct leads *leads = &recorder->exporter->leads;
 	CLEANUP(freep) char *program = recorder->arguments ? tool_find(*recorder->arguments) : NULL;
-	uint64_t seconds = 0;
+	int64_t ms = 0;
 
-	if (duration && parse_duration(duration, DURATION_MAX_S, &seconds) < 0)
+	if (duration && duration_parse(duration, MS_PER_S, DURATION_MAX_MS, &ms) < 0)
 		return cli_usage(recorder->invocation,
-				 "--duration is '%s', but must be like 30s, 5m or 1h", duration);
-	recorder->duration_ns = seconds * NS_PER_S;
+				 "--duration is '%s', but must be from 1s to 30d; "
+				 "the units are " DURATION_UNITS,
+				 duration);
+	recorder->duration_ns = ms * NS_PER_MS;
 
 	if (program)
 		image_open(&leads->program, program);

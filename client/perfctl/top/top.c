@@ -4,11 +4,13 @@
 #include <limits.h>
 #include <poll.h>
 
+#include "duration.h"
 #include "perfctl/output/outline.h"
 #include "perfctl/verbs.h"
 #include "protocol.h"
 
 #define STATUS_TIMEOUT_S 3
+#define DELAY_MIN_MS 100
 #define DEFAULT_WINDOW "10s"
 
 /* After a fetch, top waits at least this many times as long as it took, to spare perfd. */
@@ -238,12 +240,14 @@ static int run_top(struct invocation *invocation)
 		.limit = invocation_option(invocation, "limit"),
 	};
 	const char *delay = invocation_option(invocation, "delay") ?: "1";
-	char *end;
-	double delay_s = strtod(delay, &end);
+	int64_t delay_ms;
 	int status;
 
-	if ((*end && !streq(end, "s")) || !(delay_s >= 0.1 && delay_s <= 3600))
-		return cli_usage(invocation, "--delay is 0.1 to 3600 seconds, not '%s'", delay);
+	if (duration_parse(delay, DELAY_MIN_MS, MS_PER_HOUR, &delay_ms) < 0)
+		return cli_usage(invocation,
+				 "--delay is '%s', but must be from 100ms to 1h; "
+				 "the units are " DURATION_UNITS,
+				 delay);
 	status = selection_init(&top.selection, invocation, invocation->n_arguments);
 	if (status != 0)
 		return status;
@@ -256,7 +260,7 @@ static int run_top(struct invocation *invocation)
 	if (invocation->json || !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) ||
 	    streq(getenv("TERM") ?: "dumb", "dumb"))
 		return query_show(invocation, &top.selection);
-	return run_screen(&top, (uint64_t)(delay_s * NS_PER_S));
+	return run_screen(&top, delay_ms * NS_PER_MS);
 }
 
 const struct verb verb_top = {
@@ -269,7 +273,7 @@ const struct verb verb_top = {
 		    "  perfctl top --group-by unit --window 1m\n",
 	.options = {
 		QUERY_OPTIONS,
-		{ "delay", "SECONDS", "Time between updates (default 1)", 'd' },
+		{ "delay", "TIME", "Time between updates (default 1s)", 'd' },
 	},
 	.max_arguments = INT_MAX,
 	.run = run_top,

@@ -3,6 +3,7 @@
 #include "api/fields.h"
 #include "api/routes.h"
 #include "api/selecting.h"
+#include "duration.h"
 #include "protocol.h"
 #include "query/timeline.h"
 
@@ -20,17 +21,16 @@ static void free_timeline(void *timeline)
 static int parse_step(struct request *request, int64_t length_ms, int64_t *step_ms)
 {
 	const char *text = request_text(request, "step");
-	uint64_t step_s;
 
 	if (!text)
 		return 0;
-	if (parse_duration(text, UINT32_MAX, &step_s) < 0 ||
-	    length_ms / MS_PER_S / step_s >= PERFD_LIMIT_MAX)
-		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
-				    "step is \"%.40s\", but must be a duration, such as 10s, that "
-				    "gives fewer than %d points",
-				    text, PERFD_LIMIT_MAX);
-	*step_ms = step_s * MS_PER_S;
+	if (duration_parse(text, MS_PER_S, UINT32_MAX * MS_PER_S, step_ms) < 0 ||
+	    *step_ms % MS_PER_S != 0 || length_ms / *step_ms >= PERFD_LIMIT_MAX)
+		return request_fail(
+			request, 400, PERFD_ERROR_BAD_REQUEST,
+			"step is \"%.40s\", but must be whole seconds, such as 10s or 1d, "
+			"and give fewer than %d points. The units are " DURATION_UNITS,
+			text, PERFD_LIMIT_MAX);
 	return 0;
 }
 
@@ -40,15 +40,15 @@ static int plan_steps(struct request *request, struct timeline *timeline)
 	const char *window = request_text(request, "window");
 	struct span *range = &request->selection.range;
 	CLEANUP(query_deinit) struct query query = {};
-	uint64_t window_s = window ? PERFD_WINDOW_MAX_S : 60;
+	int64_t window_ms = window ? PERFD_WINDOW_MAX_S * MS_PER_S : MS_PER_MINUTE;
 	int64_t length_ms;
 	int r;
 
 	if (window)
-		parse_duration(window, PERFD_WINDOW_MAX_S, &window_s);
+		duration_parse(window, MS_PER_S, window_ms, &window_ms);
 	if (window || !range->end_ms) {
-		*range = request_window(request, window_s * MS_PER_S);
-		timeline->step_ms = step_for(window_s * MS_PER_S, WINDOW_STEPS);
+		*range = request_window(request, window_ms);
+		timeline->step_ms = step_for(window_ms, WINDOW_STEPS);
 	}
 	r = query_init_range(&query, request->store, &request->selection);
 	length_ms = query.covered.end_ms - query.covered.start_ms;
