@@ -46,7 +46,8 @@ _perfd_argument() {
 
 _perfd_read_help() {
 	help=$("$@" --help 2>/dev/null)
-	options=$(sed -n '/^Options:/,/^$/p' <<<"$help")
+	# One line for each option, however its text is wrapped.
+	options=$(sed -n '/^Options:/,/^$/p' <<<"$help" | sed -Ez 's/\n {7,}/ /g')
 }
 
 _perfd() {

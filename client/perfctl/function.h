@@ -9,11 +9,11 @@
 #define FUNCTION_UNKNOWN "[unknown]"
 
 /* clang-format off */
-#define MODULE_OPTION { "module", "NAME", "The function's file, if several have that name", 'm' }
+#define MODULE_OPTION { "module", "NAME", "The function's program or library, if several have that function", 'm' }
 
 #define AROUND_OPTIONS \
-	{ "callers", "NAME", "From this function up to its callers", 0 }, \
-	{ "callees", "NAME", "From this function down", 0 }, \
+	{ "callers", "NAME", "Show the tree from this function up to its callers", 0 }, \
+	{ "callees", "NAME", "Show the tree from this function down to what it calls", 0 }, \
 	MODULE_OPTION
 /* clang-format on */
 

@@ -16,8 +16,7 @@ static void print_help(void)
 	       "Commands:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		printf("  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
-	printf("\nOptions:\n");
-	verb_print_common_options();
+	verb_print_options(NULL);
 	printf("\nExamples:\n"
 	       "  perfctl query --window 10s   What ran in the last ten seconds\n"
 	       "  perfctl functions 4242       Where that process spends its time\n"

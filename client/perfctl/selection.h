@@ -10,30 +10,30 @@
 
 /* clang-format off */
 #define FROM_OPTION \
-	{ "from", "FILE", "Read a recording file or a perf.data; repeat it to add up", 0, true }
+	{ "from", "FILE", "Read a recording file or a perf.data in place of the daemon; repeat it to add files up", 0, true }
 
 #define SELECTION_OPTIONS \
 	{ "pid", "PID", "Only this process; repeat it for several", 'p', true }, \
 	{ "comm", "NAME", "Only programs with this command name", 'c' }, \
-	{ "uid", "USER", "Only this user's, by name or number", 'u' }, \
-	{ "cgroup", "PATH", "Only those in this cgroup or below it", 0 }, \
-	{ "unit", "UNIT", "Only those in this systemd unit", 0 }, \
-	{ "container", "ID", "Only those in this container", 0 }, \
-	{ "pod", "POD", "Only those in the Kubernetes pod with this uid", 0 }, \
+	{ "uid", "USER", "Only this user's processes, by name or uid", 'u' }, \
+	{ "cgroup", "PATH", "Only processes in this cgroup or below it", 0 }, \
+	{ "unit", "UNIT", "Only processes in this systemd unit", 0 }, \
+	{ "container", "ID", "Only processes in this container", 0 }, \
+	{ "pod", "POD", "Only processes in the Kubernetes pod with this uid", 0 }, \
 	{ "thread", "NAME", "Only threads with this name", 0 }, \
 	{ "run", "RUN", "Only this run of a pid, as 'query' numbers it", 0 }, \
-	{ "since", "TIME", "From then on, such as 03:00, -10m or yesterday", 'S' }, \
-	{ "until", "TIME", "Up to then", 'U' }, \
-	{ "window", "TIME", "Only the last 1s to 1h, or all", 'w' }, \
+	{ "since", "TIME", "Start at this time, such as 03:00, -10m or yesterday", 'S' }, \
+	{ "until", "TIME", "End at this time (default: now)", 'U' }, \
+	{ "window", "TIME", "Only the last TIME, from 1s to 1h; or all, for the time since perfd started", 'w' }, \
 	FROM_OPTION
 
 #define BASE_FROM_OPTION \
-	{ "base-from", "FILE", "The base's file, beside --from; repeat it to add up", 0, true }
+	{ "base-from", "FILE", "With --from: the base's file; repeat it to add files up", 0, true }
 
 #define BASE_OPTIONS \
-	{ "base-since", "TIME", "The base's range starts then", 0 }, \
-	{ "base-until", "TIME", "And ends then", 0 }, \
-	{ "base-window", "TIME", "Or is the last 1s to 1h, or all", 0 }, \
+	{ "base-since", "TIME", "Start the base's range at this time", 0 }, \
+	{ "base-until", "TIME", "End the base's range at this time", 0 }, \
+	{ "base-window", "TIME", "The base's range is the last TIME, or all", 0 }, \
 	{ "base-pid", "PID", "The base's process; repeat it for several", 0, true }, \
 	{ "base-comm", "NAME", "The base's command name", 0 }, \
 	{ "base-uid", "USER", "The base's user", 0 }, \
@@ -42,7 +42,7 @@
 	{ "base-container", "ID", "The base's container", 0 }, \
 	{ "base-pod", "POD", "The base's pod", 0 }, \
 	{ "base-thread", "NAME", "The base's thread name", 0 }, \
-	{ "base-run", "RUN", "The base's run", 0 }, \
+	{ "base-run", "RUN", "The base's run of a pid", 0 }, \
 	BASE_FROM_OPTION
 /* clang-format on */
 

@@ -6,13 +6,15 @@
 
 #include "perfctl/output/show.h"
 #include "perfctl/private_daemon.h"
+#include "perfctl/word.h"
 #include "protocol.h"
 
 /* getopt_long() returns this plus its index for an option that has no letter. */
 #define FIRST_LONG_OPTION 256
 
 static const struct verb_option common_options[] = {
-	{ "socket", "PATH", "Where perfd listens ($PERFD_SOCKET, " PERFD_DEFAULT_SOCKET ")", 0 },
+	{ "socket", "PATH",
+	  "Where perfd listens (default: $PERFD_SOCKET, or else " PERFD_DEFAULT_SOCKET ")", 0 },
 	{ "json", NULL, "Print the reply as JSON", 0 },
 	{ "help", NULL, "Show this help", 'h' },
 	{ "version", NULL, "Show perfctl's version", 0 },
@@ -250,19 +252,42 @@ int invocation_show(struct invocation *invocation, const struct call *call,
 	return EXIT_SUCCESS;
 }
 
-static void print_options(const struct verb_option *options, size_t n)
+static const char *spell_option(const struct verb_option *option, struct word *word)
 {
-	for (const struct verb_option *o = options; o < options + n && o->name; o++) {
-		int width = o->letter ? printf("  -%c, ", o->letter) : printf("      ");
-
-		width += printf("--%s %s", o->name, o->argument ?: "");
-		printf("%*s%s\n", MAX(1, 23 - width), "", o->help);
-	}
+	return word_format(word, "  %s--%s %s",
+			   option->letter ? WORD("-%c, ", option->letter) : "    ", option->name,
+			   option->argument ?: "");
 }
 
-void verb_print_common_options(void)
+/* The column at which all of their help texts can start. */
+static int measure_options(const struct verb_option *options, size_t n)
 {
-	print_options(common_options, ARRAY_SIZE(common_options));
+	size_t width = 0;
+	struct word word;
+
+	for (const struct verb_option *o = options; o < options + n && o->name; o++)
+		width = MAX(width, strlen(spell_option(o, &word)));
+	return (int)width + 2;
+}
+
+static void print_options(const struct verb_option *options, size_t n, int column)
+{
+	struct word word;
+
+	for (const struct verb_option *o = options; o < options + n && o->name; o++)
+		show_paragraph(spell_option(o, &word), column, "%s", o->help);
+}
+
+void verb_print_options(const struct verb *verb)
+{
+	const struct verb_option *own = verb ? verb->options : common_options;
+	size_t n_own = verb ? VERB_OPTIONS_MAX : 0;
+	int column = MAX(measure_options(own, n_own),
+			 measure_options(common_options, ARRAY_SIZE(common_options)));
+
+	printf("\nOptions:\n");
+	print_options(own, n_own, column);
+	print_options(common_options, ARRAY_SIZE(common_options), column);
 }
 
 void verb_print_help(const struct verb *verb)
@@ -271,9 +296,7 @@ void verb_print_help(const struct verb *verb)
 	       verb->summary);
 	if (verb->description)
 		printf("\n%s", verb->description);
-	printf("\nOptions:\n");
-	print_options(verb->options, VERB_OPTIONS_MAX);
-	verb_print_common_options();
+	verb_print_options(verb);
 	if (verb->examples)
 		printf("\nExamples:\n%s", verb->examples);
 }

@@ -110,7 +110,9 @@ int invocation_show(struct invocation *invocation, const struct call *call,
 int invocation_call_failed(const struct invocation *invocation);
 
 void verb_print_help(const struct verb *verb);
-void verb_print_common_options(void);
+
+/* Prints @verb's options, if it is not NULL, and those that all verbs share. */
+void verb_print_options(const struct verb *verb);
 
 /* Like cli_fail(), but it also points to --help, and returns EXIT_USAGE. */
 int cli_usage(const struct invocation *invocation, const char *format, ...) PRINTF(2);

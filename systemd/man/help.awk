@@ -25,7 +25,7 @@ is_literal {
 	next
 }
 
-part == "Options" && match($0, /^ *(-[A-Za-z], )?--[a-z-]+( [A-Z][A-Z:._=,|]*( |$))?/) {
+part == "Options" && match($0, /^(  |      |  -[A-Za-z], )--[a-z-]+( [A-Z][A-Z:._=,|]*( |$))?/) {
 	option = substr($0, 1, RLENGTH)
 	meaning = substr($0, RLENGTH + 1)
 	gsub(/^ +| +$/, "", option)

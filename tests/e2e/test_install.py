@@ -166,6 +166,8 @@ def complete(prefix, line):
             "perfctl functions 1 -s ",
             ["samples", "total_samples", "branches", "unpredictable", "name"],
         ),
+        ("perfctl export --format perf-", ["perf-script"]),
+        ("perfctl query --group-by co", ["comm", "container"]),
         ("perfctl map ", ["add", "list", "remove"]),
         ("perfctl map add 1 sh", ["share"]),
         ("perfctl query --limit ", []),

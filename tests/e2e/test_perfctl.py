@@ -46,6 +46,14 @@ def test_every_command_has_help_with_examples():
         assert f"perfctl {verb}" in result.stdout.split("Examples:")[1]
 
 
+def test_the_help_of_all_options_starts_in_one_column():
+    verbs = re.findall(r"^  (\w+)   *[A-Z]", perfctl("--help").stdout, re.M)
+    helps = [perfctl(verb, "--help") for verb in verbs]
+    for result in [*helps, perfctl("--help", program=BUILD / "perfd")]:
+        lines = result.stdout.split("Options:\n")[1].split("\n\n")[0].splitlines()
+        assert len({re.match(r".*  ", line).end() for line in lines}) == 1, result.stdout
+
+
 @pytest.mark.parametrize(
     "args, complaint",
     [

@@ -127,7 +127,7 @@ const struct verb verb_diff = {
 		BASE_OPTIONS,
 		{ "output", "FILE", "Also write a coloured flame graph, as HTML", 'o' },
 		{ "search", "TEXT", "Only functions with this in their name or module", 0 },
-		{ "sort", "KEY", "change (the default), total_change or name", 's' },
+		{ "sort", "KEY", "Sort by change (the default), total_change or name", 's' },
 		{ "limit", "N", "Show at most N functions, and N calls (default 10)", 'n' },
 	},
 	.max_arguments = INT_MAX,

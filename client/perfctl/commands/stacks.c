@@ -79,7 +79,7 @@ const struct verb verb_stacks = {
 		SELECTION_OPTIONS,
 		AROUND_OPTIONS,
 		{ "min-share", "N", "Leave out frames under N% of the tree (default 1)", 0 },
-		{ "limit", "N", "Show the N heaviest frames instead", 'n' },
+		{ "limit", "N", "Show the N heaviest frames, whatever their share", 'n' },
 	},
 	.max_arguments = INT_MAX,
 	.run = run_stacks,

@@ -5,17 +5,18 @@
 #include "perfctl/selection.h"
 
 /* clang-format off */
-#define ALL_USERS_OPTION { "all-users", NULL, "Everyone's samples (root only)", 0 }
+#define ALL_USERS_OPTION { "all-users", NULL, "Take every user's samples (root only)", 0 }
 
 #define ESTIMATE_MISSES_OPTION \
-	{ "estimate-misses", NULL, "For BOLT's -cmov-conversion: estimate mispredictions", 0 }
+	{ "estimate-misses", NULL, "Give BOLT estimates of mispredictions, for its -cmov-conversion", 0 }
 
 #define DELIVERY_OPTIONS \
 	{ "output", "FILE", "Where to write it; - is standard output", 'o' }, \
 	{ "format", "FORMAT", FORMAT_NAMES, 'f' }, \
 	{ "binary", "PATH", "The program or library that the profile is for", 'b' }, \
-	{ "tool", "PATH", "For clang: the llvm-profgen to run", 0 }, \
-	{ "gcc-version", "N", "For gcc: which one, if not the one that built it", 0 }, \
+	{ "tool", "PATH", "For --format clang: the llvm-profgen to run", 0 }, \
+	{ "gcc-version", "N", "For --format gcc: the major version of the GCC that will read " \
+	  "the profile (default: the one that built the binary)", 0 }, \
 	ESTIMATE_MISSES_OPTION, \
 	ALL_USERS_OPTION
 /* clang-format on */

@@ -175,7 +175,7 @@ const struct verb verb_markers = {
 		    "  perfctl markers ./codec --mca --pid $(pidof codec)\n",
 	.options = {
 		{ "mca", NULL, "Add llvm-mca's prediction for each region and its loops", 0 },
-		{ "cpu", "NAME", "The same for another CPU; 'llvm-mca -mcpu=help' lists them", 0 },
+		{ "cpu", "NAME", "Like --mca, for this CPU; 'llvm-mca -mcpu=help' lists them", 0 },
 		SELECTION_OPTIONS,
 	},
 	.min_arguments = 1,

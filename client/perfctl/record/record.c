@@ -83,7 +83,7 @@ const struct verb verb_record = {
 		    "      --cgroup /system.slice/nginx.service --duration 1m\n",
 	.options = {
 		DELIVERY_OPTIONS,
-		{ "uid", "USER", "This user's samples, not your own (root only)", 0 },
+		{ "uid", "USER", "Take this user's samples, not your own (root only)", 0 },
 		{ "pid", "PID", "Record this process and its children; repeat it for several", 'p', true },
 		{ "cgroup", "PATH", "Record everything in this cgroup and below", 0 },
 		RECORDER_OPTIONS,

@@ -18,7 +18,9 @@
 #define RECORDER_OPTIONS \
 	{ "duration", "TIME", "Stop after this long, such as 30s or 5m", 'd' }, \
 	{ "frequency", "HZ", "Samples a second of CPU time (default: up to 4999)", 'F' }, \
-	{ "instructions", "N", "How many a software sample follows, up to 1024", 0 }
+	{ "instructions", "N", \
+	  "Instructions that the software source follows from each sample to find branches, " \
+	  "16 to 1024 (default 1024, or 16 if the format has only stacks)", 0 }
 /* clang-format on */
 
 struct recorder {
