@@ -109,8 +109,8 @@ int perfd_timer_report(FILE *stream)
 	for (size_t i = 0; i < n_rows; i++)
 		print_row(text.stream, &rows[i]);
 	if (merged->dropped)
-		fprintf(text.stream, "%11" PRIu64 " passes were dropped: too many regions\n",
-			merged->dropped);
+		fprintf(text.stream, "%11" PRIu64 " %s dropped: too many regions\n",
+			merged->dropped, merged->dropped == 1 ? "pass was" : "passes were");
 	return text_send(&text, stream);
 }
 

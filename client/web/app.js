@@ -14,7 +14,7 @@ import { detailsView } from "./details.js";
 import { focusKey, html, update } from "./dom.js";
 import { download, downloadView } from "./download.js";
 import { findingsView } from "./findings.js";
-import { count, functionKey, functionName, timeOfDay } from "./format.js";
+import { count, counted, functionKey, functionName, timeOfDay } from "./format.js";
 import { processesView, regionsCard } from "./processes.js";
 import { graph, profileView } from "./profile.js";
 import {
@@ -88,9 +88,10 @@ function describeSource(status) {
   const facts = [
     status.replay ? "Replay" : `${status.source} source`,
     status.replay?.truncated && "the file is truncated",
-    !status.replay && `${count(status.effective_frequency_hz)} Hz on ${count(status.cpus)} CPUs`,
+    !status.replay &&
+      `${count(status.effective_frequency_hz)} Hz on ${counted(status.cpus, "CPU")}`,
     status.throttled && "throttled",
-    status.lost_samples > 0 && `${count(status.lost_samples)} samples lost`,
+    status.lost_samples > 0 && `${counted(status.lost_samples, "sample")} lost`,
     status.history.problem && `history is not being written: ${status.history.problem}`,
     live.isPaused && `paused at ${timeOfDay(context.clock.until)}`,
   ];

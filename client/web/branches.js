@@ -3,7 +3,7 @@
 import { useRangeHistory } from "./controls.js";
 import { use } from "./data.js";
 import { html } from "./dom.js";
-import { DASH, count, duration, functionKey, isKnown, percent } from "./format.js";
+import { DASH, count, counted, duration, functionKey, isKnown, percent } from "./format.js";
 import { hasBranches, mixBar, mixChart, mixLegend } from "./mix.js";
 import { functionParameters, selection } from "./selection.js";
 import { chosenOrder, more, table } from "./table.js";
@@ -78,7 +78,9 @@ function edgeColumns(id, { total, branches }) {
 
 /** @param {Edges} reply */
 function droppedNote({ dropped, total }) {
-  const text = `${count(dropped)} of the selection's ${count(total.total)} taken branches are not listed: their edges were given up to save room.`;
+  const all = counted(total.total, "taken branch", "taken branches");
+  const fate = dropped === 1 ? "is not listed: its edge was" : "are not listed: their edges were";
+  const text = `${count(dropped)} of the selection's ${all} ${fate} given up to save room.`;
   return dropped > 0 && ui.note(text);
 }
 

@@ -2,7 +2,7 @@
 
 import { use } from "./data.js";
 import { html } from "./dom.js";
-import { count, duration, functionKey, isKnown, percent } from "./format.js";
+import { count, counted, duration, functionKey, isKnown, percent } from "./format.js";
 import { functionParameters, selection } from "./selection.js";
 import { choice, link, setting } from "./state.js";
 import { chosenOrder, more, share, table } from "./table.js";
@@ -191,7 +191,7 @@ export function codeCard(label) {
   return ui.replyCard("code", title, [controls], slot, (code) => [
     code.stray_branches > 0 &&
       ui.note(
-        `${count(code.stray_branches)} branches do not fit these instructions: the code has changed since, or has data in it.`,
+        `${counted(code.stray_branches, "branch does", "branches do")} not fit these instructions: the code has changed since, or has data in it.`,
       ),
     html(
       "div",

@@ -5,7 +5,7 @@ import { html } from "./dom.js";
 import {
   DASH,
   allSamples,
-  count,
+  counted,
   duration,
   functionKey,
   isKnown,
@@ -56,7 +56,7 @@ function verdict(diff) {
     html(
       "p",
       { class: "muted" },
-      `${label}: ${describeRange(side)}: ${count(allSamples(side))} samples, ${duration(side.cpu_ns)} of CPU time`,
+      `${label}: ${describeRange(side)}: ${counted(allSamples(side), "sample")}, ${duration(side.cpu_ns)} of CPU time`,
     );
   return [
     html(

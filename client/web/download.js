@@ -2,7 +2,7 @@
 
 import { request, urlOf, use } from "./data.js";
 import { html } from "./dom.js";
-import { count, day, timeOfDay } from "./format.js";
+import { counted, day, timeOfDay } from "./format.js";
 import { context, selection } from "./selection.js";
 import { choice, setting } from "./state.js";
 import * as ui from "./widgets.js";
@@ -111,7 +111,7 @@ function binaryPicker() {
       binaries.push(profile);
   }
   const options = binaries.map(({ path, samples }) =>
-    html("option", { value: path }, `${path} (${count(samples)} samples)`),
+    html("option", { value: path }, `${path} (${counted(samples, "sample")})`),
   );
   if (options.length === 0) return ui.muted(reply ? "No binary has samples." : "Loading…");
   return html("label", {}, "Binary ", html("select", { id: "binary" }, ...options));

@@ -2,7 +2,7 @@
 // canvas of one screen's height, since a canvas for the deepest stacks would be too large.
 
 import { html, update } from "./dom.js";
-import { count, duration, functionName, percent, points, ratio } from "./format.js";
+import { counted, duration, functionName, percent, points, ratio } from "./format.js";
 import { ROW_PX, countRows, paintFlame } from "./flame_paint.js";
 
 /**
@@ -220,7 +220,7 @@ export class FlameGraph {
     if (baseSamples === null) {
       const time = cpuNs === null ? "" : `, about ${duration((cpuNs * total) / samples)}`;
       const self = percent(columns.samples[node - 1], samples);
-      return `${percent(total, samples)} in all (${count(total)} samples${time}), ${self} itself`;
+      return `${percent(total, samples)} in all (${counted(total, "sample")}${time}), ${self} itself`;
     }
     const base = columns.base_total_samples?.[node - 1];
     const change = points(ratio(total, samples), ratio(base, baseSamples));

@@ -2,7 +2,7 @@
 // those that it needs into one script, so no two of them may have a top-level name in common.
 
 import { html, mount, update } from "./dom.js";
-import { allSamples, count, duration, period } from "./format.js";
+import { allSamples, count, counted, duration, period } from "./format.js";
 import { setUpTheme } from "./theme.js";
 import { FlameTree } from "./flame_tree.js";
 import { FlameGraph } from "./flame.js";
@@ -14,7 +14,7 @@ function embedded(id) {
 
 /** @param {string} label @param {import("./api.js").Coverage & import("./api.js").Samples} side */
 function describeSide(label, side) {
-  const totals = `${count(allSamples(side))} samples, ${duration(side.cpu_ns)} of CPU time`;
+  const totals = `${counted(allSamples(side), "sample")}, ${duration(side.cpu_ns)} of CPU time`;
   return [
     html("p", { class: "muted" }, `${label}${period(side.since_ms, side.until_ms)}: ${totals}`),
     ...side.partial.map(({ message }) => html("p", { class: "note" }, message)),

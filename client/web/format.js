@@ -45,6 +45,14 @@ export function count(value) {
   return value < 99999.5 ? fixed(value, 0) : scaled(value, ["", "k", "M", "G", "T", "P", "E"]);
 }
 
+/**
+ * A count with the words that follow it: "1 sample" or "2 samples".
+ * @param {Figure} value @param {string} one
+ */
+export function counted(value, one, many = `${one}s`) {
+  return `${count(value)} ${count(value) === "1" ? one : many}`;
+}
+
 /** @param {Figure} part @param {Figure} whole */
 export function percent(part, whole = 1) {
   const value = isKnown(part) ? ratio(100 * part, whole) : null;

@@ -392,6 +392,13 @@ def test_a_large_tree_comes_whole_once_it_is_searched(browser, scratch):
         assert readout(browser).startswith("needle")
 
 
+def test_one_of_a_thing_is_singular(browser, web):
+    browser.open(web.url)
+    script = """import('./format.js').then(({counted}) =>
+        arguments[0]([0, 1, 2].map((n) => counted(n, 'sample'))))"""
+    assert browser.driver.execute_async_script(script) == ["0 samples", "1 sample", "2 samples"]
+
+
 def test_the_selection_is_downloaded(browser, web):
     def download(format):
         browser.follow("#download", format)

@@ -2,7 +2,9 @@
 
 import json
 
+import made
 from profiles import FOREVER_MS, build_hot
+from viewing import perfctl
 
 
 def test_a_build_id_longer_than_perfd_keeps_still_matches(daemon, spawn, scratch):
@@ -29,3 +31,12 @@ def test_branches_can_be_kept_to_a_module(daemon, spawn, scratch):
 
     assert "hottest" in daemon.perfctl("branches", pid, "--module", "hot").stdout
     assert "hottest" not in daemon.perfctl("branches", pid, "--module", "cold").stdout
+
+
+def test_one_of_a_thing_is_singular(scratch):
+    one = made.write(scratch / "one.perfd", [made.samples("main", 1)])
+    two = made.write(scratch / "two.perfd", [made.samples("main", 2)])
+    shown = " ".join(perfctl("diff", one, two).stdout.split())
+    assert ": 1 sample," in shown and ": 2 samples," in shown
+    written = perfctl("export", "--from", one, "-f", "folded", "-o", scratch / "out")
+    assert "from 1 sample\n" in written.stderr

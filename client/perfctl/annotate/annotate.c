@@ -142,10 +142,11 @@ static int print_annotation(struct invocation *invocation, json_object *document
 	bool hot_only = invocation_option(invocation, "hot");
 	json_object *block;
 
-	safe_print_line(stdout, "%s in %s: %s samples, %s instructions seen to run",
-			field_string(document, "function"), field_string(document, "module") ?: "?",
-			show_count(n_samples).text,
-			show_count(field_number(document, "instructions_seen")).text);
+	safe_print_line(stdout, "%s in %s: %s, %s seen to run", field_string(document, "function"),
+			field_string(document, "module") ?: "?", show_samples(n_samples).text,
+			show_counted(field_number(document, "instructions_seen"), "instruction",
+				     "instructions")
+				.text);
 	if (invocation_option(invocation, "source"))
 		return print_lines(document, hot_only);
 	printf("\n%6s %7s  %8s  %s\n", "BLOCK", "SAMPLES", "ADDRESS", "INSTRUCTION");
@@ -172,10 +173,11 @@ static int annotate(struct invocation *invocation, const struct selection *selec
 	if (annotation_build(&subject.input, document) < 0)
 		return cli_fail("out of memory");
 	if (field_number(document, "stray_branches") > 0)
-		cli_note(
-			"%s branches do not fit these instructions: the code has changed since, or "
-			"has data in it",
-			show_count(field_number(document, "stray_branches")).text);
+		cli_note("%s not fit these instructions: the code has changed since, or "
+			 "has data in it",
+			 show_counted(field_number(document, "stray_branches"), "branch does",
+				      "branches do")
+				 .text);
 	status = document_show(invocation, document, print_annotation);
 	if (!invocation->json)
 		selection_print_notes(selection, document);

@@ -22,8 +22,9 @@ static void print_sampling(json_object *status)
 			       field_bool(status, "replay.truncated") ? "truncated" : "complete");
 		return;
 	}
-	show_paragraph("Rate", INDENT, "%s Hz on each of %s CPUs, for %s",
-		       count(status, "frequency_hz").text, count(status, "cpus").text,
+	show_paragraph("Rate", INDENT, "%s Hz on %s%s, for %s", count(status, "frequency_hz").text,
+		       field_u64(status, "cpus") == 1 ? "" : "each of ",
+		       show_counted(field_number(status, "cpus"), "CPU", "CPUs").text,
 		       show_duration(uptime_ms * NS_PER_MS).text);
 	if (field_bool(status, "throttled"))
 		show_paragraph("", INDENT, "throttled to %s Hz",
@@ -133,9 +134,11 @@ static int print_ends(json_object *software)
 	if (!ends || !(windows > 0))
 		return EXIT_SUCCESS;
 
-	show_paragraph("Windows", INDENT, "%s, of %s instructions on average and at most %s",
+	show_paragraph("Windows", INDENT, "%s, of %s on average and at most %s",
 		       show_count(windows).text,
-		       show_count(field_number(software, "instructions") / windows).text,
+		       show_counted(field_number(software, "instructions") / windows, "instruction",
+				    "instructions")
+			       .text,
 		       count(software, "window_instructions").text);
 	json_object_object_foreach (ends, reason, n) {
 		if (field_u64(n, "") == 0)

@@ -142,8 +142,9 @@ static void list_binaries(const struct profile_data *data)
 			cli_note("these binaries were seen:");
 		build_id_format(&binary->object->build_id, hex);
 		if (n <= LISTED_BINARIES_MAX || *mismatch_reason(data, binary))
-			safe_print_line(stderr, "%9s samples  %-12.12s  %s%s",
+			safe_print_line(stderr, "%9s %-7s  %-12.12s  %s%s",
 					show_count((double)binary->n_samples).text,
+					binary->n_samples == 1 ? "sample" : "samples",
 					*hex ? hex : "-", binary->path ?: "-",
 					mismatch_reason(data, binary));
 	}

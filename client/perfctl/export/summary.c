@@ -43,11 +43,11 @@ void coverage_print(const struct coverage *coverage)
 	double n_branches = (double)coverage->n_branches, n_bytes = (double)coverage->code_bytes;
 	double n_once = (double)coverage->n_edges_seen_once;
 
-	cli_note(
-		"%s branches on %s edges: %s for each KiB of its %s of code, of which they cover %s",
-		show_count(n_branches).text, show_count((double)coverage->n_edges).text,
-		show_count(n_branches * 1024 / n_bytes).text, show_bytes(n_bytes).text,
-		show_percent((double)coverage->covered_bytes, n_bytes).text);
+	cli_note("%s on %s: %s for each KiB of its %s of code, of which they cover %s",
+		 show_counted(n_branches, "branch", "branches").text,
+		 show_counted((double)coverage->n_edges, "edge", "edges").text,
+		 show_count(n_branches * 1024 / n_bytes).text, show_bytes(n_bytes).text,
+		 show_percent((double)coverage->covered_bytes, n_bytes).text);
 	if (n_once > THIN_SHARE * n_branches)
 		cli_note("this is thin: about %s of its branches take edges that were never seen; "
 			 "sample for longer",
@@ -85,8 +85,8 @@ static void print_other_binaries(const struct profile_data *data, uint64_t n_own
 		if (binary->kind == BINARY_FILE && binary->n_samples * 2 > n_own &&
 		    !is_runtime_library(binary->path ?: "") &&
 		    !object_is_image(profile_data_table(data), binary->object, &data->image))
-			cli_note("%s has %s samples; for its profile, give --binary",
-				 binary->path ?: "-", show_count((double)binary->n_samples).text);
+			cli_note("%s has %s; for its profile, give --binary", binary->path ?: "-",
+				 show_samples((double)binary->n_samples).text);
 	}
 }
 
@@ -127,7 +127,7 @@ int summary_show(struct invocation *invocation, const struct exporter *exporter,
 	if (absolute && format->next)
 		next = format->next(data, absolute);
 
-	cli_note("wrote %s from %s samples%s%s", path, show_count((double)coverage.n_samples).text,
+	cli_note("wrote %s from %s%s%s", path, show_samples((double)coverage.n_samples).text,
 		 binary ? " in " : "", binary ?: "");
 	if (has_branches)
 		coverage_print(&coverage);

@@ -122,7 +122,8 @@ static int run_events(struct invocation *invocation)
 
 	status = document_show(invocation, document, print_events);
 	if (catalogue.n_hidden)
-		cli_note("%zu more are unavailable (%s); --all lists them", catalogue.n_hidden,
+		cli_note("%s unavailable (%s); --all lists every event",
+			 show_counted((double)catalogue.n_hidden, "more is", "more are").text,
 			 perfd_event_refusal(catalogue.last_refusal));
 	if (n_pmus < 0)
 		cli_note("install libpfm4 to list the CPU's own events");

@@ -9,9 +9,9 @@ static void print_measured(json_object *measured, const char *indent)
 	double samples = field_number(measured, "samples"), taken = field_number(measured, "taken");
 	double all = field_number(measured, "process_samples");
 
-	printf("%smeasured:  %s of the process (%s of %s samples); %s branches taken", indent,
-	       show_percent(samples, all).text, show_count(samples).text, show_count(all).text,
-	       show_count(taken).text);
+	printf("%smeasured:  %s of the process (%s of %s); %s taken", indent,
+	       show_percent(samples, all).text, show_count(samples).text, show_samples(all).text,
+	       show_counted(taken, "branch", "branches").text);
 	json_object_object_foreach (types, type, count)
 		printf(", %s %s", show_percent(json_object_get_double(count), taken).text, type);
 	if (field_get(measured, "not_taken"))
@@ -61,7 +61,9 @@ static int print_code(json_object *region)
 				show_percent(samples, field_number(measured, "samples"));
 
 			listing_add(&listing, samples > 0 ? share.text : "");
-			listing_add(&listing, is_branch ? show_count(taken).text : "");
+			listing_add(&listing,
+				    is_branch ? show_counted(taken, "branch", "branches").text
+					      : "");
 			listing_add(&listing,
 				    is_branch ? show_percent(taken, taken + not_taken).text : "");
 		}
@@ -77,10 +79,11 @@ static int print_region(json_object *region)
 	const char *function = field_string(region, "function");
 	json_object *loop;
 
-	safe_print_line(stdout, "%s at %s%s%s: %.0f instructions",
-			field_string(region, "name") ?: "(unnamed)",
-			field_string(region, "address"), function ? " in " : "", function ?: "",
-			field_number(region, "instructions"));
+	safe_print_line(
+		stdout, "%s at %s%s%s: %s", field_string(region, "name") ?: "(unnamed)",
+		field_string(region, "address"), function ? " in " : "", function ?: "",
+		show_counted(field_number(region, "instructions"), "instruction", "instructions")
+			.text);
 	if (n_ends == 0)
 		puts("  no end marker follows, so this runs to the end of the function");
 	else if (n_begins > 1 || n_ends > 1)
@@ -91,8 +94,10 @@ static int print_region(json_object *region)
 	print_span(region, "  ");
 
 	for (size_t i = 0; (loop = field_item(region, "loops", i)); i++) {
-		printf("  loop at %s: %.0f instructions\n", field_string(loop, "address"),
-		       field_number(loop, "instructions"));
+		printf("  loop at %s: %s\n", field_string(loop, "address"),
+		       show_counted(field_number(loop, "instructions"), "instruction",
+				    "instructions")
+			       .text);
 		print_span(loop, "    ");
 	}
 	return field_length(region, "code") ? print_code(region) : EXIT_SUCCESS;

@@ -76,11 +76,12 @@ static int print_regions(struct invocation *invocation, json_object *reply)
 		cli_note("process %s has no regions; <perfd/timer.h> makes them",
 			 invocation->arguments[0]);
 	if (field_bool(reply, "truncated"))
-		cli_note("showing %zu of %.0f regions; --limit shows more", n_rows,
-			 field_number(reply, "matched"));
+		cli_note("showing %zu of %s; --limit shows more", n_rows,
+			 show_counted(field_number(reply, "matched"), "region", "regions").text);
 	if (field_number(reply, "dropped") > 0)
-		cli_note("%.0f passes were not recorded: the program has too many regions",
-			 field_number(reply, "dropped"));
+		cli_note("%s not recorded: the program has too many regions",
+			 show_counted(field_number(reply, "dropped"), "pass was", "passes were")
+				 .text);
 	return status;
 }
 

@@ -153,11 +153,12 @@ static int check_coverage(struct optimizer *optimizer)
 	if (coverage.n_samples >= SAMPLES_MIN &&
 	    (double)coverage.n_edges_seen_once <= UNSEEN_SHARE_MAX * (double)coverage.n_branches)
 		return 0;
-	return cli_fail(
-		"%s samples are too few to optimize %s by: %s",
-		show_count((double)coverage.n_samples).text, optimizer->exporter.data.image.path,
-		optimizer->records ? "give it more work, or run it in a loop, for some seconds"
-				   : "select a longer range, or record a command");
+	return cli_fail("%s too few to optimize %s by: %s",
+			show_counted((double)coverage.n_samples, "sample is", "samples are").text,
+			optimizer->exporter.data.image.path,
+			optimizer->records
+				? "give it more work, or run it in a loop, for some seconds"
+				: "select a longer range, or record a command");
 }
 
 static int write_copy(struct optimizer *optimizer)

@@ -79,9 +79,9 @@ static void print_side(const char *label, json_object *side)
 {
 	double n_samples = field_number(side, "samples") + field_number(side, "kernel_samples");
 
-	show_paragraph(label, INDENT, "%s: %s samples, %s of CPU time",
+	show_paragraph(label, INDENT, "%s: %s, %s of CPU time",
 		       show_range(field_u64(side, "since_ms"), field_u64(side, "until_ms")).text,
-		       show_count(n_samples).text,
+		       show_samples(n_samples).text,
 		       show_duration(field_number(side, "cpu_ns")).text);
 }
 

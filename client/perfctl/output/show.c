@@ -46,6 +46,18 @@ struct shown show_count(double count)
 	return count < 99999.5 ? show_number(count) : show_scaled(count, 1000, units);
 }
 
+struct shown show_counted(double count, const char *one, const char *many)
+{
+	struct shown number = show_count(count);
+
+	return show(0, "%s %s", number.text, streq(number.text, "1") ? one : many);
+}
+
+struct shown show_samples(double count)
+{
+	return show_counted(count, "sample", "samples");
+}
+
 struct shown show_percent(double part, double whole)
 {
 	double percent = whole != 0 ? 100 * part / whole : NAN;

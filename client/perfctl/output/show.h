@@ -18,6 +18,10 @@ struct shown show_points(double change);	      /* +1.2 for a share that has grow
 struct shown show_duration(double ns);		      /* 12ns, 1.23ms, 12.3s, 5m12s, 3d04h */
 struct shown show_bytes(double bytes);		      /* 512B, 1.50MiB */
 
+/* A count with the words that follow it: "1 sample was" or "2 samples were". */
+struct shown show_counted(double count, const char *one, const char *many);
+struct shown show_samples(double count); /* 1 sample, 123k samples */
+
 /* These take milliseconds since 1970, and give local time, as --since reads it. */
 struct shown show_time(int64_t ms);			     /* 2027-01-02 03:00:00 */
 struct shown show_range(int64_t since_ms, int64_t until_ms); /* 2027-01-02 03:00:00 to 03:10:00 */

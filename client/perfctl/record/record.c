@@ -24,8 +24,8 @@ static bool left_out_most(const struct recorder *recorder)
 	if (recorder->selection->values[SELECT_UID] || data->header.gaps ||
 	    n_kept * 2 >= n_recorded)
 		return false;
-	cli_note("that leaves out %s samples of other users; --uid or --all-users takes those",
-		 show_count((double)(n_recorded - n_kept)).text);
+	cli_note("that leaves out %s of other users; --uid or --all-users takes those",
+		 show_samples((double)(n_recorded - n_kept)).text);
 	return true;
 }
 

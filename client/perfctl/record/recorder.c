@@ -159,7 +159,7 @@ static void show_progress(struct recorder *recorder)
 {
 	double elapsed_ns = field_number(recorder->state, "elapsed_ms") * NS_PER_MS;
 	const char *text = WORD(
-		"%s samples in %s%s%s", show_count(field_number(recorder->state, "samples")).text,
+		"%s in %s%s%s", show_samples(field_number(recorder->state, "samples")).text,
 		show_duration(elapsed_ns).text, recorder->duration_ns ? " of " : "",
 		recorder->duration_ns ? show_duration((double)recorder->duration_ns).text : "");
 
@@ -251,8 +251,10 @@ static int stop_recording(struct recorder *recorder)
 	if (call_recording(recorder, &stop) < 0)
 		return invocation_call_failed(recorder->invocation);
 	if (field_number(recorder->state, "lost_samples") > 0)
-		cli_note("%s samples were lost, as perfd could not keep up",
-			 show_count(field_number(recorder->state, "lost_samples")).text);
+		cli_note("%s lost, as perfd could not keep up",
+			 show_counted(field_number(recorder->state, "lost_samples"), "sample was",
+				      "samples were")
+				 .text);
 	if (field_bool(recorder->state, "throttled"))
 		cli_note("the rate was throttled on the way, by the kernel or by perfd's limit on "
 			 "its cost; a lower -F may avoid that");

@@ -136,11 +136,10 @@ static void draw_status(const struct top *top)
 	}
 	put(&pen, A_NORMAL, " %s", field_string(status, "source") ?: "-");
 	if (!field_get(status, "replay"))
-		put(&pen, A_NORMAL, ", %s Hz on %s CPUs",
+		put(&pen, A_NORMAL, ", %s Hz on %s",
 		    show_count(field_number(status, "effective_frequency_hz")).text,
-		    show_count(field_number(status, "cpus")).text);
-	put(&pen, A_NORMAL, ", %s samples, %s lost",
-	    show_count(field_number(status, "samples")).text,
+		    show_counted(field_number(status, "cpus"), "CPU", "CPUs").text);
+	put(&pen, A_NORMAL, ", %s, %s lost", show_samples(field_number(status, "samples")).text,
 	    show_count(field_number(status, "lost_samples")).text);
 	if (field_bool(status, "throttled"))
 		put(&pen, A_BOLD, ", throttled");

@@ -80,8 +80,8 @@ static int check_limits(struct request *request, uint64_t *frequency_hz)
 		n_own += recording->client.uid == request->caller.uid;
 	if (!cap_allows(&caps[CAP_RECORDINGS_PER_USER], n_own + 1))
 		return request_fail(request, 503, PERFD_ERROR_BUSY,
-				    "you have %zu recordings, which is the limit (%s)", n_own,
-				    cap_name(CAP_RECORDINGS_PER_USER));
+				    "you have %zu recording%s, which is the limit (%s)", n_own,
+				    n_own == 1 ? "" : "s", cap_name(CAP_RECORDINGS_PER_USER));
 	if (!cap_take(&caps[CAP_RECORDINGS], 1))
 		return request_fail(request, 503, PERFD_ERROR_BUSY,
 				    "perfd is at its limit on %s; try again later",
