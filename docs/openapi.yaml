@@ -383,7 +383,39 @@ paths:
       operationId: listStrippedFiles
       tags: [owner]
       summary: Stripped files whose code has no names
-      parameters: *selection
+      parameters:
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/recording"
+        - $ref: "#/components/parameters/thread"
+        - $ref: "#/components/parameters/start_time_ms"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/pids"
+        - $ref: "#/components/parameters/comm"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/cgroup"
+        - $ref: "#/components/parameters/unit"
+        - $ref: "#/components/parameters/container"
+        - $ref: "#/components/parameters/pod"
+        - name: base
+          in: query
+          description: List the files of the base that /v1/diff would have with these parameters.
+          schema: {type: boolean, default: false}
+        - {name: base_window, in: query, schema: {type: string}}
+        - {name: base_since, in: query, schema: {type: integer}}
+        - {name: base_until, in: query, schema: {type: integer}}
+        - {name: base_recording, in: query, schema: {type: integer}}
+        - {name: base_thread, in: query, schema: {type: string}}
+        - {name: base_start_time_ms, in: query, schema: {type: integer}}
+        - {name: base_run, in: query, schema: {type: integer}}
+        - {name: base_pid, in: query, schema: {type: string}}
+        - {name: base_comm, in: query, schema: {type: string}}
+        - {name: base_uid, in: query, schema: {type: string}}
+        - {name: base_cgroup, in: query, schema: {type: string}}
+        - {name: base_unit, in: query, schema: {type: string}}
+        - {name: base_container, in: query, schema: {type: string}}
+        - {name: base_pod, in: query, schema: {type: string}}
       responses:
         "200":
           description: Success.

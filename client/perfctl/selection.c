@@ -139,6 +139,11 @@ static int read_options(struct selection *selection, const struct invocation *in
 	return status ?: read_range(selection, invocation);
 }
 
+void selection_fetch_names(struct invocation *invocation, struct call call)
+{
+	debuginfod_name_samples(invocation->client, call, FETCHED_SHARE);
+}
+
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments)
 {
 	struct call call = {};
@@ -150,7 +155,7 @@ int selection_init(struct selection *selection, struct invocation *invocation, i
 	if (status != 0 || invocation->verb->skips_debuginfod)
 		return status;
 	selection_apply(selection, &call, NULL);
-	debuginfod_name_samples(invocation->client, call, FETCHED_SHARE);
+	selection_fetch_names(invocation, call);
 	return 0;
 }
 

@@ -81,7 +81,10 @@ struct selection {
  */
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments);
 
-/* Like selection_init(), from BASE_OPTIONS. It opens no files. */
+/* Under $DEBUGINFOD_URLS, fetches the debug files that matter to what @call selects. */
+void selection_fetch_names(struct invocation *invocation, struct call call);
+
+/* Like selection_init(), from BASE_OPTIONS. It opens no files, and fetches no names. */
 int selection_init_base(struct selection *selection, const struct invocation *invocation);
 void selection_deinit(struct selection *selection);
 

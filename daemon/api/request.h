@@ -42,7 +42,7 @@ struct request {
 	struct selection selection;
 	struct store *store; /* The store that `selection` selects from. */
 
-	/* For /v1/diff, the base. Only its `selection`, `store` and `query` matter. */
+	/* The base of a diff. Only its `pipeline`, `selection`, `store` and `query` matter. */
 	struct request *base;
 
 	bool has_waited;

@@ -32,7 +32,8 @@ const struct route routes[] = {
 	  SELECTION_PARAMETERS " " BASE_PARAMETERS LIST " search reverse nodes", handle_diff },
 	{ "GET", PERFD_PATH_PPROF, ACCESS_OWNER, SELECTION_PARAMETERS " seconds", handle_pprof },
 
-	{ "GET", PERFD_PATH_SYMBOLS, ACCESS_OWNER, SELECTION_PARAMETERS, handle_symbols },
+	{ "GET", PERFD_PATH_SYMBOLS, ACCESS_OWNER, SELECTION_PARAMETERS " " BASE_PARAMETERS " base",
+	  handle_symbols },
 	{ "POST", PERFD_PATH_SYMBOLS, ACCESS_OWN_PART, "cache", handle_symbol_search },
 
 	{ "GET", PERFD_PATH_REGIONS, ACCESS_OWN_PART, "start_time_ms run reverse" LIST,

@@ -15,7 +15,7 @@ struct region_image {
 	uint64_t id;
 	struct region_memory memory; /* With `end` 0 if its beacon was not seen. */
 	int fd;
-	struct share file_share;
+	struct holding file_holding;
 	bool has_ended;
 
 	struct job job;
@@ -31,8 +31,8 @@ struct region_image {
 	} state;
 	char *bytes;
 	size_t size;
-	struct share byte_share;
-	uid_t payer; /* Whose share the bytes are. */
+	struct holding byte_holding;
+	uid_t payer; /* The user whom the bytes count against. */
 };
 
 struct process_regions {
@@ -59,8 +59,8 @@ static struct cap *cap_of(const struct process *process, enum cap_id id)
 
 static void drop_bytes(struct region_image *image)
 {
-	shares_release(&regions_of(image)->bytes, cap_of(image->process, CAP_REGION_BYTES),
-		       &image->byte_share);
+	holdings_release(&regions_of(image)->bytes, cap_of(image->process, CAP_REGION_BYTES),
+			 &image->byte_holding);
 	image->size = 0;
 	free(TAKE(image->bytes));
 }
@@ -80,7 +80,7 @@ static uid_t find_payer(const struct region_image *image)
  */
 static void *extend_bytes(struct region_image *image, size_t size)
 {
-	struct shares *shares = &regions_of(image)->bytes;
+	struct holdings *holdings = &regions_of(image)->bytes;
 	struct cap *cap = cap_of(image->process, CAP_REGION_BYTES);
 	char *bytes;
 
@@ -93,28 +93,28 @@ static void *extend_bytes(struct region_image *image, size_t size)
 	if (image->size == 0)
 		image->payer = find_payer(image);
 	while (cap->used + size > cap->limit) {
-		struct share *victim =
-			shares_choose_victim(shares, image->payer, size, &image->byte_share);
+		struct holding *victim =
+			holdings_choose_victim(holdings, image->payer, size, &image->byte_holding);
 
 		cap->reached++;
 		if (!victim)
 			return NULL;
-		drop_bytes(IMAGE_OF(victim, byte_share));
+		drop_bytes(IMAGE_OF(victim, byte_holding));
 	}
 
 	bytes = realloc(image->bytes, image->size + size);
 	if (!bytes)
 		return NULL;
 	image->bytes = bytes;
-	if (shares_take(shares, cap, &image->byte_share, image->payer, size) < 0)
+	if (holdings_take(holdings, cap, &image->byte_holding, image->payer, size) < 0)
 		return NULL;
 	return bytes + EXCHANGE(image->size, image->size + size);
 }
 
 static void close_memory(struct region_image *image)
 {
-	shares_release(&regions_of(image)->files, cap_of(image->process, CAP_REGION_FILES),
-		       &image->file_share);
+	holdings_release(&regions_of(image)->files, cap_of(image->process, CAP_REGION_FILES),
+			 &image->file_holding);
 	closep(&image->fd);
 }
 
@@ -125,24 +125,25 @@ static void close_memory(struct region_image *image)
 static void hold_memory(struct region_image *image, int fd)
 {
 	struct cap *cap = cap_of(image->process, CAP_REGION_FILES);
-	struct shares *shares = &regions_of(image)->files;
+	struct holdings *holdings = &regions_of(image)->files;
 	uid_t uid = image->memory.creator;
 
-	if (uid != 0 && 2 * shares_held_by(shares, uid) >= cap->limit) {
+	if (uid != 0 && 2 * holdings_held_by(holdings, uid) >= cap->limit) {
 		cap->reached++;
 		return;
 	}
 	if (cap->used >= cap->limit) {
-		struct share *victim = shares_choose_victim(shares, uid, 1, &image->file_share);
+		struct holding *victim =
+			holdings_choose_victim(holdings, uid, 1, &image->file_holding);
 
 		cap->reached++;
-		if (!victim || IMAGE_OF(victim, file_share)->memory.creator == uid)
+		if (!victim || IMAGE_OF(victim, file_holding)->memory.creator == uid)
 			return;
-		close_memory(IMAGE_OF(victim, file_share));
+		close_memory(IMAGE_OF(victim, file_holding));
 	}
 
 	image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (image->fd >= 0 && shares_take(shares, cap, &image->file_share, uid, 1) < 0)
+	if (image->fd >= 0 && holdings_take(holdings, cap, &image->file_holding, uid, 1) < 0)
 		closep(&image->fd);
 }
 

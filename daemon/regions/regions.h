@@ -23,11 +23,11 @@
 
 #include "regions/image.h"
 #include "process/process.h"
-#include "regions/shares.h"
+#include "regions/holdings.h"
 
 struct regions {
-	struct shares bytes; /* Of CAP_REGION_BYTES. */
-	struct shares files; /* Of CAP_REGION_FILES: the memfds that are held open. */
+	struct holdings bytes; /* Of CAP_REGION_BYTES. */
+	struct holdings files; /* Of CAP_REGION_FILES: the memfds that are held open. */
 };
 
 /* For every executable mapping of a live source. Returns whether libperfd made it. */

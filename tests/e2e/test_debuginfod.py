@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 
+import made
 import pytest
 from harness import BUILD, as_user, wait_for
 from naming import hottest, need, new_build_id, run, run_to_end, split_off_symbols
@@ -109,3 +110,22 @@ def test_a_compilers_format_takes_the_fetched_debug_file(perfctl, program, scrat
     pid = run_to_end(program, 100)
     perfctl(URL, "export", "--pid", pid, "--format", "gcc", "-o", scratch / "out.afdo")
     assert b"native_loop" in (scratch / "out.afdo").read_bytes()
+
+
+@pytest.mark.parametrize("format, names_binary", [("folded", False), ("gcc", False), ("gcc", True)])
+def test_a_recording_has_the_fetched_names(perfctl, program, scratch, format, names_binary):
+    binary = ["--binary", program] if names_binary else []
+    result = perfctl(URL, "record", "-f", format, *binary, "-o", scratch / "out", "--", program, 100)
+    assert b"native_loop" in (scratch / "out").read_bytes()
+    assert "stripped" not in result.stderr and "no debug information" not in result.stderr
+
+
+@pytest.mark.parametrize("of_files", [False, True])
+def test_the_base_of_a_diff_has_the_fetched_names(daemon, perfctl, program, scratch, of_files):
+    base, other = run_to_end(program, 100), run_to_end(BUILD / "perfctl", "--version")
+    words = [other, "--base-pid", base]
+    if of_files:
+        assert hottest(daemon, pid=base) != "native_loop"
+        words = [scratch / "base.perfd", made.write(scratch / "new.perfd", [made.samples("f", 9)])]
+        words[0].write_bytes(daemon.get("/v1/export", pid=base))
+    assert "native_loop" in perfctl(URL, "diff", "--json", *words).stdout

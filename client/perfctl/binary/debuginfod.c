@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <libgen.h>
+#include <signal.h>
 
 #include "perfctl/verb.h"
 #include "protocol.h"
@@ -25,7 +26,20 @@ bool debuginfod_is_wanted(void)
 	return servers[strspn(servers, " ")];
 }
 
-/* libdebuginfod also calls this while it tidies its cache. Only a download has a URL. */
+/* `record` blocks these signals until its profile is written. They must still end a download. */
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+		sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT));
+}
+
+/*
+ * libdebuginfod also calls this while it tidies its cache. Only a download has a URL. Any result
+ * but 0 stops the download.
+ */
 static int on_progress(debuginfod_client *client, long n_done, long n_all)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
@@ -35,7 +49,7 @@ static int on_progress(debuginfod_client *client, long n_done, long n_all)
 		cli_note("fetching %s%s",
 			 download->what == FETCH_PROGRAM ? "" : "the debug file of ",
 			 download->name);
-	return 0;
+	return is_interrupted();
 }
 
 int debuginfod_fetch(enum fetched what, const char *build_id, const char *name, char **ret)

@@ -82,6 +82,16 @@ static int write_graph(struct invocation *invocation, struct call *call)
 	return status ?: flame_write(invocation);
 }
 
+static void fetch_base_names(struct invocation *invocation, const struct selection *selection,
+			     const struct selection *base)
+{
+	struct call call = { .query = { { "base", "true" } } };
+
+	selection_apply(selection, &call, NULL);
+	selection_apply(base, &call, NULL);
+	selection_fetch_names(invocation, call);
+}
+
 static int run_diff(struct invocation *invocation)
 {
 	const char *limit = invocation_option(invocation, "limit");
@@ -105,6 +115,7 @@ static int run_diff(struct invocation *invocation)
 	if (status != 0)
 		return status;
 
+	fetch_base_names(invocation, &selection, &base);
 	selection_apply(&selection, &call, NULL);
 	selection_apply(&base, &call, NULL);
 	return draws ? write_graph(invocation, &call)

@@ -1,6 +1,7 @@
 #include "perfctl/export/exporter.h"
 
 #include "perfctl/formats/miss_estimates.h"
+#include "perfctl/binary/debuginfod.h"
 #include "perfctl/binary/inlines.h"
 #include "protocol.h"
 
@@ -27,11 +28,26 @@ static int check_binary(struct exporter *exporter)
 	return -EINVAL;
 }
 
+void exporter_fetch_debug_file(const struct exporter *exporter, const char *path)
+{
+	const struct format *format = exporter->format;
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	CLEANUP(freep) char *fetched = NULL;
+
+	if (!format->needs_binary || format == &format_bolt || !debuginfod_is_wanted() ||
+	    binary_open(path, &binary) < 0)
+		return;
+	if (binary->debug_fd < 0 && !file_has_lines(&binary->file))
+		debuginfod_fetch(FETCH_DEBUG_FILE, binary->build_id, path, &fetched);
+}
+
 int exporter_open_binary(struct exporter *exporter, const char *path)
 {
 	struct profile_data *data = &exporter->data;
-	int r = image_open(&data->image, path);
+	int r;
 
+	exporter_fetch_debug_file(exporter, path);
+	r = image_open(&data->image, path);
 	if (r == -ENOEXEC)
 		return problem_set(&data->problem,
 				   "%s is not an ELF program or library with code in it", path);

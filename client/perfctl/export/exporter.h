@@ -60,3 +60,9 @@ static inline const char *exporter_error(const struct exporter *exporter, int er
 {
 	return problem_text(&exporter->data.problem, error);
 }
+
+/*
+ * Under $DEBUGINFOD_URLS, fetches the debug file of the binary at @path, if that lacks source lines
+ * and the format has a use for them. Call it before the binary is opened.
+ */
+void exporter_fetch_debug_file(const struct exporter *exporter, const char *path);

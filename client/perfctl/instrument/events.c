@@ -5,6 +5,7 @@
 #include "perfctl/output/document.h"
 #include "perfctl/instrument/pmu_events.h"
 #include "perfctl/output/listing.h"
+#include "perfctl/output/show.h"
 #include "perfctl/verbs.h"
 
 struct catalogue {

@@ -295,5 +295,6 @@ const struct verb verb_optimize = {
 	},
 	.min_arguments = 1,
 	.max_arguments = INT_MAX,
+	.skips_debuginfod = true,
 	.run = run_optimize,
 };

@@ -37,6 +37,7 @@ static int record_and_write(struct recorder *recorder)
 
 	if (status != 0)
 		return status;
+	selection_fetch_names(invocation, selection);
 	status = delivery_gather(invocation, recorder->exporter, &selection)
 			 ?: delivery_write(invocation, recorder->exporter);
 	if (status != 0 || left_out_most(recorder))
@@ -89,5 +90,6 @@ const struct verb verb_record = {
 		RECORDER_OPTIONS,
 	},
 	.takes_command = true,
+	.skips_debuginfod = true,
 	.run = run_record,
 };

@@ -43,6 +43,8 @@ int recorder_prepare(struct recorder *recorder)
 				 duration);
 	recorder->duration_ns = ms * NS_PER_MS;
 
+	if (program && !recorder->exporter->data.image.binary && !is_launcher(program))
+		exporter_fetch_debug_file(recorder->exporter, program);
 	if (program)
 		image_open(&leads->program, program);
 	leads_add_processes(leads, recorder->selection->values[SELECT_PID]);

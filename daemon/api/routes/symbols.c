@@ -2,6 +2,7 @@
 #include "api/answer.h"
 #include "api/fields.h"
 #include "api/routes.h"
+#include "api/selecting.h"
 #include "protocol.h"
 #include "query/nameless.h"
 
@@ -32,12 +33,14 @@ static int render(struct request *request)
 	CLEANUP(profile_deinit) struct profile profile = {};
 	CLEANUP(nameless_files_deinit) struct nameless_files files = {};
 	struct reply *reply = &request->reply;
-	int r = query_profile(&request->query, WITH_STACKS, false, &profile)
+	struct request *side = request->base ?: request;
+	int r = query_profile(&side->query, WITH_STACKS, false, &profile)
 			?: nameless_files_init(&files, &profile, true);
 
 	if (r != 0)
 		return r;
-	reply_subject(request);
+	reply_number_if(reply, "pid", side->selection.n_pids == 1, side->selection.pids[0]);
+	reply_range(reply, &side->query);
 	reply_number(reply, "samples", counts_all_samples(&profile.total));
 	reply_begin_array(reply, "stripped");
 	for (size_t i = 0; i < files.n; i++)
@@ -48,27 +51,48 @@ static int render(struct request *request)
 
 int handle_symbols(struct request *request)
 {
-	return request_answer(request, WITH_STACKS, render);
+	bool is_of_base = false;
+	int r = request_flag(request, "base", &is_of_base);
+
+	if (r == 0 && is_of_base)
+		r = request_select_base(request);
+	return r ?: request_answer(request, WITH_STACKS, render);
+}
+
+static struct debug_files *debug_files_of(const struct request *side)
+{
+	return &side->pipeline->resolver.debug_names.files;
+}
+
+static bool has_searched(struct request *side, uint64_t since_ns)
+{
+	return request_readiness(side) == READY &&
+	       !debug_files_are_probing(debug_files_of(side), since_ns) &&
+	       !debug_files_are_loading(debug_files_of(side), since_ns);
 }
 
 int handle_symbol_search(struct request *request)
 {
-	struct debug_files *files = &request->pipeline->resolver.debug_names.files;
+	uid_t uid = request_is_root(request) ? 0 : request->caller.uid;
 	const char *cache = request_text(request, "cache");
-	bool is_done;
+	bool is_done = true;
+	int r;
 
 	if (cache && (cache[0] != '/' || strlen(cache) >= HANDED_CACHE_SIZE))
 		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
 				    "cache must be an absolute path of under %d bytes",
 				    HANDED_CACHE_SIZE);
-	if (!request->has_waited &&
-	    debug_files_search_again(files, request_is_root(request) ? 0 : request->caller.uid,
-				     cache) < 0)
-		return -ENOMEM;
 
-	is_done = request_readiness(request) == READY &&
-		  !debug_files_are_probing(files, request->arrived_ns) &&
-		  !debug_files_are_loading(files, request->arrived_ns);
+	/* The files that a replay compares with have a pipeline of their own. */
+	r = request->base_pipeline ? request_select_base(request) : 0;
+	if (r != 0)
+		return r;
+	for (struct request *side = request; side; side = side->base) {
+		if (!request->has_waited &&
+		    debug_files_search_again(debug_files_of(side), uid, cache) < 0)
+			return -ENOMEM;
+		is_done &= has_searched(side, request->arrived_ns);
+	}
 	if (!is_done && now_ns(CLOCK_MONOTONIC) < request->arrived_ns + SEARCH_WAIT_NS)
 		return REQUEST_WAIT;
 	reply_bool(&request->reply, "done", is_done);
