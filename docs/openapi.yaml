@@ -847,6 +847,9 @@ components:
         required: [reason, message]
         properties:
           reason:
+            description: >-
+              folded is normal on a busy machine. The unfiltered /v1/processes reports it once
+              exited processes have left the list, at the limit exited_processes.
             enum: [deleted, no_edges, folded, unreadable, waiting, no_contexts]
           message: {type: string}
     Error:

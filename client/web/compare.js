@@ -66,7 +66,7 @@ function verdict(diff) {
       diff.verdict === "changed" && " They have a *.",
     ),
     html("div", {}, describe("Before", diff.base), describe("After", diff)),
-    ...diff.base.partial.map(({ message }) => ui.note(`In the base: ${message}`)),
+    ...diff.base.partial.map((gap) => ui.gapNote({ ...gap, message: `In the base: ${gap.message}` })),
   ];
 }
 

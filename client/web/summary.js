@@ -107,7 +107,7 @@ export function summary() {
     { id: "summary", tabindex: -1, "aria-label": "Totals", "aria-busy": isOutdated },
     ...processLines(),
     reply && tiles(reply),
-    ...(reply?.partial ?? []).map(({ message }) => ui.note(message)),
+    ...(reply?.partial ?? []).map(ui.gapNote),
   );
 }
 

@@ -50,6 +50,14 @@ export function useTotals() {
   return use("totals", "v1/groups", { ...selection(), by: "uid", limit: 0 });
 }
 
+/**
+ * An item of `partial`. `folded` is the normal state of a busy machine, so it is not a warning.
+ * @param {{reason: string, message: string}} gap
+ */
+export function gapNote({ reason, message }) {
+  return reason === "folded" ? html("p", { class: "muted" }, message) : note(message);
+}
+
 /** @param {import("./data.js").Slot<Partial<import("./api.js").Coverage>>} slot */
 function coverageNotes({ reply }) {
   const totals = useTotals().reply;
@@ -65,7 +73,7 @@ function coverageNotes({ reply }) {
   const own = partial.filter(({ reason }) => !totals?.partial.some((p) => p.reason === reason));
   return [
     isWider && note(`History has coarser steps for this, so it covers ${period(since, until)}.`),
-    ...own.map(({ message }) => note(message)),
+    ...own.map(gapNote),
     hint && html("p", { class: "muted" }, hint),
   ];
 }

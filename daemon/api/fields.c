@@ -12,9 +12,8 @@ static const struct {
 	{ "no_edges",
 	  "Some branches of this range count only in the totals, since their edges were "
 	  "given up to save room. A longer range, or larger limits, may have them." },
-	{ "folded",
-	  "Short-lived processes of this range have been added up by program, and have no "
-	  "pids any more. Select them by name, user or unit." },
+	{ "folded", "Some exited processes are no longer listed by pid. They still count by name, "
+		    "user or unit." },
 	{ "unreadable",
 	  "Some of the stored history could not be read. `perfctl status` says why." },
 	{ "waiting",

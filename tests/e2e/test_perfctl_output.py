@@ -3,6 +3,8 @@
 import json
 
 import made
+from harness import wait_for
+from naming import run_to_end
 from profiles import FOREVER_MS, build_hot
 from viewing import perfctl
 
@@ -40,3 +42,17 @@ def test_one_of_a_thing_is_singular(scratch):
     assert ": 1 sample," in shown and ": 2 samples," in shown
     written = perfctl("export", "--from", one, "-f", "folded", "-o", scratch / "out")
     assert "from 1 sample\n" in written.stderr
+
+
+def test_processes_that_have_left_the_list_get_one_true_line(start_daemon, build):
+    daemon = start_daemon("--frequency", 999, config="max_exited_processes = 1\n")
+    program = build("puppet.c")
+    first = run_to_end(program, 50)
+
+    def note():
+        run_to_end(program, 20)
+        return [line for line in daemon.perfctl("query").stderr.splitlines() if "exited" in line]
+
+    (line,) = wait_for(note, "the note")
+    assert "no longer listed by pid" in line
+    assert first in [row["pid"] for row in daemon.get("/v1/processes", comm="puppet")["processes"]]

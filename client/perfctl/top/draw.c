@@ -273,14 +273,26 @@ static void draw_rows(struct top *top)
 	draw_message(message);
 }
 
-/* There is room for one note, and `partial` matters more than `hint`. */
+/*
+ * There is room for one note. `partial` matters more than `hint`, except for `folded`, which is the
+ * normal state of a busy machine.
+ */
 static void draw_note(const struct top *top)
 {
-	const char *note = field_string(field_item(top->reply, "partial", 0), "message")
-				   ?: field_string(top->reply, "hint");
+	const char *note = NULL, *folded = NULL;
+	json_object *gap;
+	attr_t weight;
 
+	for (size_t i = 0; !note && (gap = field_item(top->reply, "partial", i)); i++)
+		if (streq(field_string(gap, "reason") ?: "", "folded"))
+			folded = field_string(gap, "message");
+		else
+			note = field_string(gap, "message");
+	note = note ?: field_string(top->reply, "hint");
+	weight = note ? A_BOLD : A_DIM;
+	note = note ?: folded;
 	if (note && LINES - 2 > LINE_FIRST_ROW)
-		put(&(struct pen){ LINES - 2, 0 }, A_BOLD, "%s", note);
+		put(&(struct pen){ LINES - 2, 0 }, weight, "%s", note);
 }
 
 static void draw_keys(struct top *top)
