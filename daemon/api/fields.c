@@ -92,12 +92,15 @@ void reply_coverage(struct reply *reply, const struct query *query)
 	reply_range(reply, query);
 }
 
+void reply_subject_of(struct reply *reply, const struct request *side)
+{
+	reply_number_if(reply, "pid", side->selection.n_pids == 1, side->selection.pids[0]);
+	reply_range(reply, &side->query);
+}
+
 void reply_subject(struct request *request)
 {
-	const struct selection *selection = &request->selection;
-
-	reply_number_if(&request->reply, "pid", selection->n_pids == 1, selection->pids[0]);
-	reply_range(&request->reply, &request->query);
+	reply_subject_of(&request->reply, request);
 }
 
 void reply_hint(struct reply *reply, struct profile *profile)

@@ -17,6 +17,9 @@ void reply_coverage(struct reply *reply, const struct query *query);
 /* For a view of code: the `pid` that it is about, if that is one; its range, and `partial`. */
 void reply_subject(struct request *request);
 
+/* The same of @side, which may be the base of the request that @reply answers. */
+void reply_subject_of(struct reply *reply, const struct request *side);
+
 /* `hint`: what to do about unnamed code and stacks that stop short. */
 void reply_hint(struct reply *reply, struct profile *profile);
 

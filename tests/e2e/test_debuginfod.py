@@ -115,7 +115,9 @@ def test_a_compilers_format_takes_the_fetched_debug_file(perfctl, program, scrat
 @pytest.mark.parametrize("format, names_binary", [("folded", False), ("gcc", False), ("gcc", True)])
 def test_a_recording_has_the_fetched_names(perfctl, program, scratch, format, names_binary):
     binary = ["--binary", program] if names_binary else []
-    result = perfctl(URL, "record", "-f", format, *binary, "-o", scratch / "out", "--", program, 100)
+    result = perfctl(
+        URL, "record", "-f", format, *binary, "-o", scratch / "out", "--", program, 100
+    )
     assert b"native_loop" in (scratch / "out").read_bytes()
     assert "stripped" not in result.stderr and "no debug information" not in result.stderr
 

@@ -159,8 +159,8 @@ int sheet_print(const struct view *view, json_object *reply, unsigned traits, co
 	int status = sheet_print_rows(view, reply, traits, sort);
 
 	if (field_bool(reply, "truncated"))
-		cli_note("%zu of %s %s shown; --limit shows more", n_rows,
-			 show_number(field_number(reply, "matched")).text, view->rows);
+		cli_note("%s shown: %zu of %s; --limit shows more", view->rows, n_rows,
+			 show_number(field_number(reply, "matched")).text);
 	else if (n_rows == 0)
 		cli_note("no %s match in what has been sampled so far", view->rows);
 	return status;

@@ -39,8 +39,7 @@ static int render(struct request *request)
 
 	if (r != 0)
 		return r;
-	reply_number_if(reply, "pid", side->selection.n_pids == 1, side->selection.pids[0]);
-	reply_range(reply, &side->query);
+	reply_subject_of(reply, side);
 	reply_number(reply, "samples", counts_all_samples(&profile.total));
 	reply_begin_array(reply, "stripped");
 	for (size_t i = 0; i < files.n; i++)
