@@ -221,7 +221,8 @@ def test_past_the_cap_on_bytes_the_oldest_totals_go(start_daemon, start):
 
 
 def test_the_cap_on_bytes_takes_from_the_user_who_holds_most(start_daemon, start):
-    daemon = start_daemon(config="max_region_bytes = 65536\n")
+    """The cap has room for about six programs' totals, so two are well under half."""
+    daemon = start_daemon(config="max_region_bytes = 131072\n")
 
     def run_as(uid):
         child = start("labels", 50, "wait", prefix=as_user(uid))
@@ -236,7 +237,7 @@ def test_the_cap_on_bytes_takes_from_the_user_who_holds_most(start_daemon, start
     assert regions(daemon, greedy[0])["regions"] == []
     run_as(USER)
     assert regions(daemon, modest)["matched"] == 50
-    assert cap(daemon, "region_bytes")["used"] <= 65536
+    assert cap(daemon, "region_bytes")["used"] <= 131072
 
 
 def test_the_cap_on_files_takes_from_the_user_who_holds_most(start_daemon, start):
