@@ -221,7 +221,7 @@ def test_past_the_cap_on_bytes_the_oldest_totals_go(start_daemon, start):
 
 
 def test_the_cap_on_bytes_takes_from_the_user_who_holds_most(start_daemon, start):
-    """The cap has room for about six programs' totals, so two are well under half."""
+    """The cap has room for about eight programs' totals, so two are well under half."""
     daemon = start_daemon(config="max_region_bytes = 131072\n")
 
     def run_as(uid):
