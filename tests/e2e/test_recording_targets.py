@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -165,6 +166,23 @@ def test_many_recordings_of_one_thread_take_turns_and_say_so(start_daemon, spawn
     for recording, count in zip(crowd, taken):
         assert recording.stop().state()["throttled"] or count > 0.8 * promised, taken
     assert min(taken) > max(taken) / 4 and sum(taken) > 0.7 * promised, (taken, promised)
+
+
+def test_cheap_recordings_of_one_thread_are_whole_or_say_so(start_daemon, spawn):
+    daemon = start_daemon(prefix=PROMPT_DAEMON)
+    spinner = spawn("sh", "-c", SPIN)
+    spinner.send_signal(signal.SIGSTOP)
+    pid, hz = spinner.pid, 4999
+    crowd = [Recording(daemon, pid=pid, frequency=hz, window_instructions=16) for _ in range(7)]
+    start_ns = cpu_ns(pid)
+    spinner.send_signal(signal.SIGCONT)
+    wait_for(lambda: cpu_ns(pid) > start_ns + 10**9, "a second of CPU time")
+    spinner.send_signal(signal.SIGSTOP)
+    promised = hz * (cpu_ns(pid) - start_ns) / 1e9
+
+    # A recording's own rate may be 3% below the one that it reports.
+    for state in [recording.stop().state() for recording in crowd]:
+        assert state["throttled"] or state["samples"] > 0.88 * promised
 
 
 def test_a_compiler_on_every_cpu_loses_neither_samples_nor_stacks(start_daemon, spawn, scratch):

@@ -19,6 +19,17 @@
  */
 #define CROWD_DUTY_MAX 0.45
 
+/*
+ * Many cheap taps can meet such hangs below that duty too. So a tap that shares its process counts
+ * as throttled if it has under this share of the samples that are due, less a few for the periods
+ * that its threads have only begun.
+ */
+#define DELIVERED_SHARE_MIN 0.95
+#define DELIVERED_SLACK 50
+
+/* Reading an event interrupts its CPU, so taps with more threads are not checked. */
+#define CHECKED_THREADS_MAX 64
+
 DEFINE_CLEANUP(struct tap *, tap_free)
 
 bool taps_use_hardware(const struct live *live)
@@ -285,6 +296,36 @@ static bool is_crowded_out(const struct tap *tap)
 	return others_duty > 0 && others_duty + full_duty(tap) > CROWD_DUTY_MAX;
 }
 
+static bool shares_process(const struct tap *tap)
+{
+	const struct tap *other;
+
+	DL_FOREACH (tap->live->taps, other)
+		if (other != tap && tap->last_pid > 0 && other->last_pid == tap->last_pid)
+			return true;
+	return false;
+}
+
+/*
+ * A timer event counts its thread's CPU time. The samples are compared with what was due at the
+ * last tick, since newer ones may still be in the rings.
+ */
+static bool falls_short(struct tap *tap)
+{
+	const struct event_set *events = &tap->family.events;
+	double n_seen = (double)(tap->load.n_samples + tap_lost_samples(tap));
+	uint64_t cpu_ns = 0;
+
+	if (program_kind(tap->program) == SOURCE_HARDWARE || tap->clocks.are_wanted ||
+	    events->n > CHECKED_THREADS_MAX || !shares_process(tap))
+		return false;
+	for (size_t i = 0; i < events->n; i++)
+		cpu_ns += event_read(events->fds[i]).count;
+	return n_seen + DELIVERED_SLACK <
+	       DELIVERED_SHARE_MIN *
+		       EXCHANGE(tap->n_due, tap->drawn_hz * (double)cpu_ns / NS_PER_S);
+}
+
 static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
 {
 	bool pause;
@@ -294,7 +335,7 @@ static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
 	pause = tap->is_in_debt || is_crowded_out(tap);
 	if (pause != EXCHANGE(tap->paused, pause))
 		clocks_control(tap, pause ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
-	tap->throttled |= pause || is_held_down_by_kernel(tap);
+	tap->throttled = tap->throttled || pause || is_held_down_by_kernel(tap) || falls_short(tap);
 	clocks_update(tap, tap->live->intake.time_ns);
 	switch_threads(tap);
 	tap_channel(tap)->last_cpu = NULL;

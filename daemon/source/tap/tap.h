@@ -71,6 +71,7 @@ struct tap {
 	struct tap_clocks clocks;
 	uint64_t n_lost_before; /* By earlier users of the channel. */
 	struct load load;	/* Of all its samples so far. */
+	double n_due;		/* Samples that its threads' CPU time called for, when last read. */
 	pid_t last_pid;		/* The process of its latest sample, or 0. */
 	double debt_ns;		/* See pace_settle(). */
 	bool is_in_debt;
