@@ -9,7 +9,9 @@
 #define FUNCTION_UNKNOWN "[unknown]"
 
 /* clang-format off */
-#define MODULE_OPTION { "module", "NAME", "The function's program or library, if several have that function", 'm' }
+#define MODULE_OPTION \
+	{ "module", "NAME", \
+	  "The function's program or library, if several have that function", 'm' }
 
 #define AROUND_OPTIONS \
 	{ "callers", "NAME", "Show the tree from this function up to its callers", 0 }, \

@@ -10,7 +10,9 @@
 
 /* clang-format off */
 #define FROM_OPTION \
-	{ "from", "FILE", "Read a recording file or a perf.data in place of the daemon; repeat it to add files up", 0, true }
+	{ "from", "FILE", \
+	  "Read a recording file or a perf.data in place of the daemon; repeat it " \
+	  "to add files up", 0, true }
 
 #define SELECTION_OPTIONS \
 	{ "pid", "PID", "Only this process; repeat it for several", 'p', true }, \
@@ -24,7 +26,9 @@
 	{ "run", "RUN", "Only this run of a pid, as 'query' numbers it", 0 }, \
 	{ "since", "TIME", "Start at this time, such as 03:00, -10m or yesterday", 'S' }, \
 	{ "until", "TIME", "End at this time (default: now)", 'U' }, \
-	{ "window", "TIME", "Only the last TIME, from 1s to 1h; or all, for the time since perfd started", 'w' }, \
+	{ "window", "TIME", \
+	  "Only the last TIME, from 1s to 1h; or all, for the time since perfd " \
+	  "started", 'w' }, \
 	FROM_OPTION
 
 #define BASE_FROM_OPTION \

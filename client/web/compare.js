@@ -66,7 +66,9 @@ function verdict(diff) {
       diff.verdict === "changed" && " They have a *.",
     ),
     html("div", {}, describe("Before", diff.base), describe("After", diff)),
-    ...diff.base.partial.map((gap) => ui.gapNote({ ...gap, message: `In the base: ${gap.message}` })),
+    ...diff.base.partial.map(({ reason, message }) =>
+      ui.gapNote({ reason, message: `In the base: ${message}` }),
+    ),
   ];
 }
 

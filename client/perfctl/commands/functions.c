@@ -41,7 +41,9 @@ const struct verb verb_functions = {
 	.options = {
 		SELECTION_OPTIONS,
 		{ "search", "TEXT", "Only functions with this in their name or module", 0 },
-		{ "sort", "KEY", "Sort by samples (the default), total_samples, branches, unpredictable or name", 's' },
+		{ "sort", "KEY",
+		  "Sort by samples (the default), total_samples, branches, unpredictable or"
+		  " name", 's' },
 		{ "limit", "N", "Show at most N rows (default 20)", 'n' },
 	},
 	.max_arguments = INT_MAX,

@@ -7,7 +7,9 @@
 #define QUERY_OPTIONS \
 	SELECTION_OPTIONS, \
 	{ "group-by", "KEY", "Add up by comm, uid, cgroup, unit, container, pod or thread", 'g' }, \
-	{ "sort", "KEY", "Sort by cpu_ns, samples, kernel_samples, branches, unpredictable, pid, start_time_ms, comm, processes or name", 's' }, \
+	{ "sort", "KEY", \
+	  "Sort by cpu_ns, samples, kernel_samples, branches, unpredictable, pid, " \
+	  "start_time_ms, comm, processes or name", 's' }, \
 	{ "limit", "N", "Show at most N rows (default 20)", 'n' }
 /* clang-format on */
 

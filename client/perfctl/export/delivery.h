@@ -8,7 +8,8 @@
 #define ALL_USERS_OPTION { "all-users", NULL, "Take every user's samples (root only)", 0 }
 
 #define ESTIMATE_MISSES_OPTION \
-	{ "estimate-misses", NULL, "Give BOLT estimates of mispredictions, for its -cmov-conversion", 0 }
+	{ "estimate-misses", NULL, \
+	  "Give BOLT estimates of mispredictions, for its -cmov-conversion", 0 }
 
 #define DELIVERY_OPTIONS \
 	{ "output", "FILE", "Where to write it; - is standard output", 'o' }, \

@@ -109,7 +109,8 @@ const struct verb verb_regions = {
 	.examples = "  perfctl regions 4242\n"
 		    "  perfctl regions $(pidof -s compiler) --sort self_ns --limit 10\n",
 	.options = {
-		{ "sort", "KEY", "Sort by total_ns (the default), self_ns, count, max_ns or name", 's' },
+		{ "sort", "KEY",
+		  "Sort by total_ns (the default), self_ns, count, max_ns or name", 's' },
 		{ "limit", "N", "Show at most N rows", 'n' },
 	},
 	.min_arguments = 1,

@@ -284,8 +284,10 @@ const struct verb verb_optimize = {
 		    "  sudo perfctl optimize /opt/bin/server --uid www-data --since yesterday\n",
 	.options = {
 		{ "output", "FILE", "Where to write the copy (default BINARY.bolt)", 'o' },
-		{ "compare", "N", "Afterwards, time the command N times with the binary and with the copy", 0 },
-		{ "original", "PATH", "If BINARY is itself BOLT's output: the file that it was made from", 0 },
+		{ "compare", "N",
+		  "Afterwards, time the command N times with the binary and with the copy", 0 },
+		{ "original", "PATH",
+		  "If BINARY is itself BOLT's output: the file that it was made from", 0 },
 		{ "tool", "PATH", "The llvm-bolt to run (default: the newest)", 0 },
 		{ "bolt-option", "TEXT", "Pass this on to llvm-bolt; repeat it for several", 0, true },
 		ESTIMATE_MISSES_OPTION,

@@ -90,8 +90,10 @@ const struct verb verb_proxy = {
 		    "  perfctl proxy --listen 0.0.0.0:9799 --allow-host web1.example.org\n",
 	.options = {
 		{ "listen", "ADDR:PORT", "Where to listen (default " DEFAULT_ADDRESS ")", 'l' },
-		{ "allow-host", "NAME", "Also answer requests for this host name; repeat it for several", 0, true },
-		{ "pprof-token-file", "FILE", "Serve /debug/pprof/profile to clients that send the token in this file", 0 },
+		{ "allow-host", "NAME",
+		  "Also answer requests for this host name; repeat it for several", 0, true },
+		{ "pprof-token-file", "FILE",
+		  "Serve /debug/pprof/profile to clients that send the token in this file", 0 },
 	},
 	.run = run_proxy,
 };
