@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -69,8 +70,8 @@ def test_a_daemon_that_falls_behind_gives_up_windows_and_rate_before_samples(sta
     daemon.wait_for_samples(child.pid, 1)
     daemon.process.send_signal(signal.SIGSTOP)
     try:
-        until_ns = cpu_ns(child.pid) + 1.2e9
-        wait_for(lambda: cpu_ns(child.pid) > until_ns, "windows to fill the ring", timeout=120)
+        # Windows fill the ring in 0.7 s, and bare samples its last eighth in 1.9 s more.
+        time.sleep(1.4)
     finally:
         daemon.process.send_signal(signal.SIGCONT)
 
@@ -85,7 +86,7 @@ def test_what_a_stopped_daemon_misses_is_counted(daemon, spawn):
     daemon.wait_for_samples(child.pid, 1)
     daemon.process.send_signal(signal.SIGSTOP)
     try:
-        wait_for(lambda: cpu_ns(child.pid) > 2.5e9, "the rings to overflow", timeout=120)
+        wait_for(lambda: cpu_ns(child.pid) > 3e9, "the rings to overflow", timeout=120)
     finally:
         daemon.process.send_signal(signal.SIGCONT)
 
@@ -99,7 +100,7 @@ def test_what_a_stopped_daemon_misses_is_counted(daemon, spawn):
         seen = daemon.get(f"/v1/processes/{child.pid}")
         return seen["samples"] + seen["kernel_samples"] + daemon.get("/v1/status")["lost_samples"]
 
-    wait_for(lambda: counted() > 0.9 * 2500, "the samples that waited for their files")
+    wait_for(lambda: counted() > 0.9 * 3000, "the samples that waited for their files")
     child.send_signal(signal.SIGCONT)
     seen = daemon.get(f"/v1/processes/{child.pid}")
     daemon.wait_for_samples(child.pid, seen["samples"] + 100)
