@@ -38,9 +38,10 @@ def perfd(state):
 
 @pytest.fixture
 def past(perfd, puppet_program):
-    """One earlier run of perfd, which saw native_loop()."""
-    with perfd():
-        subprocess.run([puppet_program, "200"], check=True)
+    """One earlier run of perfd, which saw native_loop(). Returns the pid that ran it."""
+    with perfd(), subprocess.Popen([puppet_program, "200"]) as child:
+        assert child.wait() == 0
+    return child.pid
 
 
 def test_time_without_perfd_is_a_gap_and_not_idleness(past, perfd):
@@ -58,7 +59,8 @@ def test_time_without_perfd_is_a_gap_and_not_idleness(past, perfd):
 
 def test_a_process_of_an_earlier_run_can_be_listed_and_opened(past, perfd):
     with perfd() as daemon:
-        (row,) = daemon.get("/v1/processes", since=0, comm="puppet")["processes"]
+        rows = daemon.get("/v1/processes", since=0, comm="puppet")["processes"]
+        (row,) = [row for row in rows if row["pid"] == past]
         opened = daemon.get(f"/v1/processes/{row['pid']}/functions", since=0, run=row["run"])
         assert row["exited"] and opened["samples"] == row["samples"] > 0
 
