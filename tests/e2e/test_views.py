@@ -206,7 +206,7 @@ def test_estimates_of_misses_are_shown_as_estimates(scratch):
         assert re.search(r"^Lost to misses +7.00ms +- an estimate", text("query"), re.M)
         for options in ([], ["--source"]):
             listing = perfctl("--socket", socket, "annotate", "toss_coin", *options).stdout
-            assert re.search(r"taken .*; est. 25.0% missed; est. 3.00ms lost", listing)
+            assert re.search(r"taken .*; est. 25.0% missed; est. 3.00ms lost", listing), listing
 
 
 def test_a_recording_is_annotated_by_line_without_its_process(daemon, build, scratch):
