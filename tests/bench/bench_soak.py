@@ -59,6 +59,23 @@ def kept(daemon):
     )
 
 
+def edge_size(daemon, folder):
+    """A recording file is made of the blocks that memory holds. 0.1.0 took 70 bytes an edge."""
+    now_ms = daemon.get("/v1/status")["time_ms"]
+    select = {"comm": "cc1", "since": now_ms - 60_000, "until": now_ms}
+    runs = daemon.get("/v1/processes", **select, limit=10000)["processes"]
+    n_edges = sum(
+        daemon.get("/v1/branches", **select, pid=run["pid"], limit=1)["matched"] for run in runs
+    )
+    path = f"{folder}/minute.perfd"
+    daemon.perfctl("export", "--comm", "cc1", "--since", "-60s", "-o", path)
+    size = os.path.getsize(path)
+    table(
+        ["cc1, last minute: processes", "their edges", "bytes, with stacks and names", "an edge"],
+        [[len(runs), n_edges, size, f"{size / n_edges:.1f}"]],
+    )
+
+
 with tempfile.TemporaryDirectory() as scratch, Daemon("--state-dir", f"{scratch}/quiet") as quiet:
     with Daemon("--frequency", 4999, "--state-dir", f"{scratch}/busy") as busy:
         with mixed_load(scratch) as (_, java, _):
@@ -72,3 +89,4 @@ with tempfile.TemporaryDirectory() as scratch, Daemon("--state-dir", f"{scratch}
         rows,
     )
     kept(quiet)
+    edge_size(quiet, scratch)

@@ -5,7 +5,7 @@
  */
 #include "profile/sections.h"
 #include "query/advice.h"
-#include "query/binaries.h"
+#include "profile/binaries.h"
 #include "query/code.h"
 #include "findings/findings.h"
 #include "query/functions.h"
