@@ -139,21 +139,25 @@ int branch_list_init(struct branch_list *list, struct profile *profile, bool wit
 		     !(table_is_kernel(table, edge->from) || table_is_kernel(table, edge->to))))
 			r = add_edge(list, &sites, &branches, edge, row);
 	}
-	list->branches = calloc(branches.n + 1, sizeof(*list->branches));
+	r = r ?: set_reserve(&branches, BRANCH_SHAPE, 0);
 	functions = r == 0 ? add_up_functions(&list->labels, &sites) : NULL;
-	if (!functions || !list->branches || list->labels.failed)
+	if (!functions || list->labels.failed)
 		return -ENOMEM;
 
+	/* The list is the largest part of a query's memory, so it overwrites the set's items. */
+	list->branches = TAKE(branches.items);
 	for (uint32_t i = 1; i < branches.n; i++) {
-		struct keyed_branch *branch = (struct keyed_branch *)branches.items + i;
-		const struct site *site = (struct site *)sites.items + branch->site;
+		struct keyed_branch branch;
+		const struct site *site;
 
-		branch->total.site_count = site->n_taken;
-		branch->total.not_taken = site->n_not_taken;
-		branch->total.miss_estimate = misses_estimate(&site->misses);
-		branch->total.miss_time =
-			miss_time(branch, site, &functions[site->from.label], table->measured);
-		list->branches[list->n_branches++] = branch->total;
+		memcpy(&branch, (char *)list->branches + i * sizeof(branch), sizeof(branch));
+		site = (struct site *)sites.items + branch.site;
+		branch.total.site_count = site->n_taken;
+		branch.total.not_taken = site->n_not_taken;
+		branch.total.miss_estimate = misses_estimate(&site->misses);
+		branch.total.miss_time =
+			miss_time(&branch, site, &functions[site->from.label], table->measured);
+		list->branches[list->n_branches++] = branch.total;
 	}
 	return 0;
 }

@@ -1,11 +1,13 @@
-"""Samples a parallel build, node and Java at 4,999 Hz while it is being asked and records.
+"""Two daemons sample a parallel build, node and Java, while they are being asked and record.
 
-It runs for PERFD_SOAK_MINUTES, or 2. Beside it, a perfd with the defaults shows what it keeps.
+One has the defaults, and the other 4,999 Hz. It runs for PERFD_SOAK_MINUTES, or 2.
 """
 
+import contextlib
 import os
 import tempfile
 import time
+from pathlib import Path
 
 from measure import MB, PeakMemory, cpu_seconds, resident, table
 from loads import mixed_load
@@ -16,29 +18,44 @@ N_ROWS = 10
 VIEWS = "processes", "functions", "stacks", "branches", "findings", "history"
 
 
-def keep_asking(daemon, pid, folder, seconds):
-    """Each round asks for every view of the last minute, and records one process for 5 s."""
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        for view in VIEWS:
-            daemon.get(f"/v1/{view}", window=60)
-        daemon.perfctl("record", "--pid", pid, "--duration", 5, "-o", f"{folder}/run.perfd")
-        time.sleep(max(min(10, end - time.monotonic()), 0))
+def ask_everything(daemon, pid, folder):
+    """Asks for every view of the whole machine's last minute, and records one process for 5 s."""
+    for view in VIEWS:
+        daemon.get(f"/v1/{view}", window=60)
+    daemon.perfctl("record", "--pid", pid, "--duration", 5, "-o", f"{folder}/run.perfd")
 
 
-def soak_row(daemon, pid, folder):
+@contextlib.contextmanager
+def adding_row(daemon, rows):
     cpu, start = cpu_seconds(daemon.pid), time.monotonic()
-    with PeakMemory(daemon.pid, 0.1) as memory:
-        keep_asking(daemon, pid, folder, SECONDS / N_ROWS)
+    Path(f"/proc/{daemon.pid}/clear_refs").write_text("5")  # Resets the high-water mark.
+    with PeakMemory(daemon.pid, 0.05) as memory:
+        yield
     share = (cpu_seconds(daemon.pid) - cpu) / (time.monotonic() - start)
     status = daemon.get("/v1/status")
     used = {name: cap["used"] for name, cap in status["caps"].items()}
     sizes = resident(daemon.pid), memory.peak, used["symbol_bytes"], used["map_bytes"]
-    return (
-        [f"{size / MB:.1f}" for size in sizes]
+    rows.append(
+        [f"{(status['time_ms'] - status['start_time_ms']) / 60e3:.1f}"]
+        + [f"{size / MB:.1f}" for size in sizes]
         + [status["samples"], status["lost_samples"], status["effective_frequency_hz"]]
         + [used["exited_processes"], f"{share:.1%}"]
     )
+
+
+def soak(daemons, pid, folder):
+    """Returns each daemon's rows."""
+    rows, start = {daemon: [] for daemon in daemons}, time.monotonic()
+    for row in range(1, N_ROWS + 1):
+        end = start + row * SECONDS / N_ROWS
+        with contextlib.ExitStack() as stack:
+            for daemon in daemons:
+                stack.enter_context(adding_row(daemon, rows[daemon]))
+            while time.monotonic() < end:
+                for daemon in daemons:
+                    ask_everything(daemon, pid, folder)
+                time.sleep(10)
+    return rows.values()
 
 
 def kept(daemon):
@@ -79,14 +96,12 @@ def edge_size(daemon, folder):
 with tempfile.TemporaryDirectory() as scratch, Daemon("--state-dir", f"{scratch}/quiet") as quiet:
     with Daemon("--frequency", 4999, "--state-dir", f"{scratch}/busy") as busy:
         with mixed_load(scratch) as (_, java, _):
-            rows = [
-                [f"{row * SECONDS / N_ROWS / 60:.1f}", *soak_row(busy, java.pid, scratch)]
-                for row in range(1, N_ROWS + 1)
-            ]
-    table(
-        ["minute", "resident MB", "peak MB", "symbols MB", "maps MB"]
-        + ["samples", "lost", "Hz", "exited kept", "of a CPU"],
-        rows,
-    )
+            tables = soak([quiet, busy], java.pid, scratch)
+    for title, rows in zip(["defaults: minute", "4,999 Hz: minute"], tables):
+        table(
+            [title, "resident MB", "peak MB", "symbols MB", "maps MB"]
+            + ["samples", "lost", "Hz", "exited kept", "of a CPU"],
+            rows,
+        )
     kept(quiet)
     edge_size(quiet, scratch)
