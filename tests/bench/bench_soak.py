@@ -60,18 +60,14 @@ def soak(daemons, pid, folder):
 
 def kept(daemon):
     """What is left of the compilers' samples and branches."""
-    functions = daemon.get("/v1/functions", comm="cc1", limit=10000)
+    reply = daemon.get("/v1/functions", comm="cc1", sort="samples", limit=10000)
     branches = daemon.get("/v1/branches", comm="cc1", limit=1)
-    stacks = daemon.get("/v1/stacks", comm="cc1", limit=1)
+    unnamed = sum(row["samples"] for row in reply["functions"] if not row["name"])
     table(
-        ["cc1: CPU minutes", "samples", "with their stack", "branches", "without an edge", "gaps"],
+        ["cc1: CPU minutes", "samples", "in no function", "branches", "without an edge", "gaps"],
         [
-            [
-                f"{functions['cpu_ns'] / 60e9:.1f}",
-                functions["samples"] + functions["kernel_samples"],
-            ]
-            + [stacks["nodes"][0]["total_samples"], branches["total"]["total"], branches["dropped"]]
-            + [len(functions["partial"] or [])]
+            [f"{reply['cpu_ns'] / 60e9:.1f}", reply["samples"] + reply["kernel_samples"], unnamed]
+            + [branches["total"]["total"], branches["dropped"], reply["partial"]]
         ],
     )
 
