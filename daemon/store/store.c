@@ -13,6 +13,7 @@ struct sealing {
 	struct work work;
 	struct store *store;
 	struct block *block;
+	bool is_merged_soon;
 	struct buffer output;
 	int result;
 };
@@ -114,7 +115,10 @@ static void run_sealing(struct work *work)
 {
 	struct sealing *sealing = (struct sealing *)work;
 
-	sealing->result = block_write(sealing->block->table, &sealing->output);
+	if (sealing->is_merged_soon)
+		sealing->result = block_write_quickly(sealing->block->table, &sealing->output);
+	else
+		sealing->result = block_write(sealing->block->table, &sealing->output);
 }
 
 /* After a failure the block stays a table, and the next tidying tries again. */
@@ -142,6 +146,7 @@ static void start_sealing(struct store *store, struct block *block)
 	if (!sealing)
 		return;
 	*sealing = (struct sealing){ { run_sealing, end_sealing }, store, block_ref(block) };
+	sealing->is_merged_soon = store->upkeep.keep_ms && block->facts.stage == STAGE_FRESH;
 	block->is_busy = true;
 	store->n_sealing++;
 	workers_submit(store->settings.workers, LANE_SEAL, &sealing->work);

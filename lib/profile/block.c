@@ -7,6 +7,8 @@
 
 /* Higher levels gain a few percent on these streams of small numbers, at twice the time. */
 #define COMPRESSION_LEVEL 1
+/* A negative level leaves out Huffman coding. */
+#define QUICK_COMPRESSION_LEVEL (-1)
 #define FRAME_MAX_BYTES (UINT64_C(1) << 30)
 #define EPOCH_MIN_BYTES (3 + N_PARTS)
 
@@ -70,14 +72,14 @@ static void write_epochs(struct writer *writer, const struct table *table)
 	}
 }
 
-int block_write(const struct table *table, struct buffer *out)
+static int write_block(const struct table *table, int level, struct buffer *out)
 {
 	CLEANUP(writer_deinit) struct writer writer = { ZSTD_createCCtx(), out };
 	struct trailer trailer = { .version = BLOCK_VERSION };
 
 	if (!writer.zstd)
 		return -ENOMEM;
-	ZSTD_CCtx_setParameter(writer.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(writer.zstd, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(writer.zstd, ZSTD_c_checksumFlag, 1);
 
 	buffer_varint(&writer.directory, table->measured);
@@ -93,6 +95,16 @@ int block_write(const struct table *table, struct buffer *out)
 	trailer.directory_size = write_frame(&writer, &writer.directory);
 	buffer_append(out, &trailer, sizeof(trailer));
 	return out->failed ? -ENOMEM : 0;
+}
+
+int block_write(const struct table *table, struct buffer *out)
+{
+	return write_block(table, COMPRESSION_LEVEL, out);
+}
+
+int block_write_quickly(const struct table *table, struct buffer *out)
+{
+	return write_block(table, QUICK_COMPRESSION_LEVEL, out);
 }
 
 struct block_reader {

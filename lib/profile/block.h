@@ -16,6 +16,9 @@
 /* Appends @table to @out. Returns 0 or -ENOMEM. */
 int block_write(const struct table *table, struct buffer *out);
 
+/* The same with less compression, for a block that will soon be merged into another. */
+int block_write_quickly(const struct table *table, struct buffer *out);
+
 /* Where a block's bytes are. */
 struct block_source {
 	uint64_t size;

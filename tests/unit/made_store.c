@@ -93,9 +93,12 @@ static void count_edges(struct table *table, struct tally *tally, uint32_t progr
 				i % EDGES_PER_FUNCTION * 16;
 		uint32_t id = table_add_edge(
 			table, &(struct edge){ from, from + 8, 0, BRANCH_COND | KIND_FORWARD, 9 });
+		size_t end = tally->n_hits + 1 + sample->n_repeats;
 
-		require(RESERVE(tally->hits, tally->hits_capacity, tally->n_hits + 1) == 0);
-		tally->hits[tally->n_hits++] = (struct hit){ id, table_edge(table, id)->kind };
+		require(end < 2 * HITS_MAX && RESERVE(tally->hits, tally->hits_capacity, end) == 0);
+		while (tally->n_hits < end)
+			tally->hits[tally->n_hits++] =
+				(struct hit){ id, table_edge(table, id)->kind };
 	}
 }
 
@@ -108,6 +111,7 @@ void made_store_count(struct made_store *made, const struct made_sample *sample)
 	struct table *table = open->table;
 	struct object object = { .kind = OBJECT_FILE, .path = texts_add(&table->texts, run->exe) };
 	uint32_t program = table_add_object(table, &object), stack = 0;
+	uint64_t n = 1 + sample->n_repeats;
 	bool in_kernel = false;
 
 	for (const uint32_t *number = sample->stack; *number; number++) {
@@ -115,10 +119,10 @@ void made_store_count(struct made_store *made, const struct made_sample *sample)
 					table_add_site(table, locate(table, program, *number) + 4));
 		in_kernel = *number >= MADE_KERNEL;
 	}
-	rows_add(&tally->stacks, &table_frame(table, stack)->hint, (struct row){ 1, 0, stack });
+	rows_add(&tally->stacks, &table_frame(table, stack)->hint, (struct row){ n, 0, stack });
 	count_edges(table, tally, program, sample);
-	tally->counts.of[in_kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES]++;
-	tally->counts.of[COUNT_CPU_NS] += MADE_CPU_NS;
+	tally->counts.of[in_kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES] += n;
+	tally->counts.of[COUNT_CPU_NS] += n * MADE_CPU_NS;
 	tally->counts.of[COUNT_RUNS] += !EXCHANGE(run->was_sampled, true);
 	store_end_sample(made->store, open);
 }

@@ -35,6 +35,8 @@ struct made_sample {
 	/* Conditional branches. Number N lies in function 1 + N / 16. */
 	uint32_t first_edge;
 	uint32_t n_edges;
+
+	uint32_t n_repeats; /* It counts so many times more. */
 };
 
 /* Returns a run that @uid owns, to be unreferenced. */
