@@ -139,7 +139,7 @@ int branch_list_init(struct branch_list *list, struct profile *profile, bool wit
 		     !(table_is_kernel(table, edge->from) || table_is_kernel(table, edge->to))))
 			r = add_edge(list, &sites, &branches, edge, row);
 	}
-	r = r ?: set_reserve(&branches, BRANCH_SHAPE, 0);
+	r = r ?: set_reserve(&branches, BRANCH_SHAPE, 0) ?: set_reserve(&sites, SITE_SHAPE, 0);
 	functions = r == 0 ? add_up_functions(&list->labels, &sites) : NULL;
 	if (!functions || list->labels.failed)
 		return -ENOMEM;
