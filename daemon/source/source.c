@@ -61,7 +61,7 @@ int source_configure(struct source *source, const struct source_settings *settin
 void source_flush(struct source *source)
 {
 	if (source->live)
-		live_deliver(source->live);
+		live_flush(source->live);
 }
 
 void source_get_status(struct source *source, struct source_status *ret)

@@ -309,7 +309,8 @@ def test_a_hanging_file_system_delays_only_its_own_process(start_puppet, build, 
         healthy.write_map(entry(0, f"turn_{turn}"))
         assert healthy.name_of(0) == f"turn_{turn}"
 
-    assert stuck.run("native") == ("native_loop", "puppet")
+    # Its last samples in JIT code may still be waiting, and then count for the first try.
+    wait_for(lambda: stuck.run("native") == ("native_loop", "puppet"), "its native code's name")
     wait_for(lambda: daemon.get("/v1/status")["reader"]["timeouts"], "the reader's deadline")
     assert healthy.name_of(0) == "turn_2"
 

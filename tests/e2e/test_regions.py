@@ -210,11 +210,13 @@ def test_past_the_cap_on_files_running_programs_are_still_read(start_daemon, sta
 def test_past_the_cap_on_bytes_the_oldest_totals_go(start_daemon, start):
     daemon = start_daemon(config="max_region_bytes = 65536\n")
     children = []
-    # Totals are as old as their last reading, so each must be read before the next program runs.
+    # Each is read while it runs, so perfd knows that all are one user's, and which is the oldest.
     for _ in range(10):
-        children.append(start("labels", 50))
-        wait_for(lambda: daemon.get(f"/v1/processes/{children[-1].pid}")["exited"])
+        children.append(start("labels", 50, "wait"))
         wait_for(lambda: regions(daemon, children[-1].pid).get("matched") == 50)
+        stop(children[-1])
+        wait_for(lambda: daemon.get(f"/v1/processes/{children[-1].pid}")["exited"])
+        assert regions(daemon, children[-1].pid)["matched"] == 50
     oldest = regions(daemon, children[0].pid)
     assert oldest["regions"] == [] and oldest["incomplete"]
     assert cap(daemon, "region_bytes")["used"] <= 65536

@@ -180,7 +180,7 @@ def test_a_process_that_has_exited_says_so_and_every_part_follows_the_range(web,
 def test_sorting_while_paused_keeps_the_paused_data(web, shown, browser):
     with running(shown.program, "steady") as child:
         # The paused range ends within a step, so the program sits out the rest of that.
-        shown.wait_for_samples(child.pid, 1)
+        shown.wait_for_function(child.pid, "toss_coin")
         child.send_signal(signal.SIGSTOP)
         time.sleep(1)
         n_samples = shown.wait_for_samples(child.pid, 1)["samples"]

@@ -119,6 +119,13 @@ static unsigned int apply_brake(struct live *live)
 	return wanted_hz;
 }
 
+void live_flush(struct live *live)
+{
+	if (!live->delivering)
+		apply_brake(live);
+	live_deliver(live);
+}
+
 static void govern_frequency(struct live *live, unsigned int wanted_hz, bool upkeep)
 {
 	if (!measure_window_cost(live, upkeep ? SAMPLES_TO_JUDGE : SAMPLES_TO_JUDGE_EARLY) &&

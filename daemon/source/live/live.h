@@ -95,6 +95,10 @@ DEFINE_CLEANUP(struct live *, live_free)
 
 /* Does nothing when called from within the sink. */
 void live_deliver(struct live *live);
+
+/* The same for a query, which must not hide a backlog from the brake. */
+void live_flush(struct live *live);
+
 void live_get_status(struct live *live, struct source_status *ret);
 
 /* Sets the time of the next batch, which comes sooner while a tap runs. */
