@@ -1,5 +1,6 @@
 """Recordings through the API, and cgroups to record."""
 
+import collections
 import contextlib
 import os
 import signal
@@ -41,7 +42,11 @@ class Recording:
     def functions(self):
         """The samples with each function on the stack, by name."""
         rows = self.daemon.get("/v1/functions", recording=self.id, limit=10000)["functions"]
-        return {row["name"]: row["total_samples"] for row in rows}
+        counts = collections.Counter()
+        for row in rows:
+            # A program and its dynamic linker each have a _start.
+            counts[row["name"]] = max(counts[row["name"]], row["total_samples"])
+        return dict(counts)
 
 
 @contextlib.contextmanager

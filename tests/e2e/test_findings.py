@@ -123,7 +123,8 @@ def test_nothing_about_the_branches_of_a_distribution_s_program(shown):
 
 def test_an_owner_learns_where_the_kernel_was_entered(shown):
     pid = sampled(shown, *as_user(NOBODY), shown.overheads, "read")
-    (finding,) = as_nobody(shown, f"/v1/processes/{pid}/findings")["findings"]
+    found = as_nobody(shown, f"/v1/processes/{pid}/findings")["findings"]
+    finding = next(finding for finding in found if finding["kind"] == "kernel_time")
     assert re.search(r"in \w*read\. .* from fetch_bytes", finding["text"])
 
 

@@ -69,6 +69,8 @@ def test_a_library_is_replaced_for_the_comparison_alone(optimize, daemon, scratc
 
 def test_without_namespaces_the_copy_is_not_looked_for_on_the_path(optimize, scratch):
     """A process whose uid is not mapped can make no namespace. The copy must not be /bin/false."""
+    if subprocess.run(["unshare", "--user", "true"], capture_output=True).returncode != 0:
+        pytest.skip("no user namespace can be made here, as in a chroot")
     program = build_hot(scratch / "hot")
     words = ["--compare", 3, "-o", "false", program, "--", program, 100]
     assert optimize(*words, prefix=["unshare", "--user"])["comparison"]["rounds"] == 3

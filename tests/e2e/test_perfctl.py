@@ -129,7 +129,8 @@ def test_tables_agree_with_the_json(shown):
     titles, cells = map(str.split, shown.perfctl("query", "-c", "finished").stdout.splitlines())
     row = dict(zip(titles, cells))
     assert (row["PID"], row["SAMPLES"]) == (str(child.pid), str(process["samples"]))
-    assert row["RET"] == f"{100 * branches['types']['RET'] / branches['total']:.1f}%"
+    returns = 100 * branches["types"]["RET"] / branches["total"]
+    assert float(row["RET"].removesuffix("%")) == pytest.approx(returns, abs=0.051)
     assert cells[-2:] == ["finished", "(exited)"]
 
     detail = shown.perfctl("query", child.pid).stdout

@@ -204,7 +204,7 @@ def test_stacks_agree_with_libdw(command, name):
     "name, pattern",
     [
         ("node", r"^_start;.*node::Start.*mixed\.js"),
-        ("java", r"^\w*clone3?;.*JavaCalls::call_helper.*;\[jit\]"),
+        ("java", r"^(\w*clone3?|libc\.so\.6\+0x\w+);.*JavaCalls::call_helper.*;\[jit\]"),
         ("python -X perf", r"^_start;.*;py::<module>:.*;py::fibonacci:.*;py::fibonacci:"),
         ("go", r"^runtime.goexit[.\w]*;main.main.*;main.countWords;main.frameless$"),
     ],

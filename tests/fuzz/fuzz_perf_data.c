@@ -53,6 +53,14 @@ static void on_task(void *context, const struct task_event *event)
 		observer->sum += strlen(event->comm);
 }
 
+static void on_kernel_code(void *context, const struct kernel_code_event *event)
+{
+	struct observer *observer = context;
+
+	on_batch_end(context, event->time_ns);
+	observer->sum += strlen(event->name);
+}
+
 static ssize_t on_read_code(void *context, pid_t pid, uint64_t address, void *buffer, size_t size)
 {
 	size = MIN(size, (size_t)pid);
@@ -70,6 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.sample = on_sample,
 		.mapping = on_mapping,
 		.task = on_task,
+		.kernel_code = on_kernel_code,
 		.batch_end = on_batch_end,
 		.read_code = on_read_code,
 	};
