@@ -130,7 +130,8 @@ static int list_run(struct ledger *ledger, const struct run *merged)
 	run->uid = merged->uid;
 	run->owner = merged->owner;
 	run->end_ms = merged->end_ms;
-	run_describe(run, merged->comm, merged->exe, merged->cgroup, merged->unit);
+	if (run_describe(run, merged->comm, merged->exe, merged->cgroup, merged->unit) < 0)
+		return -ENOMEM;
 	if (run->pid != PID_FOLDED)
 		ledger_list(ledger, run);
 	ledger_add(ledger, run, &merged->total, TIME_MAX_MS);

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 
-#define FREQUENCY_DEFAULT_HZ 29
 #define KEEP_DAYS_DEFAULT 30
 #define KEEP_DAYS_MAX 36500
 #define BYTES_MAX (UINT64_C(1) << 50)

@@ -4,6 +4,7 @@
 #include "source/sink.h"
 #include "source/window_counts.h"
 
+#define FREQUENCY_DEFAULT_HZ 29
 #define FREQUENCY_MAX_HZ 50000
 
 enum source_kind {

@@ -27,8 +27,8 @@ void run_unref(struct run *run)
 	free(run);
 }
 
-bool run_describe(struct run *run, const char *comm, const char *exe, const char *cgroup,
-		  const char *unit)
+int run_describe(struct run *run, const char *comm, const char *exe, const char *cgroup,
+		 const char *unit)
 {
 	const char **fields[] = { &run->comm, &run->exe, &run->cgroup, &run->unit };
 	const char *texts[] = { comm ?: "", exe ?: "", cgroup ?: "", unit ?: "" };
@@ -38,18 +38,20 @@ bool run_describe(struct run *run, const char *comm, const char *exe, const char
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		has_changed |= !streq(*fields[i] ?: "", texts[i]);
-	for (size_t i = 0; has_changed && i < ARRAY_SIZE(fields); i++)
+	if (!has_changed)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		size += strlen(texts[i]) + 1;
-	next = strings = has_changed ? malloc(size) : NULL;
+	next = strings = malloc(size);
 	if (!strings)
-		return false;
+		return -ENOMEM;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		*fields[i] = *texts[i] ? next : NULL;
 		next = stpcpy(next, texts[i]) + 1;
 	}
 	free(EXCHANGE(run->strings, strings));
-	return true;
+	return 0;
 }
 
 static void folded_run_free(struct folded_run *folded)
@@ -88,8 +90,7 @@ static struct run *find_folded(struct ledger *ledger, const struct run *run)
 		return NULL;
 	folded->run = (struct run){ .pid = PID_FOLDED, .uid = run->uid, .owner = run->owner };
 	memcpy(folded->key, key, size);
-	if (run_describe(&folded->run, run->comm, NULL, run->cgroup, run->unit) ||
-	    !(run->comm || run->cgroup || run->unit))
+	if (run_describe(&folded->run, run->comm, NULL, run->cgroup, run->unit) == 0)
 		HASH_ADD(hh, ledger->folded, key, size, folded);
 	if (HASH_ADDED(folded))
 		return &folded->run;

@@ -74,9 +74,9 @@ static inline struct run *run_ref(struct run *run)
 void run_unref(struct run *run);
 DEFINE_CLEANUP(struct run *, run_unref)
 
-/* Returns whether anything has changed. Without memory the old strings stay. */
-bool run_describe(struct run *run, const char *comm, const char *exe, const char *cgroup,
-		  const char *unit);
+/* Returns 0, or -ENOMEM with the old strings left as they were. */
+int run_describe(struct run *run, const char *comm, const char *exe, const char *cgroup,
+		 const char *unit);
 
 void ledger_deinit(struct ledger *ledger);
 

@@ -20,6 +20,8 @@ from pathlib import Path
 
 SILENCE_TIMEOUT_S = 400
 GUESTS_AT_ONCE = 2
+FAILURE_LINES = 40
+FAILURE_COLUMNS = 200
 # With a thread for each CPU, one may still run the int3 that the kernel put there to patch its own
 # code after another has taken it away, and the kernel panics.
 QEMU_OPTIONS = (
@@ -129,20 +131,31 @@ class Guest:
                 qemu.kill()
 
     def say(self, line):
-        print(f"{self.name:11}{line}\n", end="", flush=True)
+        line = f"{self.name:11}{line}"
+        print(f"{line}\n", end="", flush=True)
+        return line
 
     def run(self, boot, plan):
-        """Returns the outcome of each test."""
-        outcomes = []
+        """Returns each test's outcome, and its lines, of which the last names it."""
+        results, lines = [], []
         for line in self.console(boot, plan):
             if line and not QEMU_NOISE.search(line):
-                self.say(line)
+                lines.append(self.say(line))
             if match := RESULT.match(line):
-                outcomes.append(match[1])
-        for test in plan[len(outcomes) :]:
-            self.say(f"failed {test} (the guest gave no result)")
-            outcomes.append("failed")
-        return outcomes
+                results.append((match[1], lines))
+                lines = []
+        for test in plan[len(results) :]:
+            lines.append(self.say(f"failed {test} (the guest gave no result)"))
+            results.append(("failed", lines))
+            lines = []
+        return results
+
+
+def repeat_failures(results):
+    """Guests print side by side, so the end of the output tells again what has failed."""
+    for outcome, lines in results:
+        if outcome == "failed":
+            print("", *(line[:FAILURE_COLUMNS] for line in lines[-FAILURE_LINES:]), sep="\n")
 
 
 def main():
@@ -165,10 +178,10 @@ def main():
         runs = [(guest, *plan) for guest in guests for plan in guest.plans(args.select).items()]
         runs.sort(key=lambda run: -len(run[2]))
 
-    counts = collections.Counter()
     with concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
-        for outcomes in pool.map(lambda run: Guest.run(*run), runs):
-            counts.update(outcomes)
+        results = sum(pool.map(lambda run: Guest.run(*run), runs), [])
+    repeat_failures(results)
+    counts = collections.Counter(outcome for outcome, _ in results)
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     if args.soak:
         print(f"The soak of {args.soak} minutes has {'FAILED' if counts['failed'] else 'passed'}.")

@@ -9,7 +9,7 @@
 #include "api/routes.h"
 #include "protocol.h"
 
-#define FREQUENCY_DEFAULT_HZ 4999
+#define RECORDING_DEFAULT_HZ 4999
 
 /* How long stopping waits for the names of JIT code. */
 #define NAMES_WAIT_NS (5 * NS_PER_S)
@@ -190,7 +190,7 @@ static int start(struct request *request, struct recording_settings settings)
 int handle_recording_start(struct request *request)
 {
 	const char *cgroup = request_text(request, "cgroup");
-	uint64_t frequency_hz = FREQUENCY_DEFAULT_HZ, window = 0;
+	uint64_t frequency_hz = RECORDING_DEFAULT_HZ, window = 0;
 	struct process *targets[SELECTION_PIDS_MAX], *client;
 	CLEANUP(closep) int cgroup_fd = -1;
 	int r = check_request(request);

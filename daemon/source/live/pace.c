@@ -1,5 +1,7 @@
 #include "source/live/pace.h"
 
+#include "source/settings.h"
+
 #define MARGIN 0.9
 #define SMALLEST_RISE 1.15
 #define LARGEST_RISE 2
@@ -8,7 +10,7 @@
 #define DEBT_MAX_NS 30e6
 
 /* Below this rate it is mappings and new tasks that fill a ring, so braking would not help. */
-#define BRAKE_MIN_HZ 29
+#define BRAKE_MIN_HZ FREQUENCY_DEFAULT_HZ
 #define BRAKE_CALM_NS (10 * NS_PER_S)
 #define BRAKE_RELEASE 1.25
 
