@@ -76,15 +76,17 @@ static bool convert_registers(struct file_sample *decoded, struct user_stack *re
 	}
 
 	/* The syscall instruction leaves its return address in rcx. */
-	ret->is_in_system_call = decoded->sample.kernel && ret->registers[2] == ret->registers[16];
+	ret->is_in_system_call = decoded->kernel && ret->registers[2] == ret->registers[16];
 	return (decoded->register_mask & needed) == needed;
 }
 
-void file_stacks_fill(struct file_stacks *stacks, struct file_sample *decoded, bool is_x86_64)
+void file_stacks_fill(struct file_stacks *stacks, struct file_sample *decoded, bool is_x86_64,
+		      struct sample *sample)
 {
 	struct user_stack *stack = &stacks->user_stack;
-	struct sample *sample = &decoded->sample;
 
+	sample->kernel_chain = sample->user_chain = (struct chain){};
+	sample->user_stack = NULL;
 	sample->thread = sample->tid != sample->pid ? name_of(stacks, sample->tid) : NULL;
 	split_chain(stacks, decoded->call_chain, sample);
 	if (!is_x86_64 || !decoded->register_mask || !convert_registers(decoded, stack))

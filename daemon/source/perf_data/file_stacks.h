@@ -15,7 +15,8 @@ struct file_stacks {
 
 void file_stacks_deinit(struct file_stacks *stacks);
 
-/* Only a copy of an x86-64 stack can be unwound. */
-void file_stacks_fill(struct file_stacks *stacks, struct file_sample *decoded, bool is_x86_64);
+/* Sets @sample's thread and call stacks. Only a copy of an x86-64 stack can be unwound. */
+void file_stacks_fill(struct file_stacks *stacks, struct file_sample *decoded, bool is_x86_64,
+		      struct sample *sample);
 
 void file_stacks_take_thread(struct file_stacks *stacks, const struct thread_event *event);

@@ -79,9 +79,14 @@ static const struct perf_event_attr *event_by_id(struct perf_events *events, uin
 	return found ? &events->attrs[found->event] : NULL;
 }
 
+/* Few are present, so a loop is quicker than the call that __builtin_popcountll() becomes. */
 static size_t count_fields(uint64_t present, uint64_t among)
 {
-	return __builtin_popcountll(present & among);
+	size_t n = 0;
+
+	for (uint64_t left = present & among; left; left &= left - 1)
+		n++;
+	return n;
 }
 
 static uint64_t word_at(struct bytes body, size_t index)
@@ -176,10 +181,10 @@ static struct bytes take_words(struct bytes *body, uint64_t n)
 static void decode_branches(const struct perf_event_attr *attr, struct bytes *body,
 			    struct file_sample *ret)
 {
-	uint64_t n = ret->sample.n_branches = bytes_u64(body);
+	uint64_t n = ret->n_branches = bytes_u64(body);
 
 	optional_word(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-	ret->stack = bytes_take(body, n, sizeof(struct branch));
+	ret->branches = bytes_take(body, n, sizeof(struct branch));
 	if (attr->branch_sample_type & BRANCH_COUNTERS)
 		take_words(body, n);
 }
@@ -205,25 +210,23 @@ static void decode_fields(const struct perf_event_attr *attr, struct bytes *body
 {
 	const uint64_t unused =
 		PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
-	struct sample *sample = &ret->sample;
 	uint64_t type = attr->sample_type;
 
 	optional_word(body, type & PERF_SAMPLE_IDENTIFIER);
-	sample->ip = optional_word(body, type & PERF_SAMPLE_IP);
-	if (type & PERF_SAMPLE_TID) {
-		sample->pid = (pid_t)bytes_u32(body);
-		sample->tid = (pid_t)bytes_u32(body);
-	}
-	sample->time_ns = optional_word(body, type & PERF_SAMPLE_TIME);
+	ret->ip = optional_word(body, type & PERF_SAMPLE_IP);
+	ret->pid = type & PERF_SAMPLE_TID ? (pid_t)bytes_u32(body) : 0;
+	ret->tid = type & PERF_SAMPLE_TID ? (pid_t)bytes_u32(body) : 0;
+	ret->time_ns = optional_word(body, type & PERF_SAMPLE_TIME);
 	bytes_take(body, count_fields(type, unused), WORD);
-	sample->cpu_ns = sample_cpu_ns(attr, optional_word(body, type & PERF_SAMPLE_PERIOD));
+	ret->cpu_ns = sample_cpu_ns(attr, optional_word(body, type & PERF_SAMPLE_PERIOD));
 
 	if (type & PERF_SAMPLE_READ)
 		skip_counter_values(body, attr->read_format);
-	if (type & PERF_SAMPLE_CALLCHAIN)
-		ret->call_chain = take_words(body, bytes_u64(body));
+	ret->call_chain = take_words(body, optional_word(body, type & PERF_SAMPLE_CALLCHAIN));
 	if (type & PERF_SAMPLE_RAW)
 		bytes_take(body, bytes_u32(body), 1);
+
+	ret->n_branches = ret->register_mask = 0;
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		decode_branches(attr, body, ret);
 	if (type & PERF_SAMPLE_REGS_USER && type & PERF_SAMPLE_STACK_USER)
@@ -243,8 +246,7 @@ int perf_events_decode_sample(struct perf_events *events, const struct perf_even
 	if (!perf_events_use(events, attr))
 		return 0;
 
-	*ret = (struct file_sample){ .typed = attr->branch_sample_type &
-					      PERF_SAMPLE_BRANCH_TYPE_SAVE };
+	ret->typed = attr->branch_sample_type & PERF_SAMPLE_BRANCH_TYPE_SAVE;
 	decode_fields(attr, &body, ret);
 	if (body.overrun) {
 		*ret_why = "a sample's fields run past its end";
@@ -252,7 +254,7 @@ int perf_events_decode_sample(struct perf_events *events, const struct perf_even
 	}
 
 	/* A task that has been reaped has pid -1, which the sink would take for the kernel. */
-	ret->sample.pid = MAX(ret->sample.pid, 0);
-	ret->sample.kernel = in_kernel(record, ret->sample.ip);
+	ret->pid = MAX(ret->pid, 0);
+	ret->kernel = in_kernel(record, ret->ip);
 	return 1;
 }

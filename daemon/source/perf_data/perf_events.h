@@ -23,13 +23,20 @@ struct perf_events {
 
 /* A sample as the file has it. */
 struct file_sample {
-	struct sample sample; /* Without its branches and call stacks. */
-	const void *stack;    /* Its branches: newest first, and perhaps unaligned. */
+	uint64_t time_ns; /* These six are as in struct sample. */
+	uint64_t ip;
+	uint64_t cpu_ns;
+	pid_t pid;
+	pid_t tid;
+	bool kernel;
+
 	bool typed;
+	size_t n_branches;
+	const void *branches;	 /* Newest first, and perhaps unaligned. */
 	struct bytes call_chain; /* With perf's PERF_CONTEXT_* markers. */
 
 	/* From `--call-graph dwarf`. */
-	uint64_t register_mask; /* 0 if there are none. */
+	uint64_t register_mask; /* If it is 0, the rest is unset. */
 	bool is_32_bit;
 	struct bytes registers;
 	struct bytes user_stack;

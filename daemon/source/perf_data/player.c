@@ -56,6 +56,7 @@ struct player {
 	uint64_t n_lost_records;
 	uint64_t n_lost_samples;
 	const char *corruption;
+	struct sample sample; /* Clearing it for each would take longer than filling it in. */
 	struct branch branches[BRANCHES_MAX];
 	struct file_stacks stacks;
 };
@@ -73,9 +74,9 @@ static void player_deinit(struct player *player)
 static void copy_stack(const struct file_sample *from, struct branch *to)
 {
 	uint64_t kept = from->typed ? HARDWARE_FLAGS : branch_flags_with_type(HARDWARE_FLAGS, 0);
-	const uint8_t *entry = from->stack;
 
-	for (size_t i = from->sample.n_branches; i-- > 0; entry += sizeof(*to)) {
+	for (size_t i = 0, n = from->n_branches; i < n; i++) {
+		const uint8_t *entry = (const uint8_t *)from->branches + (n - 1 - i) * sizeof(*to);
 		uint64_t flags;
 
 		memcpy(&flags, entry + offsetof(struct branch, flags), sizeof(flags));
@@ -97,8 +98,8 @@ static void end_batch(struct player *player)
 static void deliver_sample(struct player *player, const struct perf_event_header *record)
 {
 	const struct sink *sink = player->sink;
+	struct sample *sample = &player->sample;
 	struct file_sample decoded;
-	struct sample *sample = &decoded.sample;
 	const char *why;
 
 	if (perf_events_decode_sample(&player->header.events, record, &decoded, &why) <= 0)
@@ -106,12 +107,19 @@ static void deliver_sample(struct player *player, const struct perf_event_header
 	decoded.typed |= player->header.has_true_types;
 	copy_stack(&decoded, player->branches);
 	if (player->code)
-		code_cache_classify(player->code, sample->pid, player->branches,
-				    sample->n_branches);
+		code_cache_classify(player->code, decoded.pid, player->branches,
+				    decoded.n_branches);
 	sample->time_ns = player->delivered_ns;
+	sample->ip = decoded.ip;
+	sample->cpu_ns = decoded.cpu_ns;
+	sample->pid = decoded.pid;
+	sample->tid = decoded.tid;
+	sample->kernel = decoded.kernel;
 	sample->branches = player->branches;
+	sample->n_branches = decoded.n_branches;
 	file_stacks_fill(&player->stacks, &decoded,
-			 decoded.register_mask && streq(player->header.architecture, "x86_64"));
+			 decoded.register_mask && streq(player->header.architecture, "x86_64"),
+			 sample);
 	sink->sample(sink->context, sample);
 
 	player->n_useful +=
@@ -246,7 +254,7 @@ static int take_sample(struct player *player, const struct perf_event_header *re
 	if (r <= 0)
 		return r;
 	r = prepare_classifier(player);
-	return r < 0 ? r : hold(player, record, decoded.sample.time_ns);
+	return r < 0 ? r : hold(player, record, decoded.time_ns);
 }
 
 static int take_sideband(struct player *player, const struct perf_event_header *record)
