@@ -439,15 +439,19 @@ static void judge(struct predictor *predictor, struct edge *edge, uint64_t key, 
 	end_step(predictor);
 }
 
-/* Whether any of the next HABITS_AT_ONCE has @tag. The compiler makes this vector code. */
-static inline bool has_tag(const struct habit *habits, unsigned int tag)
+/* Whether any of the next HABITS_AT_ONCE has @tag. */
+static inline bool has_tag(const struct habit *habits, int tag)
 {
-	uint32_t words[HABITS_AT_ONCE], found = 0;
+	int32_t words __attribute__((vector_size(16))), found __attribute__((vector_size(16))) = {};
+	uint64_t halves[2];
 
-	memcpy(words, habits, sizeof(words));
-	for (size_t i = 0; i < HABITS_AT_ONCE; i++)
-		found |= -((words[i] & ((1 << HABIT_TAG_BITS) - 1)) == tag);
-	return found;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < HABITS_AT_ONCE; i += sizeof(words) / sizeof(*habits)) {
+		memcpy(&words, &habits[i], sizeof(words));
+		found |= (words & ((1 << HABIT_TAG_BITS) - 1)) == tag;
+	}
+	memcpy(halves, &found, sizeof(halves));
+	return halves[0] | halves[1];
 }
 
 /* Hardware lists only taken branches, so any known branch within a straight run fell through. */
@@ -458,11 +462,13 @@ static void judge_run(struct predictor *predictor, uint64_t start, size_t size)
 		const struct habit *habits = habit_at(predictor, start);
 		unsigned int tag = habit_tag(start);
 
-		for (size_t i = 0; i < n; i += HABITS_AT_ONCE)
-			for (size_t j = i;
-			     has_tag(&habits[i], tag) && j < MIN(i + HABITS_AT_ONCE, n); j++)
+		for (size_t i = 0; i < n; i += HABITS_AT_ONCE) {
+			if (!has_tag(&habits[i], tag))
+				continue;
+			for (size_t j = i; j < MIN(i + HABITS_AT_ONCE, n); j++)
 				if (habits[j].tag == tag)
 					judge(predictor, NULL, start + j, false);
+		}
 		start += n;
 	}
 }
@@ -493,8 +499,10 @@ static inline uint64_t key_of(struct keys *keys, uint64_t location)
 {
 	uint32_t number = location_object(location);
 
-	if (EXCHANGE(keys->objects[number % N_BASES], number) != number)
+	if (keys->objects[number % N_BASES] != number) {
+		keys->objects[number % N_BASES] = number;
 		keys->bases[number % N_BASES] = base_of(keys, table_object(keys->table, number));
+	}
 	return keys->bases[number % N_BASES] + location_offset(location);
 }
 

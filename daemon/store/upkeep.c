@@ -1,7 +1,6 @@
 #include "store/upkeep.h"
 
 #include "base/log.h"
-#include "base/memory.h"
 #include "profile/names.h"
 
 #define RETRY_MS (10 * MS_PER_S)
@@ -78,7 +77,6 @@ static void run_merge(struct work *work)
 	struct upkeep *upkeep = (struct upkeep *)work;
 
 	upkeep->result = merge_inputs(upkeep);
-	memory_trim();
 }
 
 /* Unlists the short runs that a merge has folded: a query by their pids would find nothing. */

@@ -19,7 +19,8 @@ struct rows {
 };
 
 #define FOR_EACH_ROW(rows, row) \
-	for (const struct row *row = (rows)->items; row && row < (rows)->items + (rows)->n; row++)
+	for (const struct row *row = (rows)->items, *row##_end = row ? row + (rows)->n : NULL; \
+	     row != row##_end; row++)
 
 void rows_deinit(struct rows *rows);
 

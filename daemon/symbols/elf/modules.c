@@ -229,7 +229,21 @@ static enum next use_module(struct file_job *job, struct module *module)
 	return NEXT_DONE;
 }
 
-/* Skips READER_IDENTIFY_FILE for as long as known_files_find() has the answer. */
+/*
+ * Most files of another machine are not on this one. Only a replay has such code, and it may block,
+ * so it looks for itself, and saves two round trips to a reader for each mapping of each process.
+ */
+static bool is_foreign_and_absent(const struct file_job *job)
+{
+	struct file_call call;
+
+	if (!job->code->is_foreign)
+		return false;
+	file_call_fill(&call, job->process, job->code);
+	return call.kind != CODE_VDSO && access(call.path, F_OK) < 0 && errno == ENOENT;
+}
+
+/* Skips READER_IDENTIFY_FILE for as long as the answer is known. */
 static enum next resume(struct file_job *job, enum next next)
 {
 	struct modules *modules = job->modules;
@@ -237,6 +251,8 @@ static enum next resume(struct file_job *job, enum next next)
 	struct module *module;
 	struct file_key key;
 
+	while (next == NEXT_IDENTIFY && is_foreign_and_absent(job))
+		next = fail(code, job->process, -ENOENT);
 	while (next == NEXT_IDENTIFY &&
 	       known_files_find(&modules->known, code,
 				code->mapped_ns + modules->processes->to_realtime_ns, &key) &&
