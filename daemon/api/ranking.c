@@ -50,15 +50,17 @@ void ranking_sort(struct ranking *ranking)
 	qsort_r(ranking->rows, ranking->n_rows, sizeof(*ranking->rows), compare, ranking);
 	ranking->full = ranking->n_rows >= ranking->limit;
 	ranking->n_rows = MIN(ranking->n_rows, ranking->limit);
+	if (ranking->full && ranking->n_rows > 0 && !ranking->is_reversed &&
+	    !ranking->rows[ranking->n_rows - 1].name)
+		ranking->key_min = ranking->rows[ranking->n_rows - 1].key;
 }
 
-void ranking_add(struct ranking *ranking, struct ranked row)
+void ranking_consider(struct ranking *ranking, const struct ranked *row)
 {
-	ranking->n_matched++;
 	if (ranking->limit == 0 ||
-	    (ranking->full && compare(&row, &ranking->rows[ranking->limit - 1], ranking) >= 0))
+	    (ranking->full && compare(row, &ranking->rows[ranking->limit - 1], ranking) >= 0))
 		return;
-	ranking->rows[ranking->n_rows++] = row;
+	ranking->rows[ranking->n_rows++] = *row;
 	if (ranking->n_rows == capacity(ranking))
 		ranking_sort(ranking);
 }

@@ -19,7 +19,8 @@ struct ranking {
 	size_t sort; /* An index into the @sorts of ranking_init(). */
 	bool is_reversed;
 	const char *search;
-	bool full; /* rows[limit - 1] is the one to beat. */
+	bool full;	  /* rows[limit - 1] is the one to beat, */
+	uint64_t key_min; /* which no row without a name and with a smaller key can. */
 };
 
 /*
@@ -32,7 +33,15 @@ void ranking_deinit(struct ranking *ranking);
 /* Whether @text, which may be NULL, contains the `search`, ignoring case. */
 bool ranking_finds(const struct ranking *ranking, const char *text);
 
-void ranking_add(struct ranking *ranking, struct ranked row);
+/* For ranking_add(). */
+void ranking_consider(struct ranking *ranking, const struct ranked *row);
+
+static inline void ranking_add(struct ranking *ranking, struct ranked row)
+{
+	ranking->n_matched++;
+	if (row.name || row.key >= ranking->key_min)
+		ranking_consider(ranking, &row);
+}
 
 void ranking_sort(struct ranking *ranking);
 

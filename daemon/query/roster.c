@@ -172,7 +172,7 @@ uint32_t groups_find(struct groups *groups, enum grouping by, const struct run *
 int groups_init(struct groups *groups, const struct roster *roster, enum grouping by)
 {
 	for (size_t i = 0; i < roster->n_runs; i++) {
-		const struct run *run = roster->runs[i];
+		const struct run *run = roster_step(roster, i, sizeof(*run));
 		uint32_t number = groups_find(groups, by, run);
 
 		if (number == 0)

@@ -33,6 +33,15 @@ int roster_finish(struct roster *roster);
 
 void roster_deinit(struct roster *roster);
 
+/* The run at @index, for a loop over all. It prefetches the first @size bytes of a later one. */
+static inline struct run *roster_step(const struct roster *roster, size_t index, size_t size)
+{
+	const size_t lookahead = 16;
+
+	prefetch_bytes(roster->runs[MIN(index + lookahead, roster->n_runs - 1)], size);
+	return roster->runs[index];
+}
+
 enum grouping {
 	BY_COMM,
 	BY_UID,

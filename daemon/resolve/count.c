@@ -300,6 +300,6 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 	count_edges(sample, locator, located, tally);
 
 	store->measured |= measured_by(sample, located->flags);
-	store_end_sample(store, locator->open);
+	store_end_sample(store, locator->open, tally);
 	return 0;
 }

@@ -13,13 +13,15 @@
 
 /* A process between two execs. Its strings are its own, and NULL where they are unknown. */
 struct run {
-	struct counts total;
+	/* Ranking thousands of runs reads only the first few words of each. */
 	pid_t pid;
 	uid_t uid;
-	uid_t owner;
-	int64_t start_ms; /* These three are as in struct series. */
-	int64_t run_ms;
+	int64_t run_ms; /* The times are as in struct series. */
+	struct counts total;
+
+	int64_t start_ms;
 	int64_t end_ms;
+	uid_t owner;
 	const char *comm;
 	const char *exe;
 	const char *cgroup;

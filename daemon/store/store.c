@@ -1,7 +1,8 @@
 #include "store/store.h"
 
-/* Bytes for each edge that the cap on edges allows: for all open tables, and for one merge. */
+/* Bytes for each edge that the cap on edges allows: for open tables, their tallies, and a merge. */
 #define OPEN_BYTES_PER_EDGE 64
+#define TALLY_BYTES_PER_EDGE 48
 #define MERGE_BYTES_PER_EDGE 96
 #define OPEN_BYTES_MIN (1 << 20)
 #define MERGE_BYTES_MIN (4 << 20)
@@ -187,6 +188,7 @@ void store_close_tallies(struct store *store)
 	for (struct open_table *open = store->open; open; open = open->hh.next)
 		if (open->tallies.n_open > 0)
 			complete(store, open);
+	store->n_tally_bytes = 0;
 }
 
 static struct block_facts facts_of(const struct store *store, const struct open_table *open)
@@ -366,11 +368,25 @@ static size_t estimate_bytes(const struct table *table)
 	       table->texts.buffer.size + table->n_epoch_bytes;
 }
 
-void store_end_sample(struct store *store, struct open_table *open)
+/* A short process has no later sample to close its tally, so thousands may be open at once. */
+static void limit_tallies(struct store *store, struct tally *tally)
+{
+	size_t limit = MAX(store->settings.edge_cap->limit * TALLY_BYTES_PER_EDGE, OPEN_BYTES_MIN);
+	size_t n_bytes = sizeof(*tally) + tally->hits_capacity * sizeof(struct hit) +
+			 tally->stacks.capacity * sizeof(struct row);
+
+	store->n_tally_bytes += n_bytes - EXCHANGE(tally->n_bytes, n_bytes);
+	if (store->n_tally_bytes > limit)
+		store_close_tallies(store);
+}
+
+void store_end_sample(struct store *store, struct open_table *open, struct tally *tally)
 {
 	struct cap *cap = store->settings.edge_cap;
-	size_t n_edges = open->table->edges.n - 1, n_bytes = estimate_bytes(open->table);
+	size_t n_edges = open->table->edges.n - 1, n_bytes;
 
+	limit_tallies(store, tally);
+	n_bytes = estimate_bytes(open->table);
 	cap->used += n_edges - EXCHANGE(open->n_edges, n_edges);
 	store->n_open_bytes += n_bytes - EXCHANGE(open->n_bytes, n_bytes);
 	if (cap->used > cap->limit ||

@@ -63,6 +63,7 @@ struct store {
 	struct store_settings settings;
 	struct open_table *open;
 	size_t n_open_bytes;
+	size_t n_tally_bytes; /* What tallies have allocated since store_close_tallies(). */
 	struct catalog catalog;
 	struct upkeep upkeep;
 	struct disk *disk;
@@ -118,7 +119,7 @@ struct open_table *store_open_table(struct store *store, uid_t uid);
 uint32_t open_table_series(struct open_table *open, struct run *run, const char *thread);
 struct tally *store_tally(struct store *store, struct open_table *open, uint32_t series,
 			  int64_t time_ms);
-void store_end_sample(struct store *store, struct open_table *open);
+void store_end_sample(struct store *store, struct open_table *open, struct tally *tally);
 
 /* Takes over a @table without epochs, which names what @uid ran within @span. */
 int store_add_names(struct store *store, uid_t uid, struct span span, struct table *table);

@@ -29,6 +29,7 @@ struct tally {
 	struct hit *hits;
 	size_t n_hits;
 	size_t hits_capacity;
+	size_t n_bytes; /* As the store last counted it. */
 };
 
 /* The tallies of one table that are not closed yet. */

@@ -21,7 +21,11 @@ void import_deinit(struct import *import)
 
 uint32_t import_text(struct import *import, uint32_t id)
 {
-	return texts_add(&import->target->texts, table_text(import->source, id));
+	struct imported_text *text = &import->texts[id % IMPORTED_TEXTS];
+
+	if (EXCHANGE(text->source, id) != id)
+		text->target = texts_add(&import->target->texts, table_text(import->source, id));
+	return text->target;
 }
 
 uint32_t import_series(struct import *import, struct series series)

@@ -6,6 +6,8 @@
 
 #include "profile/table.h"
 
+#define IMPORTED_TEXTS 61
+
 struct import_rules {
 	/* Kernel code becomes one location without a name, and SCOPE_ROOT names are left out. */
 	bool hides_kernel;
@@ -24,6 +26,12 @@ struct import {
 	uint32_t *sites;
 	uint32_t *frames;
 	uint32_t *edges;
+
+	/* Thousands of series may share a few texts, so the latest are cached. */
+	struct imported_text {
+		uint32_t source;
+		uint32_t target;
+	} texts[IMPORTED_TEXTS];
 };
 
 /* The caller has filled in the first group of fields. Returns 0 or -ENOMEM. */

@@ -2,6 +2,7 @@
 
 /* Fewer rows than this are not worth adding up before they are all in. */
 #define ROWS_WORTH_SORTING 16384
+#define ROWS_AT_FIRST 8
 #define INSERTION_SORT_MAX 24
 #define RADIX_BITS_MAX 11
 
@@ -15,7 +16,7 @@ bool rows_make_room(struct rows *rows)
 {
 	if (rows->n >= ROWS_WORTH_SORTING)
 		rows_sort(rows);
-	if (RESERVE(rows->items, rows->capacity, MAX(2 * rows->n, 64)) < 0)
+	if (RESERVE(rows->items, rows->capacity, MAX(2 * rows->n, ROWS_AT_FIRST)) < 0)
 		rows->failed = true;
 	return rows->n < rows->capacity;
 }

@@ -29,7 +29,7 @@ def row(label, pause_ns, share, peak, *more):
 
 def measure_perfd(label, load, folder):
     """The load's first seconds, in which its symbols are read, are given apart from the next."""
-    daemon = Daemon(source=None)
+    daemon = Daemon("--state-dir", tempfile.mkdtemp(dir=folder), source=None)
     with contextlib.ExitStack() as stack:
         with PeakMemory(daemon.pid) as start:
             stack.enter_context(daemon)

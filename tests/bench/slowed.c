@@ -71,6 +71,7 @@ static void count_epoch(struct copy *copy, const struct epoch *epoch, int64_t ti
 {
 	struct store *store = copy->made->store;
 	struct open_table *open = store_open_table(store, 0);
+	struct tally *tally = NULL;
 
 	if (EXCHANGE(copy->serial, open->serial) != open->serial || !copy->import.target) {
 		import_deinit(&copy->import);
@@ -83,9 +84,9 @@ static void count_epoch(struct copy *copy, const struct epoch *epoch, int64_t ti
 
 		while (epoch_next_group(&groups, copy->source, &number, &group)) {
 			struct run *run = run_of(copy, number);
-			struct tally *tally = store_tally(
-				store, open, open_table_series(open, run, run->comm), time_ms);
 
+			tally = store_tally(store, open, open_table_series(open, run, run->comm),
+					    time_ms);
 			if (part == PART_TOTALS)
 				count_totals(tally, group);
 			else
@@ -93,7 +94,8 @@ static void count_epoch(struct copy *copy, const struct epoch *epoch, int64_t ti
 		}
 	}
 	import_functions(&copy->import);
-	store_end_sample(store, open);
+	if (tally)
+		store_end_sample(store, open, tally);
 }
 
 static void read_recording(struct merge *merge, unsigned int parts)

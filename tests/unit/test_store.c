@@ -278,6 +278,26 @@ static void test_a_flood_costs_only_its_own_user(void **state)
 	assert_true(made_store_profile(made, selection, &profile) & GAP_DELETED);
 }
 
+static void test_short_processes_do_not_pile_up_open_tallies(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(profile_deinit) struct profile profile = {};
+	const size_t n_runs = 5000, n_edges = 1000;
+	size_t most = 0;
+
+	for (size_t i = 0; i < n_runs; i++) {
+		CLEANUP(run_unrefp) struct run *run = made_run(100 + i, 0, "brief", EPOCH_MS);
+
+		made_store_count(made,
+				 &(struct made_sample){ run, EPOCH_MS, NULL, { 1 }, 0, n_edges });
+		if (made->store->open)
+			most = MAX(most, made->store->open->tallies.n_open);
+	}
+	assert_in_range(most * n_edges * sizeof(struct hit), 1, 4 << 20);
+	assert_int_equal(made_store_profile(made, all_history(), &profile), 0);
+	assert_int_equal(profile.total.of[COUNT_TAKEN], n_runs * n_edges);
+}
+
 static void test_history_older_than_keep_days_goes(void **state)
 {
 	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
@@ -375,6 +395,7 @@ int main(void)
 		cmocka_unit_test(test_the_order_of_merging_does_not_matter),
 		cmocka_unit_test(test_ranges_that_meet_add_up_to_the_whole),
 		cmocka_unit_test(test_a_flood_costs_only_its_own_user),
+		cmocka_unit_test(test_short_processes_do_not_pile_up_open_tallies),
 		cmocka_unit_test(test_history_older_than_keep_days_goes),
 		cmocka_unit_test(test_a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(test_the_disk_gives_back_what_it_was_given),

@@ -270,7 +270,7 @@ static void reply_envelope(struct request *request, struct ranking *ranking)
 static void rank_runs(struct ranking *ranking, const struct roster *roster, struct query *query)
 {
 	for (size_t i = 0; i < roster->n_runs; i++) {
-		const struct run *run = roster->runs[i];
+		const struct run *run = roster_step(roster, i, CACHE_LINE_SIZE);
 		struct ranked row = { .tie = (uint64_t)run->pid << 42 | run->run_ms, .item = run };
 
 		if (ranking->sort == SORT_COMM)
