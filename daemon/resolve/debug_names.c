@@ -223,16 +223,16 @@ void debug_names_add(struct drafts *drafts, const struct name_target *target,
 
 	while (at < location_offset(location) + size) {
 		struct extent extent = { at, UINT64_MAX };
-		const struct symbol *symbol = symbol_table_find_within(need->symbols, at, &extent);
+		struct symbol symbol = symbol_table_find(need->symbols, at, &extent);
 
 		at = extent.end;
-		if (!symbol || symbol_end(symbol) > UINT32_MAX)
+		if (symbol.size == 0 || symbol_end(&symbol) > UINT32_MAX)
 			continue;
-		function.location = start + symbol->start;
-		function.size = symbol->size;
+		function.location = start + symbol.start;
+		function.size = symbol.size;
 		if (!table_has_function(target->table, &function))
 			drafts_add_function(drafts, target, function,
-					    name_text(need->symbols->names, symbol->name),
+					    name_text(need->symbols->names, symbol.name),
 					    need->origin);
 	}
 }

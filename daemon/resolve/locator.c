@@ -487,15 +487,15 @@ void locator_name(struct locator *locator, uint64_t address)
 	struct stretch *stretch = locator_stretch(locator, address);
 	uint64_t place = address + stretch->to_symbols;
 	struct extent extent = { 0, UINT64_MAX };
-	const struct symbol *symbol = NULL;
+	struct symbol symbol = {};
 
 	if (place >= stretch->named.start && place < stretch->named.end)
 		return;
 	if (stretch->symbols)
-		symbol = symbol_table_find_within(stretch->symbols, place, &extent);
-	if (symbol) {
+		symbol = symbol_table_find(stretch->symbols, place, &extent);
+	if (symbol.size > 0) {
 		stretch->named = extent;
-		add_symbol(locator, stretch, symbol);
+		add_symbol(locator, stretch, &symbol);
 	} else {
 		name_without_symbol(locator, stretch, place, extent);
 	}

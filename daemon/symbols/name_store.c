@@ -10,7 +10,7 @@ void name_store_deinit(struct name_store *store)
 	free(TAKE(store->slots));
 }
 
-int name_store_add_block(struct name_store *store, char *packed, uint32_t size, uint32_t n_refs)
+int name_store_add_block(struct name_store *store, char *packed, uint32_t size)
 {
 	CLEANUP(freep) char *bytes = packed;
 	uint32_t number = store->first_free ? store->first_free - 1 : store->n_slots;
@@ -26,8 +26,7 @@ int name_store_add_block(struct name_store *store, char *packed, uint32_t size, 
 		store->first_free = store->slots[number].n_refs;
 	else
 		store->n_slots++;
-	store->slots[number] =
-		(struct name_slot){ TAKE(bytes), size, n_refs, ++store->last_serial };
+	store->slots[number] = (struct name_slot){ TAKE(bytes), size, 1, ++store->last_serial };
 	return number;
 }
 

@@ -39,8 +39,11 @@ struct name_store {
 
 void name_store_deinit(struct name_store *store);
 
-/* Takes @packed, also on failure. Returns the block's number, -ENOMEM, or -ENOSPC at the cap. */
-int name_store_add_block(struct name_store *store, char *packed, uint32_t size, uint32_t n_refs);
+/*
+ * Takes @packed, also on failure. Returns the number of the block, which has one reference; or
+ * -ENOMEM; or -ENOSPC at the cap.
+ */
+int name_store_add_block(struct name_store *store, char *packed, uint32_t size);
 
 static inline void name_ref(struct name_store *store, uint32_t name)
 {

@@ -5,14 +5,90 @@
 
 #include "base/search.h"
 
+#define SYMBOLS_PER_GROUP 16
 #define NO_BLOCK UINT32_MAX
 
 /* No whole page fits in a smaller gap. */
 #define TRACE_GAP_BYTES 4096
 
-static size_t table_bytes(size_t n_symbols)
+static const struct symbol_group *groups_of(const struct symbol_table *table)
 {
-	return sizeof(struct symbol_table) + n_symbols * sizeof(struct symbol);
+	return (const struct symbol_group *)table->groups.bytes;
+}
+
+static inline bool cursor_next(struct symbol_cursor *cursor)
+{
+	const struct symbol_table *table = cursor->table;
+	struct symbol *symbol = &cursor->symbol;
+
+	if (cursor->n_read == table->n_symbols) {
+		*symbol = (struct symbol){};
+		return false;
+	}
+	if (cursor->n_read % SYMBOLS_PER_GROUP == 0) {
+		struct symbol_group group = groups_of(table)[cursor->n_read / SYMBOLS_PER_GROUP];
+
+		*symbol = (struct symbol){ group.start };
+		cursor->varints = (struct bytes){ table->varints.bytes + group.position,
+						  table->varints.size - group.position };
+	}
+	cursor->n_read++;
+	symbol->start = symbol_end(symbol) + bytes_varint(&cursor->varints);
+	symbol->size = bytes_varint(&cursor->varints);
+	symbol->name += unzigzag(bytes_varint(&cursor->varints));
+	return true;
+}
+
+bool symbol_cursor_next(struct symbol_cursor *cursor)
+{
+	return cursor_next(cursor);
+}
+
+/* The first symbol that ends above @address, or none. @ret_gap_start is the end of the one before.
+ */
+static struct symbol find_next(const struct symbol_table *table, uint64_t address,
+			       uint64_t *ret_gap_start)
+{
+	size_t n_groups = howmany(table->n_symbols, SYMBOLS_PER_GROUP);
+	const struct symbol_group *groups = groups_of(table);
+	struct symbol_cursor cursor = { table };
+
+	if (n_groups > 0)
+		cursor.n_read = (LAST_AT_MOST(groups, n_groups, start, address) - groups) *
+				SYMBOLS_PER_GROUP;
+	*ret_gap_start = 0;
+	while (cursor_next(&cursor) && symbol_end(&cursor.symbol) <= address)
+		*ret_gap_start = symbol_end(&cursor.symbol);
+	return cursor.symbol;
+}
+
+struct symbol symbol_table_find(const struct symbol_table *table, uint64_t address,
+				struct extent *extent)
+{
+	struct extent same = { .end = UINT64_MAX };
+	struct symbol symbol = find_next(table, address, &same.start);
+
+	if (symbol.size > 0 && symbol.start <= address)
+		same = (struct extent){ symbol.start, symbol_end(&symbol) };
+	else if (symbol.size > 0)
+		same.end = EXCHANGE(symbol, (struct symbol){}).start;
+
+	if (extent)
+		*extent = (struct extent){ MAX(extent->start, same.start),
+					   MIN(extent->end, same.end) };
+	return symbol;
+}
+
+bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end)
+{
+	struct symbol symbol = find_next(table, start, &(uint64_t){ 0 });
+
+	return start < end && symbol.size > 0 && symbol.start < end;
+}
+
+static size_t table_bytes(const struct symbol_table *table)
+{
+	return sizeof(*table) + table->groups.size + table->varints.size;
 }
 
 struct symbol_table *symbol_table_ref(struct symbol_table *table)
@@ -21,54 +97,71 @@ struct symbol_table *symbol_table_ref(struct symbol_table *table)
 	return table;
 }
 
+/* A table in the making. It holds no names yet. */
+struct packer {
+	struct symbol_table table;
+	struct symbol last;
+};
+
+static void packer_deinit(struct packer *packer)
+{
+	buffer_deinit(&packer->table.groups);
+	buffer_deinit(&packer->table.varints);
+}
+
 void symbol_table_unref(struct symbol_table *table)
 {
 	if (!table || --table->n_refs > 0)
 		return;
-	for (size_t i = 0; i < table->n_symbols; i++)
-		name_unref(table->names, table->symbols[i].name);
-	table->names->cap->used -= table_bytes(table->n_symbols);
+	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);)
+		name_unref(table->names, cursor.symbol.name);
+	table->names->cap->used -= table_bytes(table);
+	buffer_deinit(&table->groups);
+	buffer_deinit(&table->varints);
 	free(table);
 }
 
-/* The last symbol that starts at or below @address. */
-static const struct symbol *find_below(const struct symbol_table *table, uint64_t address)
+/* @symbol lies above all that have been added. */
+static void packer_add(struct packer *packer, struct symbol symbol)
 {
-	if (table->n_symbols == 0 || table->symbols[0].start > address)
-		return NULL;
-	return LAST_AT_MOST(table->symbols, table->n_symbols, start, address);
-}
+	struct symbol_table *table = &packer->table;
+	uint8_t *to = buffer_room(&table->varints, 3 * VARINT_MAX_BYTES);
+	struct symbol last = EXCHANGE(packer->last, symbol);
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
-{
-	const struct symbol *symbol = find_below(table, address);
+	if (!to)
+		return;
+	if (table->n_symbols++ % SYMBOLS_PER_GROUP == 0) {
+		struct symbol_group group = { symbol.start, table->varints.size };
 
-	return symbol && address < symbol_end(symbol) ? symbol : NULL;
-}
-
-const struct symbol *symbol_table_find_within(const struct symbol_table *table, uint64_t address,
-					      struct extent *extent)
-{
-	const struct symbol *below = find_below(table, address);
-	const struct symbol *above = below ? below + 1 : table->symbols;
-
-	if (below && address < symbol_end(below)) {
-		extent->start = MAX(extent->start, below->start);
-		extent->end = MIN(extent->end, symbol_end(below));
-		return below;
+		buffer_append(&table->groups, &group, sizeof(group));
+		last = (struct symbol){ symbol.start };
 	}
-	if (below)
-		extent->start = MAX(extent->start, symbol_end(below));
-	if (above < table->symbols + table->n_symbols)
-		extent->end = MIN(extent->end, above->start);
-	return NULL;
+	to = varint_put(to, symbol.start - symbol_end(&last));
+	to = varint_put(to, symbol.size);
+	buffer_end_at(&table->varints, varint_put(to, zigzag((uint64_t)symbol.name - last.name)));
 }
 
-bool symbol_table_overlaps(const struct symbol_table *table, uint64_t start, uint64_t end)
+static struct buffer take_fitted(struct buffer *buffer)
 {
-	const struct symbol *symbol = start < end ? find_below(table, end - 1) : NULL;
+	size_t size = buffer->size;
 
-	return symbol && start < symbol_end(symbol);
+	return (struct buffer){ buffer_take(buffer), size, size };
+}
+
+/* The table is allowed past the cap, since it may replace others. Returns NULL without memory. */
+static struct symbol_table *packer_finish(struct packer *packer, struct name_store *names)
+{
+	struct symbol_table *made = &packer->table, *table;
+
+	table = made->groups.failed || made->varints.failed ? NULL : malloc(sizeof(*table));
+	if (!table)
+		return NULL;
+	*table = (struct symbol_table){ 1, names, made->n_symbols, take_fitted(&made->groups),
+					take_fitted(&made->varints) };
+	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);)
+		name_ref(names, cursor.symbol.name);
+	names->cap->used += table_bytes(table);
+	return table;
 }
 
 static int read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
@@ -90,24 +183,67 @@ static int read_trailer(int fd, struct table_trailer *ret)
 	return (uint64_t)st.st_size == size ? 0 : -EBADMSG;
 }
 
-static int count_references(const struct symbol_table *table, uint32_t *n_refs, size_t n_blocks)
+/* A table's file, while it is being read. */
+struct loading {
+	struct name_store *names;
+	int fd;
+	struct table_trailer trailer;
+	struct symbol *symbols;
+	uint32_t *block_sizes;
+	/* By the file's block: first whether a symbol uses it, then its number in `names`. */
+	uint32_t *blocks;
+	size_t n_blocks_tried;
+	size_t n_bytes; /* As counted against the cap. */
+};
+
+static void loading_deinit(struct loading *loading)
+{
+	for (size_t i = 0; i < loading->n_blocks_tried; i++)
+		if (loading->blocks[i] != NO_BLOCK)
+			name_unref(loading->names, loading->blocks[i] << NAME_INDEX_BITS);
+	loading->names->cap->used -= loading->n_bytes;
+	free(loading->symbols);
+	free(loading->block_sizes);
+	free(loading->blocks);
+}
+
+static int read_arrays(struct loading *loading)
+{
+	const struct table_trailer *trailer = &loading->trailer;
+	size_t n_symbol_bytes = trailer->n_symbols * sizeof(struct symbol);
+
+	if (!cap_take(loading->names->cap, n_symbol_bytes))
+		return -ENOSPC;
+	loading->n_bytes = n_symbol_bytes;
+	loading->symbols = malloc(n_symbol_bytes + 1);
+	loading->block_sizes = calloc(trailer->n_blocks + 1UL, sizeof(uint32_t));
+	loading->blocks = calloc(trailer->n_blocks + 1UL, sizeof(uint32_t));
+	if (!loading->symbols || !loading->block_sizes || !loading->blocks)
+		return -ENOMEM;
+	return read_exactly(loading->fd, loading->symbols, n_symbol_bytes, trailer->n_block_bytes)
+		       ?: read_exactly(loading->fd, loading->block_sizes,
+				       trailer->n_blocks * sizeof(uint32_t),
+				       trailer->n_block_bytes + n_symbol_bytes);
+}
+
+static int check_symbols(struct loading *loading)
 {
 	uint64_t previous_end = 0;
 
-	for (size_t i = 0; i < table->n_symbols; i++) {
-		const struct symbol *symbol = &table->symbols[i];
+	for (size_t i = 0; i < loading->trailer.n_symbols; i++) {
+		const struct symbol *symbol = &loading->symbols[i];
 
 		if (symbol->start < previous_end || symbol_end(symbol) <= symbol->start ||
-		    symbol->name >> NAME_INDEX_BITS >= n_blocks)
+		    symbol->name >> NAME_INDEX_BITS >= loading->trailer.n_blocks)
 			return -EBADMSG;
-		n_refs[symbol->name >> NAME_INDEX_BITS]++;
+		loading->blocks[symbol->name >> NAME_INDEX_BITS] = true;
 		previous_end = symbol_end(symbol);
 	}
 	return 0;
 }
 
-static int load_block(struct name_store *names, int fd, uint64_t offset, uint32_t size,
-		      uint32_t n_refs)
+/* Returns the block's number in @names, with one reference. */
+static int load_block(struct name_store *names, int fd, uint64_t offset, uint32_t size)
 {
 	CLEANUP(freep) char *packed = NULL;
 
@@ -117,213 +253,130 @@ static int load_block(struct name_store *names, int fd, uint64_t offset, uint32_
 	if (!packed)
 		return -ENOMEM;
 	return read_exactly(fd, packed, size, offset)
-		       ?: name_store_add_block(names, TAKE(packed), size, n_refs);
+		       ?: name_store_add_block(names, TAKE(packed), size);
 }
 
-/* Loads the blocks that @table uses, and gives its symbols their names' ids in the store. */
-static int load_names(struct symbol_table *table, int fd, const struct table_trailer *trailer)
+static int load_used_blocks(struct loading *loading)
 {
-	size_t n_blocks = trailer->n_blocks, n_kept = 0;
-	CLEANUP(freep) uint32_t *sizes = calloc(n_blocks + 1, sizeof(*sizes));
-	CLEANUP(freep) uint32_t *blocks = calloc(n_blocks + 1, sizeof(*blocks));
 	uint64_t offset = 0;
-	int r = sizes && blocks ? 0 : -ENOMEM;
 
-	if (r == 0)
-		r = read_exactly(fd, sizes, n_blocks * sizeof(*sizes),
-				 trailer->n_block_bytes + table->n_symbols * sizeof(struct symbol));
-	r = r ?: count_references(table, blocks, n_blocks);
-	if (r < 0) {
-		table->n_symbols = 0;
-		return r;
+	for (size_t i = 0; i < loading->trailer.n_blocks; offset += loading->block_sizes[i++]) {
+		bool is_used = loading->blocks[i];
+		int r = is_used ? load_block(loading->names, loading->fd, offset,
+					     loading->block_sizes[i])
+				: 0;
+
+		if (r < 0)
+			return r;
+		loading->blocks[loading->n_blocks_tried++] = is_used ? (uint32_t)r : NO_BLOCK;
 	}
+	return 0;
+}
 
-	for (size_t i = 0; i < n_blocks; offset += sizes[i++]) {
-		bool wanted = r >= 0 && blocks[i] > 0;
+static int finish_into(struct packer *packer, struct name_store *names, struct symbol_table **ret)
+{
+	struct symbol_table *table = packer_finish(packer, names);
 
-		if (wanted)
-			r = load_block(table->names, fd, offset, sizes[i], blocks[i]);
-		blocks[i] = wanted && r >= 0 ? (uint32_t)r : NO_BLOCK;
-	}
-
-	/* After a failure, just the symbols that hold a reference remain, ready to be freed. */
-	for (size_t i = 0; i < table->n_symbols; i++) {
-		struct symbol symbol = table->symbols[i];
-		uint32_t block = blocks[symbol.name >> NAME_INDEX_BITS];
-
-		symbol.name = block << NAME_INDEX_BITS | symbol.name % NAMES_PER_BLOCK;
-		if (block != NO_BLOCK)
-			table->symbols[n_kept++] = symbol;
-	}
-	table->n_symbols = n_kept;
-	return MIN(r, 0);
+	if (!table)
+		return -ENOMEM;
+	*ret = table;
+	return 0;
 }
 
 int symbol_table_load(struct name_store *names, int fd, struct symbol_table **ret)
 {
-	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
-	struct table_trailer trailer;
-	size_t bytes;
-	int r;
+	CLEANUP(loading_deinit) struct loading loading = { names, fd };
+	CLEANUP(packer_deinit) struct packer packer = {};
+	int r = read_trailer(fd, &loading.trailer);
 
-	r = read_trailer(fd, &trailer);
-	if (r < 0)
-		return r;
-	bytes = table_bytes(trailer.n_symbols);
-	if (!cap_take(names->cap, bytes))
-		return -ENOSPC;
-
-	table = malloc(bytes);
-	if (!table) {
-		names->cap->used -= bytes;
-		return -ENOMEM;
-	}
-	*table = (struct symbol_table){ .n_refs = 1, .names = names };
-	r = read_exactly(fd, table->symbols, bytes - sizeof(*table), trailer.n_block_bytes);
-	if (r == 0) {
-		table->n_symbols = trailer.n_symbols;
-		r = load_names(table, fd, &trailer);
-	}
-	names->cap->used -= bytes - table_bytes(table->n_symbols);
-	if (r < 0)
+	r = r ?: read_arrays(&loading);
+	r = r ?: check_symbols(&loading);
+	r = r ?: load_used_blocks(&loading);
+	if (r != 0)
 		return r;
 
-	*ret = TAKE(table);
-	return 0;
-}
+	for (size_t i = 0; i < loading.trailer.n_symbols; i++) {
+		struct symbol symbol = loading.symbols[i];
 
-/* Writes the merged symbols to @out unless it is NULL, and returns their number. */
-static size_t merge_symbols(const struct symbol_table *older, const struct symbol_table *newer,
-			    struct symbol *out)
-{
-	const struct symbol *old = older->symbols, *old_end = old + older->n_symbols;
-	const struct symbol *young = newer->symbols, *young_end = young + newer->n_symbols;
-	uint64_t done = 0;
-	size_t n = 0;
-
-	while (old < old_end || young < young_end) {
-		uint64_t start = old < old_end ? MAX(old->start, done) : UINT64_MAX;
-		struct symbol piece;
-
-		if (old < old_end && start >= symbol_end(old)) {
-			old++;
-			continue;
-		}
-		if (young < young_end && young->start <= start) {
-			piece = *young++;
-		} else {
-			uint64_t end =
-				MIN(symbol_end(old), young < young_end ? young->start : UINT64_MAX);
-
-			piece = (struct symbol){ start, end - start, old->name };
-		}
-		done = symbol_end(&piece);
-		if (out)
-			out[n] = piece;
-		n++;
+		symbol.name = loading.blocks[symbol.name >> NAME_INDEX_BITS] << NAME_INDEX_BITS |
+			      symbol.name % NAMES_PER_BLOCK;
+		packer_add(&packer, symbol);
 	}
-	return n;
-}
-
-/* A table that replaces others is allowed past the cap. Fill it, then call take_names(). */
-static struct symbol_table *replacement_new(struct name_store *names, size_t n_symbols)
-{
-	struct symbol_table *table = malloc(table_bytes(n_symbols));
-
-	if (table)
-		*table = (struct symbol_table){ .n_refs = 1,
-						.names = names,
-						.n_symbols = n_symbols };
-	return table;
-}
-
-static struct symbol_table *take_names(struct symbol_table *table)
-{
-	for (size_t i = 0; i < table->n_symbols; i++)
-		name_ref(table->names, table->symbols[i].name);
-	table->names->cap->used += table_bytes(table->n_symbols);
-	return table;
+	return finish_into(&packer, names, ret);
 }
 
 struct symbol_table *symbol_table_of_one(struct name_store *names, struct symbol symbol)
 {
-	struct symbol_table *table = replacement_new(names, 1);
+	CLEANUP(packer_deinit) struct packer packer = {};
 
-	if (table)
-		table->symbols[0] = symbol;
-	return table ? take_names(table) : NULL;
+	packer_add(&packer, symbol);
+	return packer_finish(&packer, names);
 }
 
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
 		       struct symbol_table **ret)
 {
-	struct symbol_table *table =
-		replacement_new(newer->names, merge_symbols(older, newer, NULL));
+	struct symbol_cursor old = { older }, young = { newer };
+	bool has_old = cursor_next(&old), has_young = cursor_next(&young);
+	CLEANUP(packer_deinit) struct packer packer = {};
 
-	if (!table)
-		return -ENOMEM;
-	merge_symbols(older, newer, table->symbols);
-	*ret = take_names(table);
-	return 0;
-}
+	while (has_old || has_young) {
+		uint64_t start =
+			has_old ? MAX(old.symbol.start, symbol_end(&packer.last)) : UINT64_MAX;
+		uint64_t end =
+			MIN(symbol_end(&old.symbol), has_young ? young.symbol.start : UINT64_MAX);
 
-/* One half of a split. While `out` is NULL, it only counts. */
-struct half {
-	struct symbol *out;
-	size_t n;
-};
-
-static void half_add(struct half *half, struct symbol symbol)
-{
-	if (half->out)
-		half->out[half->n] = symbol;
-	half->n++;
+		if (has_old && start >= symbol_end(&old.symbol)) {
+			has_old = cursor_next(&old);
+		} else if (has_young && young.symbol.start <= start) {
+			packer_add(&packer, young.symbol);
+			has_young = cursor_next(&young);
+		} else {
+			packer_add(&packer, (struct symbol){ start, end - start, old.symbol.name });
+		}
+	}
+	return finish_into(&packer, newer->names, ret);
 }
 
 /* The traces share one name, so that they keep only one block of names alive. */
 static void split_symbols(const struct symbol_table *table, symbol_filter_fn keeps,
-			  const void *context, struct half *kept, struct half *traces)
+			  const void *context, struct packer *kept, struct packer *traces)
 {
 	struct symbol trace = {};
 
-	for (size_t i = 0; i < table->n_symbols; i++) {
-		const struct symbol *symbol = &table->symbols[i];
+	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);) {
+		const struct symbol *symbol = &cursor.symbol;
 
 		if (keeps(symbol, context)) {
-			half_add(kept, *symbol);
-		} else if (trace.size > 0 && symbol->start - symbol_end(&trace) < TRACE_GAP_BYTES &&
+			packer_add(kept, *symbol);
+		} else if (trace.size == 0) {
+			trace = *symbol;
+		} else if (symbol->start - symbol_end(&trace) < TRACE_GAP_BYTES &&
 			   symbol_end(symbol) - trace.start <= UINT32_MAX) {
 			trace.size = symbol_end(symbol) - trace.start;
 		} else {
-			if (trace.size > 0)
-				half_add(traces, trace);
-			trace = (struct symbol){ symbol->start, symbol->size,
-						 table->symbols[0].name };
+			packer_add(traces, trace);
+			trace = (struct symbol){ symbol->start, symbol->size, trace.name };
 		}
 	}
 	if (trace.size > 0)
-		half_add(traces, trace);
+		packer_add(traces, trace);
 }
 
 int symbol_table_split(struct symbol_table *table, symbol_filter_fn keeps, const void *context,
 		       struct symbol_table **ret_kept, struct symbol_table **ret_traces)
 {
-	CLEANUP(freep) struct symbol_table *kept = NULL, *traces = NULL;
-	struct half n_kept = {}, n_traces = {};
+	CLEANUP(symbol_table_unrefp) struct symbol_table *kept = NULL, *traces = NULL;
+	CLEANUP(packer_deinit) struct packer keeping = {}, tracing = {};
 
-	split_symbols(table, keeps, context, &n_kept, &n_traces);
-	traces = replacement_new(table->names, n_traces.n);
-	if (!traces)
+	split_symbols(table, keeps, context, &keeping, &tracing);
+	traces = packer_finish(&tracing, table->names);
+	if (traces)
+		kept = traces->n_symbols > 0 ? packer_finish(&keeping, table->names)
+					     : symbol_table_ref(table);
+	if (!kept)
 		return -ENOMEM;
-
-	if (n_traces.n > 0) {
-		kept = replacement_new(table->names, n_kept.n);
-		if (!kept)
-			return -ENOMEM;
-		split_symbols(table, keeps, context, &(struct half){ kept->symbols },
-			      &(struct half){ traces->symbols });
-	}
-	*ret_kept = kept ? take_names(TAKE(kept)) : symbol_table_ref(table);
-	*ret_traces = take_names(TAKE(traces));
+	*ret_kept = TAKE(kept);
+	*ret_traces = TAKE(traces);
 	return 0;
 }

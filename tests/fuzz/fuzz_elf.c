@@ -7,11 +7,13 @@ static int load_and_read(int fd)
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
 	int r = symbol_table_load(&fixture->names, fd, &table);
 
-	for (size_t i = 0; r == 0 && i < table->n_symbols; i++)
-		if (symbol_table_find(table, table->symbols[i].start) != &table->symbols[i] ||
-		    strlen(name_text(&fixture->names, table->symbols[i].name)) >
-			    NAME_BLOCK_MAX_BYTES)
+	for (struct symbol_cursor cursor = { table }; r == 0 && symbol_cursor_next(&cursor);) {
+		struct symbol found = symbol_table_find(table, cursor.symbol.start, NULL);
+
+		if (memcmp(&found, &cursor.symbol, sizeof(found)) != 0 ||
+		    strlen(name_text(&fixture->names, found.name)) > NAME_BLOCK_MAX_BYTES)
 			abort();
+	}
 	return r;
 }
 

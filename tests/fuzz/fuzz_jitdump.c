@@ -27,8 +27,8 @@ static void parse(const uint8_t *data, size_t size, struct map_progress *progres
 	if (dump_chunk_parse((int[]){ input, -1 }, output, &chunk) < 0 ||
 	    symbol_table_load(&fixture->names, output, &table) < 0)
 		abort();
-	for (size_t i = 0; i < table->n_symbols; i++)
-		read_entry(name_text(&fixture->names, table->symbols[i].name));
+	for (struct symbol_cursor cursor = { table }; symbol_cursor_next(&cursor);)
+		read_entry(name_text(&fixture->names, cursor.symbol.name));
 	*progress = chunk.progress;
 }
 

@@ -3,9 +3,9 @@
 
 static char *name_at(const struct perf_map *map, struct name_store *names, uint64_t address)
 {
-	const struct symbol *symbol = perf_map_lookup(map, address, NULL);
+	struct symbol symbol = perf_map_lookup(map, address, NULL);
 
-	return strdup(symbol ? name_text(names, symbol->name) : "");
+	return strdup(symbol.size ? name_text(names, symbol.name) : "");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -18,8 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	map_read_text(&pieces, &fixture->names, &twice, data, size / 2, false);
 	map_read_text(&pieces, &fixture->names, &twice, data, size, true);
 
-	for (size_t i = 0; whole.n_layers > 0 && i < whole.layers[0]->n_symbols; i++) {
-		uint64_t address = whole.layers[0]->symbols[i].start;
+	for (struct symbol_cursor cursor = { whole.layers[0] };
+	     whole.n_layers > 0 && symbol_cursor_next(&cursor);) {
+		uint64_t address = cursor.symbol.start;
 		CLEANUP(freep) char *a = name_at(&whole, &fixture->names, address);
 		CLEANUP(freep) char *b = name_at(&pieces, &fixture->names, address);
 

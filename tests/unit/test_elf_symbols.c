@@ -30,8 +30,8 @@ static void test_every_stub_and_function_of_a_real_library_is_found(void **state
 	assert_int_equal(rule_table_take(output, &fixture->cap, &rules), 0);
 	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
 
-	for (const struct symbol *symbol = table->symbols;
-	     symbol < table->symbols + table->n_symbols; symbol++) {
+	for (struct symbol_cursor cursor = { table }; symbol_cursor_next(&cursor);) {
+		const struct symbol *symbol = &cursor.symbol;
 		const char *name = name_text(&fixture->names, symbol->name);
 		struct extent bounds;
 

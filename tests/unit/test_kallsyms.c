@@ -32,11 +32,11 @@ static void test_a_function_ends_at_the_next_symbol(void **state)
 			 0);
 	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
 	assert_string_equal(
-		name_text(&fixture->names, symbol_table_find(table, 0xffffffff810000ff)->name),
+		name_text(&fixture->names, symbol_table_find(table, 0xffffffff810000ff, NULL).name),
 		"schedule");
-	assert_null(symbol_table_find(table, 0xffffffff81000100));
+	assert_int_equal(symbol_table_find(table, 0xffffffff81000100, NULL).size, 0);
 	assert_string_equal(
-		name_text(&fixture->names, symbol_table_find(table, 0xffffffffc0001010)->name),
+		name_text(&fixture->names, symbol_table_find(table, 0xffffffffc0001010, NULL).name),
 		"probe\t[e1000]");
 }
 
@@ -55,7 +55,7 @@ static void test_the_text_of_another_boot_is_moved_and_has_no_modules(void **sta
 	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
 	assert_int_equal(table->n_symbols, 2);
 	assert_string_equal(
-		name_text(&fixture->names, symbol_table_find(table, 0xffffffff9a000041)->name),
+		name_text(&fixture->names, symbol_table_find(table, 0xffffffff9a000041, NULL).name),
 		"schedule");
 	assert_int_equal(call.layout.text_start, 0xffffffff9a000000);
 }

@@ -30,9 +30,9 @@ static void grow(struct subject *subject, const char *text, bool writer_is_done)
 
 static const char *name_at(struct subject *subject, uint64_t address)
 {
-	const struct symbol *symbol = perf_map_lookup(&subject->map, address, NULL);
+	struct symbol symbol = perf_map_lookup(&subject->map, address, NULL);
 
-	return symbol ? name_text(&subject->fixture->names, symbol->name) : "(none)";
+	return symbol.size ? name_text(&subject->fixture->names, symbol.name) : "(none)";
 }
 
 static void test_newest_entry_wins(void **state)
@@ -141,6 +141,31 @@ static void test_hidden_entries_are_freed(void **state)
 	assert_in_range(subject.fixture->cap.used, 1, 100000);
 }
 
+/* Enough entries for several groups, with gaps within groups and between them. */
+static void test_a_look_up_tells_how_far_its_answer_holds(void **state)
+{
+	char text[100 * 32] = "", *end = text;
+	SUBJECT(subject);
+
+	for (unsigned int i = 1; i <= 100; i++)
+		end += sprintf(end, "%x 10 f\n", i * 0x30);
+	grow(&subject, text, false);
+
+	for (uint64_t address = 0; address < 102 * 0x30; address++) {
+		uint64_t index = MIN(address / 0x30, 100), start = index * 0x30;
+		bool is_named = index > 0 && address < start + 0x10;
+		struct extent extent = { 0, UINT64_MAX };
+
+		assert_int_equal(perf_map_lookup(&subject.map, address, &extent).size,
+				 is_named ? 0x10 : 0);
+		assert_int_equal(extent.start, is_named || index == 0 ? start : start + 0x10);
+		if (is_named)
+			assert_int_equal(extent.end, start + 0x10);
+		else
+			assert_int_equal(extent.end, index < 100 ? start + 0x30 : UINT64_MAX);
+	}
+}
+
 static void test_a_copy_keeps_its_entries(void **state)
 {
 	SUBJECT(subject);
@@ -150,7 +175,7 @@ static void test_a_copy_keeps_its_entries(void **state)
 	copy = perf_map_copy(&subject.map);
 	grow(&subject, "1000 10 old\n1000 10 new\n", false);
 	assert_string_equal(
-		name_text(&subject.fixture->names, perf_map_lookup(&copy, 0x1000, NULL)->name),
+		name_text(&subject.fixture->names, perf_map_lookup(&copy, 0x1000, NULL).name),
 		"old");
 }
 
@@ -191,6 +216,7 @@ int main(void)
 		cmocka_unit_test(test_a_huge_line_is_cut_and_forges_nothing),
 		cmocka_unit_test(test_random_overlaps_agree_with_a_model),
 		cmocka_unit_test(test_hidden_entries_are_freed),
+		cmocka_unit_test(test_a_look_up_tells_how_far_its_answer_holds),
 		cmocka_unit_test(test_a_copy_keeps_its_entries),
 		cmocka_unit_test(test_pruning_leaves_traces),
 	};

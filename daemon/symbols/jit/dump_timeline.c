@@ -32,26 +32,28 @@ void process_maps_take_dump(struct map_context *context, struct process *process
 	maps->obsolete = maps->job.active;
 }
 
-static const struct symbol *next_function(const struct map_source *source)
+static struct symbol next_function(const struct map_source *source)
 {
 	struct extent gap = { 0, UINT64_MAX };
+	struct symbol next = perf_map_lookup(&source->coming, source->next_position, &gap);
 
-	return perf_map_lookup(&source->coming, source->next_position, &gap)
-		       ?: perf_map_lookup(&source->coming, gap.end, NULL);
+	return next.size > 0 ? next : perf_map_lookup(&source->coming, gap.end, NULL);
 }
 
 static void enter(struct map_source *source, struct name_store *names,
 		  const struct dump_entry *entry, uint32_t name)
 {
-	const struct symbol *old =
-		entry->old_address ? perf_map_lookup(&source->map, entry->old_address, NULL) : NULL;
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
 
-	if (entry->old_address && (!old || old->start != entry->old_address))
-		return;
+	if (entry->old_address) {
+		struct symbol old = perf_map_lookup(&source->map, entry->old_address, NULL);
+
+		if (old.start != entry->old_address)
+			return;
+		name = old.name;
+	}
 	source->has_rules |= entry->rules.left > 0;
-	table = symbol_table_of_one(
-		names, (struct symbol){ entry->address, entry->size, old ? old->name : name });
+	table = symbol_table_of_one(names, (struct symbol){ entry->address, entry->size, name });
 	if (table)
 		perf_map_add(&source->map, table, true);
 }
@@ -73,19 +75,19 @@ static uint64_t advance_source(struct process_maps *maps, struct map_source *sou
 {
 	struct name_store *names = &maps->context->names;
 	uint64_t earliest_ns = UINT64_MAX;
-	const struct symbol *next;
+	struct symbol next;
 
-	while ((next = next_function(source))) {
+	while ((next = next_function(source)).size > 0) {
 		struct dump_entry entry;
 
-		if (dump_entry_decode(name_text(names, next->name), &entry)) {
+		if (dump_entry_decode(name_text(names, next.name), &entry)) {
 			source->next_ns = time_of(maps, source, &entry);
 			if (source->next_ns > time_ns)
 				return earliest_ns;
 			earliest_ns = MIN(earliest_ns, source->next_ns);
-			enter(source, names, &entry, next->name);
+			enter(source, names, &entry, next.name);
 		}
-		source->next_position = symbol_end(next);
+		source->next_position = symbol_end(&next);
 	}
 	perf_map_deinit(&source->coming);
 	source->next_ns = 0;

@@ -69,14 +69,12 @@ struct perf_map perf_map_copy(const struct perf_map *map)
 	return *map;
 }
 
-const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t address,
-				     struct extent *extent)
+struct symbol perf_map_lookup(const struct perf_map *map, uint64_t address, struct extent *extent)
 {
-	const struct symbol *symbol = NULL;
+	struct symbol symbol = {};
 
-	for (size_t i = map->n_layers; i > 0 && !symbol; i--)
-		symbol = symbol_table_find_within(map->layers[i - 1], address,
-						  extent ?: &(struct extent){});
+	for (size_t i = map->n_layers; i > 0 && symbol.size == 0; i--)
+		symbol = symbol_table_find(map->layers[i - 1], address, extent);
 	return symbol;
 }
 

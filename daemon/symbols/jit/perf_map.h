@@ -22,9 +22,8 @@ int perf_map_add(struct perf_map *map, struct symbol_table *table, bool newest);
 /* A map with the same entries, which shares their memory. */
 struct perf_map perf_map_copy(const struct perf_map *map);
 
-/* Valid until @map next changes. Narrows @extent, unless NULL, to where the answer is the same. */
-const struct symbol *perf_map_lookup(const struct perf_map *map, uint64_t address,
-				     struct extent *extent);
+/* As symbol_table_find(). The name is valid until @map next changes. */
+struct symbol perf_map_lookup(const struct perf_map *map, uint64_t address, struct extent *extent);
 
 bool perf_map_overlaps(const struct perf_map *map, uint64_t start, uint64_t end);
 

@@ -174,38 +174,28 @@ static int precedence(const struct map_source *source)
 	return 2 * (source->origin != MAP_INHERITED) + (source->dump != NULL);
 }
 
-static const struct symbol *look_up(const struct process_maps *maps, uint64_t address,
-				    struct extent *extent, const struct map_source **ret_source)
+bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
+			     struct extent *extent, struct map_entry *ret)
 {
 	const struct map_source *source, *best_source = NULL;
-	const struct symbol *best = NULL;
+	struct symbol best = {};
 
-	DL_FOREACH (maps->sources, source) {
-		const struct symbol *symbol = perf_map_lookup(&source->map, address, extent);
-		int rank = best ? COMPARE(precedence(source), precedence(best_source)) : 1;
+	DL_FOREACH (maps ? maps->sources : NULL, source) {
+		struct symbol symbol = perf_map_lookup(&source->map, address, extent);
+		int rank = best_source ? COMPARE(precedence(source), precedence(best_source)) : 1;
 
-		if (symbol &&
-		    (rank > 0 || (rank == 0 && name_is_newer(&maps->context->names, symbol->name,
-							     best->name)))) {
+		if (symbol.size > 0 &&
+		    (rank > 0 ||
+		     (rank == 0 && name_is_newer(&maps->context->names, symbol.name, best.name)))) {
 			best = symbol;
 			best_source = source;
 		}
 	}
-	*ret_source = best_source;
-	return best;
-}
-
-bool process_maps_find_entry(const struct process_maps *maps, uint64_t address,
-			     struct extent *extent, struct map_entry *ret)
-{
-	const struct map_source *source;
-	const struct symbol *symbol = maps ? look_up(maps, address, extent, &source) : NULL;
-
-	if (symbol)
-		*ret = (struct map_entry){ *symbol,
-					   name_serial(&maps->context->names, symbol->name),
-					   source->origin == MAP_ADDED ? source->id : 0, source };
-	return symbol;
+	if (best_source)
+		*ret = (struct map_entry){ best, name_serial(&maps->context->names, best.name),
+					   best_source->origin == MAP_ADDED ? best_source->id : 0,
+					   best_source };
+	return best_source;
 }
 
 bool map_entry_read(const struct process_maps *maps, const struct map_entry *entry,

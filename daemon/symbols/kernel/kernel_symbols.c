@@ -125,25 +125,26 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 			 struct kernel_function *ret)
 {
 	const struct kernel_program *program = find_program(symbols, address);
-	const struct symbol *symbol =
-		symbols->table ? symbol_table_find(symbols->table, address) : NULL;
+	struct symbol symbol = {};
 
 	if (program) {
 		*ret = (struct kernel_function){ program->start, program->size, program->serial,
 						 program };
 		return true;
 	}
-	if (!symbol)
+	if (symbols->table)
+		symbol = symbol_table_find(symbols->table, address, NULL);
+	if (symbol.size == 0)
 		return false;
-	*ret = (struct kernel_function){ symbol->start, symbol->size,
-					 name_serial(symbols->names, symbol->name),
-					 .name = symbol->name };
+	*ret = (struct kernel_function){ symbol.start, symbol.size,
+					 name_serial(symbols->names, symbol.name),
+					 .name = symbol.name };
 
 	/*
 	 * kallsyms gives no sizes, so cut the function at any BPF program loaded within it since.
 	 */
 	for (size_t i = 0; i < symbols->n_programs; i++) {
-		uint64_t distance = symbols->programs[i].start - symbol->start;
+		uint64_t distance = symbols->programs[i].start - symbol.start;
 
 		if (distance < ret->size && symbols->programs[i].start <= address)
 			return false;
