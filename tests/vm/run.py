@@ -37,6 +37,7 @@ X86_TIMERS = "no_timer_check tsc=reliable"
 USUAL_BOOT = "max mitigations=off"
 BOOT = re.compile(r"^# (x86-\S+): (.+)", re.MULTILINE)
 QEMU_NOISE = re.compile("has no peer|TCG doesn't support requested feature")
+RETRY = re.compile(r" retrying \S+ \(")
 RESULT = re.compile(r"^(passed|failed|skipped) (\S+) \(")
 
 
@@ -152,9 +153,9 @@ class Guest:
 
 
 def repeat_failures(results):
-    """Guests print side by side, so the end of the output tells again what has failed."""
-    for outcome, lines in results:
-        if outcome == "failed":
+    """Guests print side by side, so the end of the output shows each failure and retry again."""
+    for outcome, lines in sorted(results, key=lambda result: result[0] == "failed"):
+        if outcome == "failed" or any(RETRY.search(line) for line in lines):
             print("", *(line[:FAILURE_COLUMNS] for line in lines[-FAILURE_LINES:]), sep="\n")
 
 

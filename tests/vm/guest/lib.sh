@@ -33,6 +33,12 @@ fail() {
 	exit 1
 }
 
+# fault TEXT: fails for good, since perfd did harm or was wrong. Other failures get one more try.
+fault() {
+	echo "$*" >&2
+	exit 66
+}
+
 # note TEXT: a line that is shown even if the test passes.
 note() {
 	echo "note: $*"

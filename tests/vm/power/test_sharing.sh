@@ -67,7 +67,7 @@ test_a_hardware_recording_weighs_short_threads_like_long_ones() {
 
 	start_perfd --frequency 99
 	mkfifo gate forever
-	spawn dash -c 'read -r _ <gate; exec rhythm threads 80 800'
+	spawn dash -c 'read -r _ <gate; exec rhythm threads 80 2400'
 	job=$!
 
 	# A recording lasts as long as its client.

@@ -13,7 +13,7 @@ load_driver() {
 check_edges() {
 	# shellcheck disable=SC2016
 	check_kernel_windows 199 1024 bash -c 'for load in "${@:2}"; do kernel_load "$load" "$1"; done' \
-		- "$@" >counts
+		- "$@" >counts || fault "the check of edges has failed"
 	jq -e '.windows > 50 and .indirect_calls > 0 and .returns > .calls / 2 and
 		.repatched < .edges / 100' counts
 }
@@ -54,7 +54,7 @@ run_driver() {
 	kill "$pid"
 	wait "$pid" || true
 	jq -e 'all(.branches[]; .from_function != "beyond" and .to_function != "beyond")' edges \
-		>/dev/null || fail "a window went beyond the case $1"
+		>/dev/null || fault "a window went beyond the case $1"
 }
 
 check_nesting_and_thunks() {

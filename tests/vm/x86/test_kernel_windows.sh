@@ -8,7 +8,8 @@ check_driver_of_device() {
 	echo 0 >$DRIVER/raised
 	run_driver "$1" kernel_device_memory 300
 	note "$1 lost $(<$DRIVER/lost) of $(<$DRIVER/raised) events"
-	[ "$(<$DRIVER/lost)" = 0 ] && [ "$(<$DRIVER/raised)" -gt 1000 ]
+	[ "$(<$DRIVER/lost)" = 0 ] || fault "a window read the device"
+	[ "$(<$DRIVER/raised)" -gt 1000 ]
 }
 
 test_kernel_windows_show_a_known_mix_and_leave_devices_alone() {

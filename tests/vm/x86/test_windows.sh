@@ -42,7 +42,8 @@ check_read_to_clear() {
 
 	read -r lost raised <counts
 	note "the device lost $lost of $raised events"
-	[ "$lost" = 0 ] && [ "$raised" -gt $(($1 * 2)) ]
+	[ "$lost" = 0 ] || fault "a window read the device"
+	[ "$raised" -gt $(($1 * 2)) ]
 }
 
 # check_hazard CASE REASON
@@ -52,9 +53,10 @@ check_hazard() {
 	spawn hazards "$1" >said
 	pid=$!
 	wait_for_ends "$2" 20
-	holds "/v1/processes/$pid/branches?limit=10000" 'all(.branches[]; .to_function != "beyond")'
+	holds "/v1/processes/$pid/branches?limit=10000" 'all(.branches[]; .to_function != "beyond")' ||
+		fault "a window went beyond the case $1"
 	stop_child "$pid"
-	[ "$(tail -n 1 said)" = 0 ]
+	[ "$(tail -n 1 said)" = 0 ] || fault "the program noticed a window"
 }
 
 # check_stack SHAPE FUNCTION: nearly all samples in that function lead up to main().
