@@ -1,4 +1,5 @@
-TEST_PACKAGES += curl default-jdk-headless g++ lld mount nodejs gzip libcmocka-dev procps python3-pytest util-linux
+TEST_PACKAGES += curl default-jdk-headless g++ lld mount nodejs gzip libcmocka-dev procps \
+	python3-pytest python3-pytest-xdist util-linux
 
 PYTHON ?= /usr/bin/python3
 PYTEST = PERFD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -o cache_dir=$(abspath $(BUILD))/pytest -q -rs
@@ -27,9 +28,10 @@ test-programs: all
 test-unit: $(UNIT_TESTS) ## Run the unit tests, under ASan and UBSan
 	@set -e; for test in $^; do $$test; done
 
-# Samples are random, so a test that fails is shown, and then gets one more try.
+# Each test's daemon samples the whole machine, so more than two files at a time gain little.
+# Samples are random, so a test that fails is shown, and then gets one more try by itself.
 test-e2e: test-programs ## Run the end-to-end tests; K=word selects some
-	$(PYTEST) --cache-clear tests/e2e $(if $(K),-k '$(K)') || \
+	$(PYTEST) --cache-clear -n 2 --dist loadfile tests/e2e $(if $(K),-k '$(K)') || \
 		{ test $$? = 1 && $(PYTEST) --last-failed tests/e2e $(if $(K),-k '$(K)'); }
 
 $(BUILD)/sanitized/tested.a: $(call objects,sanitized,$(TESTED_SOURCES) $(UNIT_HELPERS))

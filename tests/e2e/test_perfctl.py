@@ -123,6 +123,7 @@ def test_tables_agree_with_the_json(shown):
     with running(shown.program, "finished") as child:
         shown.wait_for_samples(child.pid, 50)
     wait_for(lambda: shown.get(f"/v1/processes/{child.pid}")["exited"], "the exit")
+    shown.get(f"/v1/processes/{child.pid}/functions")  # Waits for samples that await their files.
     process = json.loads(shown.perfctl("query", child.pid, "--json").stdout)
     branches = process["branches"]
 
