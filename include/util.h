@@ -48,6 +48,8 @@
 		previous_; \
 	})
 
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
 /* Hands a resource on, so that its variable's cleanup does nothing. */
 #define TAKE(pointer) \
 	({ \

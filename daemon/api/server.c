@@ -88,8 +88,10 @@ static int refuse_body(struct exchange *exchange)
 	cap->reached++;
 	return request_fail(&exchange->request, 413, PERFD_ERROR_TOO_LARGE,
 			    "the bodies of requests may take %" PRIu64
-			    " bytes together (request_bytes)",
-			    cap->limit);
+			    " bytes together (request_bytes), and %" PRIu64 " are left for you",
+			    cap->limit,
+			    exchange->n_body_bytes +
+				    cap_room_for(cap, exchange->request.caller.uid));
 }
 
 static int check_announced_body(struct exchange *exchange)
@@ -99,7 +101,8 @@ static int check_announced_body(struct exchange *exchange)
 							 MHD_HTTP_HEADER_CONTENT_LENGTH);
 	uint64_t size;
 
-	if (length && parse_number(length, 0, cap->limit - MIN(cap->limit, cap->used), &size) < 0)
+	if (length &&
+	    parse_number(length, 0, cap_room_for(cap, exchange->request.caller.uid), &size) < 0)
 		return refuse_body(exchange);
 	return 0;
 }
@@ -155,11 +158,13 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 			 enum MHD_RequestTerminationCode why)
 {
 	struct exchange *exchange = TAKE(*slot);
+	uid_t uid;
 
 	if (!exchange)
 		return;
-	cap_of(exchange, CAP_REQUEST_BYTES)->used -= exchange->n_body_bytes;
-	cap_of(exchange, CAP_REPLY_BYTES)->used -= exchange->n_reply_bytes;
+	uid = exchange->request.caller.uid;
+	cap_refund(cap_of(exchange, CAP_REQUEST_BYTES), uid, exchange->n_body_bytes);
+	cap_refund(cap_of(exchange, CAP_REPLY_BYTES), uid, exchange->n_reply_bytes);
 	request_deinit(&exchange->request);
 	free(exchange);
 }
@@ -172,9 +177,9 @@ static int take_body(struct exchange *exchange, const char *data, size_t size)
 	if (!route_takes_body(request))
 		return request_fail(request, 400, PERFD_ERROR_BAD_REQUEST,
 				    "this request takes no body");
-	if (cap->used + size > cap->limit)
+	if (size > cap_room_for(cap, request->caller.uid))
 		return refuse_body(exchange);
-	cap->used += size;
+	cap_charge(cap, request->caller.uid, size);
 	exchange->n_body_bytes += size;
 
 	if (request->body_fd < 0)
@@ -192,7 +197,8 @@ static int finish_reply(struct exchange *exchange, char **ret_text, size_t *ret_
 
 	if (r == 0 && *ret_size <= SMALL_REPLY_BYTES)
 		return 0;
-	if (r == 0 && cap_take(cap_of(exchange, CAP_REPLY_BYTES), *ret_size)) {
+	if (r == 0 &&
+	    cap_take_for(cap_of(exchange, CAP_REPLY_BYTES), request->caller.uid, *ret_size)) {
 		exchange->n_reply_bytes = *ret_size;
 		return 0;
 	}

@@ -1,8 +1,15 @@
 #include "base/cap.h"
 
+#include "base/hash.h"
 #include "protocol.h"
 
 #define MIB (UINT64_C(1) << 20)
+
+struct share {
+	uid_t uid;
+	uint64_t used; /* Never 0. */
+	UT_hash_handle hh;
+};
 
 static const struct {
 	const char *name;
@@ -55,4 +62,66 @@ uint64_t cap_default(enum cap_id id, bool replay, unsigned int n_cpus)
 uint64_t cap_minimum(enum cap_id id)
 {
 	return definitions[id].minimum;
+}
+
+static bool has_share(uid_t uid)
+{
+	return uid != 0 && uid != UID_UNKNOWN;
+}
+
+static struct share *find_share(const struct cap *cap, uid_t uid)
+{
+	struct share *share;
+
+	HASH_FIND(hh, cap->shares, &uid, sizeof(uid), share);
+	return share;
+}
+
+uint64_t cap_room_for(const struct cap *cap, uid_t uid)
+{
+	const struct share *share = find_share(cap, uid);
+	uint64_t unused = cap->limit - MIN(cap->limit, cap->used);
+	uint64_t for_others = (unused + (share ? share->used : 0)) / 4;
+
+	return has_share(uid) ? unused - MIN(unused, for_others) : unused;
+}
+
+bool cap_take_for(struct cap *cap, uid_t uid, uint64_t n)
+{
+	if (n > cap_room_for(cap, uid)) {
+		cap->reached++;
+		return false;
+	}
+	cap_charge(cap, uid, n);
+	return true;
+}
+
+/* Without memory for a new share, @n counts only in the total. */
+void cap_charge(struct cap *cap, uid_t uid, uint64_t n)
+{
+	struct share *share = find_share(cap, uid);
+
+	cap->used += n;
+	if (share) {
+		share->used += n;
+	} else if (n > 0 && has_share(uid) && (share = malloc(sizeof(*share)))) {
+		*share = (struct share){ uid, n };
+		HASH_ADD(hh, cap->shares, uid, sizeof(uid), share);
+		if (!HASH_ADDED(share))
+			free(share);
+	}
+}
+
+void cap_refund(struct cap *cap, uid_t uid, uint64_t n)
+{
+	struct share *share = find_share(cap, uid);
+
+	cap->used -= n;
+	if (!share)
+		return;
+	share->used -= MIN(share->used, n);
+	if (share->used == 0) {
+		HASH_DEL(cap->shares, share);
+		free(share);
+	}
 }

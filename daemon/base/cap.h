@@ -35,8 +35,9 @@ enum cap_id {
 
 struct cap {
 	uint64_t limit;
-	uint64_t used;	  /* For a limit on each user or process: the most that one has used. */
-	uint64_t reached; /* How often something was refused or dropped for it. */
+	uint64_t used;	      /* For a limit on each user or process: the most that one has used. */
+	uint64_t reached;     /* How often something was refused or dropped for it. */
+	struct share *shares; /* By user, of what was taken with cap_take_for(). */
 };
 
 const char *cap_name(enum cap_id id);
@@ -57,6 +58,21 @@ static inline bool cap_take(struct cap *cap, uint64_t n)
 	cap->used += n;
 	return true;
 }
+
+/*
+ * For a cap that refuses newcomers, so that one user cannot shut the others out: a user may hold
+ * three quarters of what the others leave. Root and UID_UNKNOWN may take it all.
+ */
+uint64_t cap_room_for(const struct cap *cap, uid_t uid);
+
+/* Takes @n if cap_room_for() allows it, and counts the refusal if not. */
+bool cap_take_for(struct cap *cap, uid_t uid, uint64_t n);
+
+/* Takes @n, even past the limit. */
+void cap_charge(struct cap *cap, uid_t uid, uint64_t n);
+
+/* Gives back what either of those took. */
+void cap_refund(struct cap *cap, uid_t uid, uint64_t n);
 
 /* For a limit on each user or process: whether one of them may have @n. */
 static inline bool cap_allows(struct cap *cap, uint64_t n)

@@ -13,7 +13,7 @@ void address_space_unref(struct address_space *space)
 		return;
 	for (size_t i = 0; i < space->n_mappings; i++)
 		code_unref(space->mappings[i].code);
-	space->cap->used -= space->n_mappings;
+	cap_refund(space->cap, space->payer, space->n_mappings);
 	free(space->mappings);
 	free(space);
 }
@@ -68,12 +68,13 @@ bool address_space_overlaps(const struct address_space *space, uint64_t start, u
 	return mapping && mapping->start < end;
 }
 
-static int unshare_space(struct address_space **space, struct cap *cap)
+/* Makes @space one that no other process has, and that @uid pays for. */
+static int unshare_space(struct address_space **space, struct cap *cap, uid_t uid)
 {
 	CLEANUP(address_space_unrefp) struct address_space *copy = NULL;
 	const struct address_space *shared = *space;
 
-	if (shared && shared->n_refs == 1)
+	if (shared && shared->n_refs == 1 && shared->payer == uid)
 		return 0;
 
 	copy = calloc(1, sizeof(*copy));
@@ -81,11 +82,12 @@ static int unshare_space(struct address_space **space, struct cap *cap)
 		return -ENOMEM;
 	copy->n_refs = 1;
 	copy->cap = cap;
+	copy->payer = uid;
 
 	if (shared) {
 		if (RESERVE(copy->mappings, copy->capacity, shared->n_mappings) < 0)
 			return -ENOMEM;
-		if (!cap_take(cap, shared->n_mappings))
+		if (!cap_take_for(cap, uid, shared->n_mappings))
 			return -ENOSPC;
 		copy->has_jit_memory = shared->has_jit_memory;
 		copy->n_mappings = shared->n_mappings;
@@ -119,7 +121,7 @@ static int replace_range(struct address_space *space, struct mapping mapping)
 
 	n_after = space->n_mappings - (last - first) + n_pieces;
 	if (n_after > MAPPINGS_PER_PROCESS ||
-	    space->cap->used - space->n_mappings + n_after > space->cap->limit) {
+	    n_after > space->n_mappings + cap_room_for(space->cap, space->payer)) {
 		space->cap->reached++;
 		return -ENOSPC;
 	}
@@ -135,12 +137,13 @@ static int replace_range(struct address_space *space, struct mapping mapping)
 	memmove(&space->mappings[first + n_pieces], &space->mappings[last],
 		(space->n_mappings - last) * sizeof(mapping));
 	memcpy(&space->mappings[first], pieces, n_pieces * sizeof(mapping));
-	space->cap->used += n_after - space->n_mappings;
-	space->n_mappings = n_after;
+	cap_charge(space->cap, space->payer, n_after);
+	cap_refund(space->cap, space->payer, EXCHANGE(space->n_mappings, n_after));
 	return 0;
 }
 
-int address_space_add(struct address_space **space, struct cap *cap, struct mapping mapping)
+int address_space_add(struct address_space **space, struct cap *cap, uid_t uid,
+		      struct mapping mapping)
 {
 	const struct mapping *present = address_space_find(*space, mapping.start);
 	int r;
@@ -150,7 +153,7 @@ int address_space_add(struct address_space **space, struct cap *cap, struct mapp
 	    (present && present->code == mapping.code && present->end >= mapping.end))
 		return 0;
 
-	r = unshare_space(space, cap);
+	r = unshare_space(space, cap, uid);
 	if (r < 0)
 		return r;
 	if (!mapping.code || mapping.code->kind == CODE_ANONYMOUS ||

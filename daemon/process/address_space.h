@@ -20,6 +20,7 @@ struct address_space {
 	unsigned int n_refs;
 	bool has_jit_memory;
 	struct cap *cap;
+	uid_t payer; /* Whose share of `cap` its mappings count against. */
 	struct mapping *mappings;
 	size_t n_mappings;
 	size_t capacity;
@@ -30,9 +31,10 @@ void address_space_unref(struct address_space *space);
 
 /*
  * Adds @mapping over whatever is there. Without a `code`, it leaves a gap, which may be a JIT's
- * memory. Returns 0, -ENOMEM, or -ENOSPC at a limit.
+ * memory. Returns 0, -ENOMEM, or -ENOSPC at a limit. The mappings then count against @uid.
  */
-int address_space_add(struct address_space **space, struct cap *cap, struct mapping mapping);
+int address_space_add(struct address_space **space, struct cap *cap, uid_t uid,
+		      struct mapping mapping);
 
 /* The mapping is valid until @space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

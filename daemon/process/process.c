@@ -171,7 +171,8 @@ static void take_program(struct process *process, const struct code *code)
 static void add_mapping(struct process *process, struct mapping mapping)
 {
 	struct process_table *table = process->table;
-	int r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], mapping);
+	int r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], process->uid,
+				  mapping);
 
 	if (r == 0 && mapping.code)
 		table->hooks->mapped(table->context, process, &mapping);
@@ -240,7 +241,7 @@ void process_add_mapping(struct process *process, const struct mapping_event *ev
 
 static struct process *scanned_process(struct job *job)
 {
-	return (struct process *)((char *)job - offsetof(struct process, scan));
+	return CONTAINER_OF(job, struct process, scan);
 }
 
 static size_t prepare_scan(struct job *job, void *request, int *ret_fd)

@@ -62,8 +62,15 @@ struct process {
 	struct job scan;
 	struct process **queue; /* The table's list that it is on, if any. */
 	struct process *queue_prev, *queue_next;
+	struct holding retirement; /* Its place among the table's `exited`. */
 	UT_hash_handle hh;
 };
+
+/* Whether it has exited and its last sample is in. */
+static inline bool process_has_retired(const struct process *process)
+{
+	return process->retirement.holder || !process->listed;
+}
 
 static inline struct process *process_ref(struct process *process)
 {

@@ -1,6 +1,7 @@
 /* What all processes of a table share: its lists, clocks and hooks. table.c maintains it. */
 #pragma once
 
+#include "base/holdings.h"
 #include "process/address_space.h"
 #include "process/cgroup.h"
 #include "process/host.h"
@@ -19,7 +20,7 @@ struct process_hooks {
 	/* process_scan() has ended, well or not. */
 	void (*scanned)(void *context, struct process *process);
 
-	/* Its last sample is in. Returns whether to keep it on the `exited` list. */
+	/* Its last sample is in. Returns whether to keep it among the `exited`. */
 	bool (*exited)(void *context, struct process *process);
 
 	void (*released)(void *context, struct process *process);
@@ -35,7 +36,7 @@ struct process_table {
 	struct process *all;	 /* Oldest first. */
 	struct process *by_pid;	 /* The newest of each pid. */
 	struct process *leaving; /* May have exited, or have samples still to come. */
-	struct process *exited;	 /* Longest ago first. */
+	struct holdings exited;	 /* Of CAP_EXITED_PROCESSES. */
 	struct cgroups cgroups;
 	struct code *anonymous_code;
 	uint64_t latest_ns;	 /* Of any event. */

@@ -21,7 +21,11 @@ int process_table_init(struct process_table *table)
 
 static void forget(struct process_table *table, struct process *process)
 {
-	table->caps[process->queue == &table->exited ? CAP_EXITED_PROCESSES : CAP_PROCESSES].used--;
+	if (process_has_retired(process))
+		holdings_release(&table->exited, &table->caps[CAP_EXITED_PROCESSES],
+				 &process->retirement);
+	else
+		table->caps[CAP_PROCESSES].used--;
 	if (process_table_find(table, process->pid) == process)
 		HASH_DEL(table->by_pid, process);
 	process_move_to_queue(process, NULL);
@@ -248,20 +252,32 @@ void process_table_take_loss(struct process_table *table)
 	}
 }
 
-static void retire(struct process_table *table, struct process *process)
+/* Forgets the oldest exited processes of whoever has most, and then remembers @process. */
+static int remember(struct process_table *table, struct process *process)
 {
 	struct cap *cap = &table->caps[CAP_EXITED_PROCESSES];
 
-	if (!table->hooks->exited(table->context, process)) {
+	while (cap->used >= cap->limit) {
+		struct holding *victim = holdings_choose_victim(&table->exited, process->uid, 0,
+								&process->retirement);
+
+		cap->reached++;
+		if (!victim)
+			return -ENOSPC;
+		forget(table, CONTAINER_OF(victim, struct process, retirement));
+	}
+	return holdings_take(&table->exited, cap, &process->retirement, process->uid, 1);
+}
+
+static void retire(struct process_table *table, struct process *process)
+{
+	if (!table->hooks->exited(table->context, process) || remember(table, process) < 0) {
 		forget(table, process);
 		return;
 	}
 	address_space_unref(TAKE(process->space));
-
-	while (!cap_take(cap, 1))
-		forget(table, table->exited);
 	table->caps[CAP_PROCESSES].used--;
-	process_move_to_queue(process, &table->exited);
+	process_move_to_queue(process, NULL);
 }
 
 static void check_liveness(struct process_table *table, struct process *process)

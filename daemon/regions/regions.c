@@ -42,8 +42,7 @@ struct process_regions {
 	bool has_more; /* An image was refused, at the cap or for want of memory. */
 };
 
-#define IMAGE_OF(pointer, member) \
-	((struct region_image *)((char *)(pointer)-offsetof(struct region_image, member)))
+#define IMAGE_OF(pointer, member) CONTAINER_OF(pointer, struct region_image, member)
 
 static const struct job_type read_job;
 

@@ -21,9 +21,9 @@
  */
 #pragma once
 
-#include "regions/image.h"
+#include "base/holdings.h"
 #include "process/process.h"
-#include "regions/holdings.h"
+#include "regions/image.h"
 
 struct regions {
 	struct holdings bytes; /* Of CAP_REGION_BYTES. */

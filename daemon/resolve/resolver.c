@@ -57,7 +57,7 @@ void resolver_describe(struct process *process)
 static void advance(struct feed *feed)
 {
 	struct process *process = feed->process;
-	bool has_retired = process->queue == &process->table->exited || !process->listed;
+	bool has_retired = process_has_retired(process);
 
 	feed_drain(feed, PATIENT);
 	if (!feed->queue)

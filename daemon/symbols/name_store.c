@@ -10,14 +10,14 @@ void name_store_deinit(struct name_store *store)
 	free(TAKE(store->slots));
 }
 
-int name_store_add_block(struct name_store *store, char *packed, uint32_t size)
+int name_store_add_block(struct name_store *store, uid_t payer, char *packed, uint32_t size)
 {
 	CLEANUP(freep) char *bytes = packed;
 	uint32_t number = store->first_free ? store->first_free - 1 : store->n_slots;
 
 	if (RESERVE(store->slots, store->capacity, number + 1) < 0)
 		return -ENOMEM;
-	if (number >= NAME_BLOCKS_MAX || !cap_take(store->cap, size + BLOCK_OVERHEAD))
+	if (number >= NAME_BLOCKS_MAX || !cap_take_for(store->cap, payer, size + BLOCK_OVERHEAD))
 		return -ENOSPC;
 
 	/* Serials tell JIT functions apart in history, so they must not repeat after a restart. */
@@ -26,7 +26,8 @@ int name_store_add_block(struct name_store *store, char *packed, uint32_t size)
 		store->first_free = store->slots[number].n_refs;
 	else
 		store->n_slots++;
-	store->slots[number] = (struct name_slot){ TAKE(bytes), size, 1, ++store->last_serial };
+	store->slots[number] =
+		(struct name_slot){ TAKE(bytes), size, 1, ++store->last_serial, payer };
 	return number;
 }
 
@@ -37,7 +38,7 @@ void name_unref(struct name_store *store, uint32_t name)
 
 	if (--slot->n_refs > 0)
 		return;
-	store->cap->used -= slot->size + BLOCK_OVERHEAD;
+	cap_refund(store->cap, slot->payer, slot->size + BLOCK_OVERHEAD);
 	free(TAKE(slot->packed));
 	slot->n_refs = EXCHANGE(store->first_free, number + 1);
 }

@@ -19,6 +19,7 @@ struct name_slot {
 	uint32_t size;
 	uint32_t n_refs;
 	uint64_t serial;
+	uid_t payer; /* Whose share of the cap it counts against. */
 };
 
 struct name_store {
@@ -43,7 +44,7 @@ void name_store_deinit(struct name_store *store);
  * Takes @packed, also on failure. Returns the number of the block, which has one reference; or
  * -ENOMEM; or -ENOSPC at the cap.
  */
-int name_store_add_block(struct name_store *store, char *packed, uint32_t size);
+int name_store_add_block(struct name_store *store, uid_t payer, char *packed, uint32_t size);
 
 static inline void name_ref(struct name_store *store, uint32_t name)
 {

@@ -103,6 +103,11 @@ struct packer {
 	struct symbol last;
 };
 
+static struct packer packer_make(struct name_store *names, uid_t payer)
+{
+	return (struct packer){ .table = { 1, names, payer } };
+}
+
 static void packer_deinit(struct packer *packer)
 {
 	buffer_deinit(&packer->table.groups);
@@ -115,7 +120,7 @@ void symbol_table_unref(struct symbol_table *table)
 		return;
 	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);)
 		name_unref(table->names, cursor.symbol.name);
-	table->names->cap->used -= table_bytes(table);
+	cap_refund(table->names->cap, table->payer, table_bytes(table));
 	buffer_deinit(&table->groups);
 	buffer_deinit(&table->varints);
 	free(table);
@@ -149,18 +154,19 @@ static struct buffer take_fitted(struct buffer *buffer)
 }
 
 /* The table is allowed past the cap, since it may replace others. Returns NULL without memory. */
-static struct symbol_table *packer_finish(struct packer *packer, struct name_store *names)
+static struct symbol_table *packer_finish(struct packer *packer)
 {
 	struct symbol_table *made = &packer->table, *table;
 
 	table = made->groups.failed || made->varints.failed ? NULL : malloc(sizeof(*table));
 	if (!table)
 		return NULL;
-	*table = (struct symbol_table){ 1, names, made->n_symbols, take_fitted(&made->groups),
-					take_fitted(&made->varints) };
+	*table = *made;
+	table->groups = take_fitted(&made->groups);
+	table->varints = take_fitted(&made->varints);
 	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);)
-		name_ref(names, cursor.symbol.name);
-	names->cap->used += table_bytes(table);
+		name_ref(table->names, cursor.symbol.name);
+	cap_charge(table->names->cap, table->payer, table_bytes(table));
 	return table;
 }
 
@@ -186,6 +192,7 @@ static int read_trailer(int fd, struct table_trailer *ret)
 /* A table's file, while it is being read. */
 struct loading {
 	struct name_store *names;
+	uid_t payer;
 	int fd;
 	struct table_trailer trailer;
 	struct symbol *symbols;
@@ -201,7 +208,7 @@ static void loading_deinit(struct loading *loading)
 	for (size_t i = 0; i < loading->n_blocks_tried; i++)
 		if (loading->blocks[i] != NO_BLOCK)
 			name_unref(loading->names, loading->blocks[i] << NAME_INDEX_BITS);
-	loading->names->cap->used -= loading->n_bytes;
+	cap_refund(loading->names->cap, loading->payer, loading->n_bytes);
 	free(loading->symbols);
 	free(loading->block_sizes);
 	free(loading->blocks);
@@ -212,7 +219,7 @@ static int read_arrays(struct loading *loading)
 	const struct table_trailer *trailer = &loading->trailer;
 	size_t n_symbol_bytes = trailer->n_symbols * sizeof(struct symbol);
 
-	if (!cap_take(loading->names->cap, n_symbol_bytes))
+	if (!cap_take_for(loading->names->cap, loading->payer, n_symbol_bytes))
 		return -ENOSPC;
 	loading->n_bytes = n_symbol_bytes;
 	loading->symbols = malloc(n_symbol_bytes + 1);
@@ -242,8 +249,8 @@ static int check_symbols(struct loading *loading)
 	return 0;
 }
 
-/* Returns the block's number in @names, with one reference. */
-static int load_block(struct name_store *names, int fd, uint64_t offset, uint32_t size)
+/* Returns the block's number in `names`, with one reference. */
+static int load_block(const struct loading *loading, uint64_t offset, uint32_t size)
 {
 	CLEANUP(freep) char *packed = NULL;
 
@@ -252,8 +259,8 @@ static int load_block(struct name_store *names, int fd, uint64_t offset, uint32_
 	packed = malloc(size);
 	if (!packed)
 		return -ENOMEM;
-	return read_exactly(fd, packed, size, offset)
-		       ?: name_store_add_block(names, TAKE(packed), size);
+	return read_exactly(loading->fd, packed, size, offset)
+		       ?: name_store_add_block(loading->names, loading->payer, TAKE(packed), size);
 }
 
 static int load_used_blocks(struct loading *loading)
@@ -262,9 +269,7 @@ static int load_used_blocks(struct loading *loading)
 
 	for (size_t i = 0; i < loading->trailer.n_blocks; offset += loading->block_sizes[i++]) {
 		bool is_used = loading->blocks[i];
-		int r = is_used ? load_block(loading->names, loading->fd, offset,
-					     loading->block_sizes[i])
-				: 0;
+		int r = is_used ? load_block(loading, offset, loading->block_sizes[i]) : 0;
 
 		if (r < 0)
 			return r;
@@ -273,9 +278,9 @@ static int load_used_blocks(struct loading *loading)
 	return 0;
 }
 
-static int finish_into(struct packer *packer, struct name_store *names, struct symbol_table **ret)
+static int finish_into(struct packer *packer, struct symbol_table **ret)
 {
-	struct symbol_table *table = packer_finish(packer, names);
+	struct symbol_table *table = packer_finish(packer);
 
 	if (!table)
 		return -ENOMEM;
@@ -283,10 +288,10 @@ static int finish_into(struct packer *packer, struct name_store *names, struct s
 	return 0;
 }
 
-int symbol_table_load(struct name_store *names, int fd, struct symbol_table **ret)
+int symbol_table_load(struct name_store *names, uid_t payer, int fd, struct symbol_table **ret)
 {
-	CLEANUP(loading_deinit) struct loading loading = { names, fd };
-	CLEANUP(packer_deinit) struct packer packer = {};
+	CLEANUP(loading_deinit) struct loading loading = { names, payer, fd };
+	CLEANUP(packer_deinit) struct packer packer = packer_make(names, payer);
 	int r = read_trailer(fd, &loading.trailer);
 
 	r = r ?: read_arrays(&loading);
@@ -302,15 +307,16 @@ int symbol_table_load(struct name_store *names, int fd, struct symbol_table **re
 			      symbol.name % NAMES_PER_BLOCK;
 		packer_add(&packer, symbol);
 	}
-	return finish_into(&packer, names, ret);
+	return finish_into(&packer, ret);
 }
 
-struct symbol_table *symbol_table_of_one(struct name_store *names, struct symbol symbol)
+struct symbol_table *symbol_table_of_one(struct name_store *names, uid_t payer,
+					 struct symbol symbol)
 {
-	CLEANUP(packer_deinit) struct packer packer = {};
+	CLEANUP(packer_deinit) struct packer packer = packer_make(names, payer);
 
 	packer_add(&packer, symbol);
-	return packer_finish(&packer, names);
+	return packer_finish(&packer);
 }
 
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,
@@ -318,7 +324,7 @@ int symbol_table_merge(const struct symbol_table *older, const struct symbol_tab
 {
 	struct symbol_cursor old = { older }, young = { newer };
 	bool has_old = cursor_next(&old), has_young = cursor_next(&young);
-	CLEANUP(packer_deinit) struct packer packer = {};
+	CLEANUP(packer_deinit) struct packer packer = packer_make(newer->names, newer->payer);
 
 	while (has_old || has_young) {
 		uint64_t start =
@@ -335,7 +341,7 @@ int symbol_table_merge(const struct symbol_table *older, const struct symbol_tab
 			packer_add(&packer, (struct symbol){ start, end - start, old.symbol.name });
 		}
 	}
-	return finish_into(&packer, newer->names, ret);
+	return finish_into(&packer, ret);
 }
 
 /* The traces share one name, so that they keep only one block of names alive. */
@@ -367,13 +373,13 @@ int symbol_table_split(struct symbol_table *table, symbol_filter_fn keeps, const
 		       struct symbol_table **ret_kept, struct symbol_table **ret_traces)
 {
 	CLEANUP(symbol_table_unrefp) struct symbol_table *kept = NULL, *traces = NULL;
-	CLEANUP(packer_deinit) struct packer keeping = {}, tracing = {};
+	CLEANUP(packer_deinit) struct packer keeping = packer_make(table->names, table->payer);
+	CLEANUP(packer_deinit) struct packer tracing = keeping;
 
 	split_symbols(table, keeps, context, &keeping, &tracing);
-	traces = packer_finish(&tracing, table->names);
+	traces = packer_finish(&tracing);
 	if (traces)
-		kept = traces->n_symbols > 0 ? packer_finish(&keeping, table->names)
-					     : symbol_table_ref(table);
+		kept = traces->n_symbols > 0 ? packer_finish(&keeping) : symbol_table_ref(table);
 	if (!kept)
 		return -ENOMEM;
 	*ret_kept = TAKE(kept);

@@ -34,6 +34,7 @@ struct symbol_group {
 struct symbol_table {
 	unsigned int n_refs;
 	struct name_store *names;
+	uid_t payer; /* Whose share of the store's cap it counts against. */
 	size_t n_symbols;
 	struct buffer groups;
 	struct buffer varints;
@@ -56,10 +57,11 @@ static inline uint64_t symbol_end(const struct symbol *symbol)
 }
 
 /* Trusts nothing in @fd. Returns 0, -EBADMSG, -ENOMEM, or -ENOSPC at the store's cap. */
-int symbol_table_load(struct name_store *names, int fd, struct symbol_table **ret);
+int symbol_table_load(struct name_store *names, uid_t payer, int fd, struct symbol_table **ret);
 
 /* @symbol's name is in @names already. Returns NULL without memory. */
-struct symbol_table *symbol_table_of_one(struct name_store *names, struct symbol symbol);
+struct symbol_table *symbol_table_of_one(struct name_store *names, uid_t payer,
+					 struct symbol symbol);
 
 /* All of @newer, and whatever of @older it leaves uncovered. */
 int symbol_table_merge(const struct symbol_table *older, const struct symbol_table *newer,

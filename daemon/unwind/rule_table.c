@@ -27,6 +27,7 @@ struct trailer {
 
 struct rule_table {
 	struct cap *cap;
+	uid_t payer;
 	size_t n_bytes;
 	size_t n_rules;
 	size_t n_run_starts;
@@ -40,7 +41,7 @@ struct rule_table {
 void rule_table_free(struct rule_table *table)
 {
 	if (table)
-		table->cap->used -= table->n_bytes;
+		cap_refund(table->cap, table->payer, table->n_bytes);
 	free(table);
 }
 
@@ -80,7 +81,7 @@ static bool is_sound(const struct rule_table *table)
 	return steps_are_sound(&table->steps) && steps_are_sound(&table->functions);
 }
 
-int rule_table_take(int fd, struct cap *cap, struct rule_table **ret)
+int rule_table_take(int fd, struct cap *cap, uid_t payer, struct rule_table **ret)
 {
 	CLEANUP(rule_table_freep) struct rule_table *table = NULL;
 	off_t end = lseek(fd, 0, SEEK_END) - (off_t)sizeof(struct trailer);
@@ -93,15 +94,15 @@ int rule_table_take(int fd, struct cap *cap, struct rule_table **ret)
 		size += trailer.sizes[piece];
 	if (size > end)
 		return -EBADMSG;
-	if (!cap_take(cap, size))
+	if (!cap_take_for(cap, payer, size))
 		return -ENOSPC;
 	table = malloc(sizeof(*table) + size);
 	if (!table) {
-		cap->used -= size;
+		cap_refund(cap, payer, size);
 		return -ENOMEM;
 	}
 
-	*table = (struct rule_table){ cap, size };
+	*table = (struct rule_table){ cap, payer, size };
 	if (pread(fd, table->rules, size, end - size) != size ||
 	    !find_pieces(table, trailer.sizes) || !is_sound(table) || ftruncate(fd, end - size) < 0)
 		return -EBADMSG;

@@ -20,9 +20,9 @@ struct rule_table;
 
 /*
  * Reads the table at the end of @fd, and cuts it off that file. Trusts nothing in it. Returns 0,
- * -EBADMSG, -ENOMEM, or -ENOSPC at @cap.
+ * -EBADMSG, -ENOMEM, or -ENOSPC at @payer's share of @cap.
  */
-int rule_table_take(int fd, struct cap *cap, struct rule_table **ret);
+int rule_table_take(int fd, struct cap *cap, uid_t payer, struct rule_table **ret);
 void rule_table_free(struct rule_table *table);
 DEFINE_CLEANUP(struct rule_table *, rule_table_free)
 

@@ -74,6 +74,8 @@ def as_user(uid, *groups):
 
 
 def compile_program(source, output, *flags, compiler=None):
+    """Each result has a build id of its own, since a daemon also sees other tests' programs."""
+    flags = "-Wl,--build-id=uuid", *flags
     compiler = compiler or ("g++" if str(source).endswith(".cc") else "gcc")
     command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", PROGRAMS / source, *flags, "-o", output]
     subprocess.run(command, check=True)

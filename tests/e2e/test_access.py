@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, Daemon, as_user
 from puppet import entry
 
-GROUP, MEMBER, OTHER_MEMBER, OUTSIDER = 61000, 61001, 61002, 61003
+GROUP, MEMBER, OTHER_MEMBER, OUTSIDER = 62000, 62001, 62002, 62003
 ADMINS = 61004
 OWNER_ROUTES = ["functions", "stacks", "branches", "calls", "maps", "code?function=native_loop"]
 

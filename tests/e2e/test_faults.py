@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, bpf_objects, children, is_loaded, wait_for
+from harness import BUILD, as_user, bpf_objects, children, is_loaded, wait_for
 from puppet import entry
 
 
@@ -157,6 +157,39 @@ def test_forgotten_processes_still_count_in_the_totals(start_daemon, puppet_prog
 
     wait_for(lambda: forgotten_samples() >= 50, "processes to be forgotten")
     assert cap(daemon, "exited_processes")["used"] == 3
+
+
+def test_one_users_exits_do_not_unlist_anothers(start_daemon, puppet_program):
+    daemon = start_daemon("--frequency", "999", config="max_exited_processes = 8")
+
+    def run_as(uid):
+        with subprocess.Popen([*as_user(uid), puppet_program, "20"]) as child:
+            return child.pid
+
+    modest, flood = run_as(4001), [run_as(4002) for _ in range(20)]
+
+    def listed():
+        return {row["pid"] for row in daemon.get("/v1/processes", limit=10000)["processes"]}
+
+    wait_for(lambda: not listed() & set(flood[:10]), "the flood's first to be forgotten")
+    assert modest in listed()
+
+
+def test_one_users_maps_leave_room_for_anothers(start_daemon, start_puppet):
+    daemon = start_daemon("--frequency", "999", config="max_map_bytes = 100000")
+
+    def add_map(puppet, n_lines):
+        text = "".join(entry(i, os.urandom(50).hex()) for i in range(n_lines))
+        return daemon.request("POST", f"/v1/processes/{puppet.pid}/maps", text, name=text[-20:-1])[
+            0
+        ]
+
+    greedy, modest = (start_puppet(*as_user(uid), daemon=daemon) for uid in (4001, 4002))
+    for puppet in (greedy, modest):
+        daemon.wait_for_samples(puppet.pid, 1)
+    assert 413 in [add_map(greedy, 50) for _ in range(25)]
+    assert 60000 < cap(daemon, "map_bytes")["used"] <= 76000
+    assert add_map(modest, 100) < 300
 
 
 def test_past_the_cap_on_edges_the_hottest_stay_and_totals_hold(start_daemon, spawn):

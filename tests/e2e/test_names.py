@@ -112,12 +112,13 @@ def test_a_program_that_is_deleted_at_once_is_named(prompt_daemon, puppet_progra
 def test_so_is_one_whose_container_ends_with_it(prompt_daemon, puppet_program, scratch):
     """Its C library goes too, so the stacks are whole only if that was read in time."""
     libc = re.search(r"/\S+libc.so.6", subprocess.check_output(["ldd", puppet_program], text=True))
-    script = f"""mount -t tmpfs tmpfs {scratch} && cp {puppet_program} {libc[0]} {scratch} &&
-        LD_LIBRARY_PATH={scratch} exec {scratch}/puppet 40"""
+    script = f"""mount -t tmpfs tmpfs {scratch} && cp {libc[0]} {scratch} &&
+        cp {puppet_program} {scratch}/contained &&
+        LD_LIBRARY_PATH={scratch} exec {scratch}/contained 40"""
     assert names_nine_of_ten(
         prompt_daemon, lambda: run_to_end("unshare", "--mount", "sh", "-c", script)
     )
-    stacks = fold(prompt_daemon.get("/v1/stacks", comm="puppet", limit=10**6))
+    stacks = fold(prompt_daemon.get("/v1/stacks", comm="contained", limit=10**6))
     assert share(stacks, "^_start;.*native_loop") > 0.5 * share(stacks, "native_loop"), stacks
 
 

@@ -83,7 +83,7 @@ def test_a_copy_that_behaves_differently_is_reported(optimize, scratch):
 
 
 def test_history_is_enough_and_a_running_copy_is_replaced(optimize, scratch, spawn):
-    program = build_hot(scratch / "hot", "-Wl,--build-id=uuid")
+    program = build_hot(scratch / "hot")
     assert "no samples in" in optimize(program, status=1)
     subprocess.run([program, "20"], check=True)
     assert "too few" in optimize(program, status=1)

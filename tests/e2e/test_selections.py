@@ -46,7 +46,7 @@ def test_every_view_follows_the_window(daemon, workers):
     time.sleep(2.1)
     for view in ("functions", "branches", "calls", "findings"):
         assert daemon.get(f"/v1/processes/{workers[0]['pid']}/{view}", window="1s")[view] == []
-    assert daemon.get("/v1/profiles", comm="puppet", window="1s")["profiles"] == []
+    assert daemon.get("/v1/profiles", pid=workers[0]["pid"], window="1s")["profiles"] == []
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ static int load_and_read(int fd)
 {
 	CLEANUP(name_fixture_freep) struct name_fixture *fixture = name_fixture_new();
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
-	int r = symbol_table_load(&fixture->names, fd, &table);
+	int r = symbol_table_load(&fixture->names, 0, fd, &table);
 
 	for (struct symbol_cursor cursor = { table }; r == 0 && symbol_cursor_next(&cursor);) {
 		struct symbol found = symbol_table_find(table, cursor.symbol.start, NULL);
@@ -21,7 +21,7 @@ static int take_rules(int fd)
 {
 	struct cap cap = { .limit = UINT32_MAX };
 	CLEANUP(rule_table_freep) struct rule_table *rules = NULL;
-	int r = rule_table_take(fd, &cap, &rules);
+	int r = rule_table_take(fd, &cap, 0, &rules);
 
 	for (uint64_t offset = 0; offset < 65536; offset += 61)
 		if (rule_table_find(rules, offset).kind >= N_RULE_KINDS)

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	open_with_section(&file, &image, ".gopclntab", SHF_ALLOC, (struct bytes){ data, size });
 	if (elf_functions_read(&functions) < 0 || elf_rules_write(&file, output) < 0 ||
-	    rule_table_take(output, &cap, &rules) < 0)
+	    rule_table_take(output, &cap, 0, &rules) < 0)
 		abort();
 	for (size_t i = 1; i < functions.n; i++)
 		if (functions.items[i].offset <

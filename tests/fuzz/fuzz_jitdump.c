@@ -25,7 +25,7 @@ static void parse(const uint8_t *data, size_t size, struct map_progress *progres
 	struct map_chunk chunk = map_chunk_next(*progress, size);
 
 	if (dump_chunk_parse((int[]){ input, -1 }, output, &chunk) < 0 ||
-	    symbol_table_load(&fixture->names, output, &table) < 0)
+	    symbol_table_load(&fixture->names, 0, output, &table) < 0)
 		abort();
 	for (struct symbol_cursor cursor = { table }; symbol_cursor_next(&cursor);)
 		read_entry(name_text(&fixture->names, cursor.symbol.name));

@@ -31,7 +31,7 @@ static struct rule_table *make_table(struct bytes content, struct cap *cap)
 	eh_frame_locate(section);
 	while (eh_frame_next(frame, &function))
 		eh_frame_run(frame, on_rule, &writer);
-	if (rule_writer_finish(&writer, fd) < 0 || rule_table_take(fd, cap, &table) < 0)
+	if (rule_writer_finish(&writer, fd) < 0 || rule_table_take(fd, cap, 0, &table) < 0)
 		abort();
 	return table;
 }

@@ -47,7 +47,7 @@ void map_read_text(struct perf_map *map, struct name_store *names, struct map_pr
 		chunk = map_chunk_next(*progress, size);
 		chunk.take_tail = writer_is_done;
 		require(map_chunk_parse((int[]){ input, -1 }, output, &chunk) == 0);
-		require(symbol_table_load(names, output, &table) == 0);
+		require(symbol_table_load(names, 0, output, &table) == 0);
 		require(perf_map_add(map, table, true) == 0);
 		*progress = chunk.progress;
 	} while (!chunk.is_last);

@@ -57,9 +57,30 @@ static void test_past_the_cap_no_old_name_is_left_to_mislead(void **state)
 	assert_int_equal(pipeline->caps[CAP_MAPPINGS].reached, 1);
 }
 
+static void test_one_user_cannot_take_all_mappings(void **state)
+{
+	CLEANUP(fixture_pipeline_freep) struct pipeline *pipeline = fixture_pipeline_new();
+	struct cap *cap = &pipeline->caps[CAP_MAPPINGS];
+
+	cap->limit = 100;
+	for (pid_t pid = 1; pid <= 201; pid++) {
+		pipeline->sink.task(pipeline, &(struct task_event){ TASK_FORK, .pid = pid });
+		process_table_find(&pipeline->processes, pid)->uid = pid <= 200 ? 1000 : 1001;
+		feed_mapping(pipeline, pid, 0x1000, 0x2000, "/program");
+	}
+	assert_int_equal(cap->used, 75 + 1);
+	assert_string_equal(path_at(pipeline, 200, 0x1000), "(none)");
+	assert_string_equal(path_at(pipeline, 201, 0x1000), "/program");
+
+	pipeline->sink.task(pipeline, &(struct task_event){ TASK_EXEC, .pid = 1, .comm = "new" });
+	feed_mapping(pipeline, 200, 0x1000, 0x2000, "/program");
+	assert_string_equal(path_at(pipeline, 200, 0x1000), "/program");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_one_user_cannot_take_all_mappings),
 		cmocka_unit_test(test_a_mapping_replaces_only_what_it_overlaps),
 		cmocka_unit_test(test_a_child_has_its_own_copy_until_it_executes),
 		cmocka_unit_test(test_past_the_cap_no_old_name_is_left_to_mislead),

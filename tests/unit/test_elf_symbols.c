@@ -27,8 +27,8 @@ static void test_every_stub_and_function_of_a_real_library_is_found(void **state
 	assert_int_equal(elf_inspect((int[]){ input, -1 }, output, &facts), 0);
 	assert_int_not_equal(facts.clues.build_id.size, 0);
 	assert_int_equal(elf_write_tables((int[]){ input, -1 }, output, &facts), 0);
-	assert_int_equal(rule_table_take(output, &fixture->cap, &rules), 0);
-	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
+	assert_int_equal(rule_table_take(output, &fixture->cap, 0, &rules), 0);
+	assert_int_equal(symbol_table_load(&fixture->names, 0, output, &table), 0);
 
 	for (struct symbol_cursor cursor = { table }; symbol_cursor_next(&cursor);) {
 		const struct symbol *symbol = &cursor.symbol;

@@ -30,7 +30,7 @@ static void test_a_function_ends_at_the_next_symbol(void **state)
 			       "ffffffff81000100 D jiffies\n",
 			       output),
 			 0);
-	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
+	assert_int_equal(symbol_table_load(&fixture->names, 0, output, &table), 0);
 	assert_string_equal(
 		name_text(&fixture->names, symbol_table_find(table, 0xffffffff810000ff, NULL).name),
 		"schedule");
@@ -52,7 +52,7 @@ static void test_the_text_of_another_boot_is_moved_and_has_no_modules(void **sta
 				  "ffffffff81000100 T _etext\nffffffffc0001000 t probe\t[e1000]\n",
 				  output, &call),
 			 0);
-	assert_int_equal(symbol_table_load(&fixture->names, output, &table), 0);
+	assert_int_equal(symbol_table_load(&fixture->names, 0, output, &table), 0);
 	assert_int_equal(table->n_symbols, 2);
 	assert_string_equal(
 		name_text(&fixture->names, symbol_table_find(table, 0xffffffff9a000041, NULL).name),

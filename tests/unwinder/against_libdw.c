@@ -69,7 +69,7 @@ static const struct rule_table *rules_of(struct subject *subject, const char *pa
 	output = memfd_create("rules", MFD_CLOEXEC);
 	if (input >= 0 &&
 	    (elf_file_map(&file, input, 0) < 0 || elf_rules_write(&file, output) < 0 ||
-	     rule_table_take(output, &subject->cap, &subject->files[i].rules) < 0))
+	     rule_table_take(output, &subject->cap, 0, &subject->files[i].rules) < 0))
 		errx(EXIT_FAILURE, "cannot make the rules of %s", path);
 	return subject->files[i].rules;
 }

@@ -245,7 +245,9 @@ static int take_finding(struct debug_files *files, struct debug_need *need,
 			const struct debug_finding *finding, int fd)
 {
 	struct symbol_table *symbols = NULL;
-	int r = finding->audience ? symbol_table_load(files->names, fd, &symbols) : 0;
+	int r = finding->audience ? symbol_table_load(files->names, origin_owner(finding->origin),
+						      fd, &symbols)
+				  : 0;
 
 	if (r < 0 || (!symbols && (need->audience || finding->verdict == DEBUG_MATCHES)))
 		return r;

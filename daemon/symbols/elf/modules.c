@@ -356,8 +356,8 @@ static int take_tables(struct modules *modules, struct module *module, int fd)
 	for (int attempt = 0; r == -ENOSPC && attempt < 2; attempt++) {
 		if (attempt > 0)
 			modules_tidy(modules, UINT64_MAX, 0);
-		r = rules ? 0 : rule_table_take(fd, modules->names.cap, &rules);
-		r = r ?: symbol_table_load(&modules->names, fd, &module->table);
+		r = rules ? 0 : rule_table_take(fd, modules->names.cap, module->owner, &rules);
+		r = r ?: symbol_table_load(&modules->names, module->owner, fd, &module->table);
 	}
 	if (r == 0)
 		module->rules = TAKE(rules);

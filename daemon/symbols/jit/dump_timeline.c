@@ -40,7 +40,7 @@ static struct symbol next_function(const struct map_source *source)
 	return next.size > 0 ? next : perf_map_lookup(&source->coming, gap.end, NULL);
 }
 
-static void enter(struct map_source *source, struct name_store *names,
+static void enter(struct process_maps *maps, struct map_source *source,
 		  const struct dump_entry *entry, uint32_t name)
 {
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
@@ -53,7 +53,8 @@ static void enter(struct map_source *source, struct name_store *names,
 		name = old.name;
 	}
 	source->has_rules |= entry->rules.left > 0;
-	table = symbol_table_of_one(names, (struct symbol){ entry->address, entry->size, name });
+	table = symbol_table_of_one(&maps->context->names, maps->process->uid,
+				    (struct symbol){ entry->address, entry->size, name });
 	if (table)
 		perf_map_add(&source->map, table, true);
 }
@@ -85,7 +86,7 @@ static uint64_t advance_source(struct process_maps *maps, struct map_source *sou
 			if (source->next_ns > time_ns)
 				return earliest_ns;
 			earliest_ns = MIN(earliest_ns, source->next_ns);
-			enter(source, names, &entry, next.name);
+			enter(maps, source, &entry, next.name);
 		}
 		source->next_position = symbol_end(&next);
 	}

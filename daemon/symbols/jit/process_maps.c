@@ -76,7 +76,7 @@ int process_maps_load(struct process_maps *maps, struct perf_map *map, int fd, b
 {
 	CLEANUP(symbol_table_unrefp) struct symbol_table *table = NULL;
 	struct name_store *names = &maps->context->names;
-	int r = symbol_table_load(names, fd, &table);
+	int r = symbol_table_load(names, maps->process->uid, fd, &table);
 
 	if (r < 0)
 		return r;

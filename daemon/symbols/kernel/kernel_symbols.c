@@ -41,7 +41,7 @@ static void finish_load(struct job *job, int result, const void *reply, int fd)
 	if (result == -ECANCELED)
 		return;
 	if (result == 0)
-		result = symbol_table_load(symbols->names, fd, &table);
+		result = symbol_table_load(symbols->names, 0, fd, &table);
 	if (result == 0) {
 		symbol_table_unref(EXCHANGE(symbols->table, table));
 		symbols->layout = ((const struct kernel_call *)reply)->layout;

@@ -1,4 +1,4 @@
-#include "regions/holdings.h"
+#include "base/holdings.h"
 
 #include <utlist.h>
 
