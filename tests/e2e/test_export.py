@@ -184,7 +184,7 @@ def export(daemon, binary, output, *options, name="bolt", **kwargs):
 
 
 def test_no_samples_is_an_error_that_lists_what_was_seen(sampler, scratch):
-    program = build_hot(scratch / "rebuilt", "-DFIRST", "-Wl,--build-id=uuid")
+    program = build_hot(scratch / "rebuilt", "-DFIRST")
     subprocess.run([program, "50"], check=True)
     export(sampler, program, scratch / "profile")
     before = (scratch / "profile").read_text()
@@ -198,7 +198,7 @@ def test_no_samples_is_an_error_that_lists_what_was_seen(sampler, scratch):
 
 
 def test_a_copy_with_the_same_build_id_shares_the_profile(sampler, scratch):
-    program = build_hot(scratch / "hot", "-Wl,--build-id=uuid")
+    program = build_hot(scratch / "hot")
     output_of("strip", program, "-o", scratch / "stripped")
     subprocess.run([scratch / "stripped", "50"], check=True)
     export(sampler, program, scratch / "profile")

@@ -185,8 +185,6 @@ def test_one_users_maps_leave_room_for_anothers(start_daemon, start_puppet):
         ]
 
     greedy, modest = (start_puppet(*as_user(uid), daemon=daemon) for uid in (4001, 4002))
-    for puppet in (greedy, modest):
-        daemon.wait_for_samples(puppet.pid, 1)
     assert 413 in [add_map(greedy, 50) for _ in range(25)]
     assert 60000 < cap(daemon, "map_bytes")["used"] <= 76000
     assert add_map(modest, 100) < 300
