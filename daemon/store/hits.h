@@ -2,7 +2,7 @@
  * Counts the branches of a tally in two steps, so that counting has few cache misses.
  *
  * Each branch is first only appended to its tally's list, as a hit. When the tally is closed, its
- * hits are added up in an array by edge number, which all tallies of a table share. A bitmap of the
+ * hits are added up in an array by edge number, which all tallies of a store share. A bitmap of the
  * array's used entries then gives the rows in order, with no sorting.
  */
 #pragma once

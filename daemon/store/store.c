@@ -56,8 +56,6 @@ static void open_table_free(struct store *store, struct open_table *open)
 		run_unref(open->runs[i]);
 	free(open->runs);
 	tallies_deinit(&open->tallies);
-	hit_sums_deinit(&open->sums);
-	rows_deinit(&open->spare_rows);
 	table_free(open->table);
 	free(open);
 }
@@ -78,6 +76,8 @@ void store_unref(struct store *store)
 	stop_upkeep(store);
 	while (store->open)
 		open_table_free(store, store->open);
+	hit_sums_deinit(&store->sums);
+	rows_deinit(&store->spare_rows);
 	catalog_deinit(&store->catalog);
 	disk_free(store->disk);
 	predictor_free(store->predictor);
@@ -157,15 +157,15 @@ static void close_tally(struct store *store, struct open_table *open, struct tal
 {
 	if (counts_all_samples(&tally->counts) == 0)
 		return;
-	tally->edges = open->spare_rows;
-	open->table->failed |= hits_add_up(tally, &open->sums, open->table->edges.n) < 0;
+	tally->edges = store->spare_rows;
+	open->table->failed |= hits_add_up(tally, &store->sums, open->table->edges.n) < 0;
 
 	open->n_samples += counts_all_samples(&tally->counts);
 	if (store->settings.ledger)
 		ledger_add(store->settings.ledger, open->runs[tally->series], &tally->counts,
 			   tally->start_ms);
 	tally_close(tally, &open->tallies, open->table);
-	open->spare_rows = EXCHANGE(tally->edges, (struct rows){});
+	store->spare_rows = EXCHANGE(tally->edges, (struct rows){});
 }
 
 /* Brings @open's table up to date, so that it can be read. */

@@ -49,9 +49,7 @@ struct open_table {
 	uint64_t serial; /* No other table of any store has had it. */
 	struct table *table;
 	struct tallies tallies;
-	struct hit_sums sums;
-	struct rows spare_rows; /* Lent to each tally while it is being closed. */
-	struct run **runs;	/* By series. */
+	struct run **runs; /* By series. */
 	size_t runs_capacity;
 	uint64_t n_samples;
 	size_t n_edges; /* As counted against the cap. */
@@ -64,6 +62,8 @@ struct store {
 	struct open_table *open;
 	size_t n_open_bytes;
 	size_t n_tally_bytes; /* What tallies have allocated since store_close_tallies(). */
+	struct hit_sums sums;
+	struct rows spare_rows; /* Lent to each tally while it is being closed. */
 	struct catalog catalog;
 	struct upkeep upkeep;
 	struct disk *disk;
