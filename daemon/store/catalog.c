@@ -36,7 +36,9 @@ void block_unref(struct block *block)
 		return;
 	if (--block->n_refs == 0) {
 		block_free(block);
-	} else if (block->n_refs == 1 && block->facts.size > 0) {
+	} else if (block->n_refs == 1 && block->is_in_catalog && block->facts.size > 0) {
+		/* No snapshot is reading its earlier forms, since the last reference is the
+		 * catalog's. */
 		table_free(TAKE(block->table));
 		if (block->facts.disk_id)
 			free(TAKE(block->bytes));
@@ -78,6 +80,7 @@ int catalog_add(struct catalog *catalog, struct block *block)
 	for (; i > 0 && list->items[i - 1]->facts.start_ms > block->facts.start_ms; i--)
 		list->items[i] = list->items[i - 1];
 	list->items[i] = block;
+	block->is_in_catalog = true;
 	return 0;
 }
 
@@ -97,6 +100,7 @@ static void take_out(struct catalog *catalog, struct block *block, struct block_
 	while (list->items[i] != block)
 		i++;
 	memmove(&list->items[i], &list->items[i + 1], (--list->n - i) * sizeof(block));
+	block->is_in_catalog = false;
 	block_unref(block);
 }
 

@@ -47,6 +47,7 @@ struct block {
 
 	unsigned int n_refs;
 	struct catalog *catalog;
+	bool is_in_catalog;
 	bool is_current;  /* Its samples were taken since perfd started. */
 	bool is_busy;	  /* A worker is making its next form, or merging it. */
 	bool is_unlisted; /* The database has it with `listed` 0. Its bytes go once it is freed. */

@@ -165,6 +165,13 @@ static int connect_to_unchanging(const char *path, struct database **ret)
 	return uri ? connect_to(uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, ret) : -ENOMEM;
 }
 
+/* Opening it as immutable ignores the log and the locks, so that is no cure for a passing error. */
+static bool may_be_unwritable(int error)
+{
+	return error < 0 && error != -EBADMSG && error != -EPROTONOSUPPORT && error != -ENOMEM &&
+	       error != -EBUSY && error != -EMFILE && error != -ENFILE;
+}
+
 int database_open_to_read(const char *path, struct database **ret)
 {
 	CLEANUP(database_closep) struct database *database = NULL;
@@ -173,7 +180,7 @@ int database_open_to_read(const char *path, struct database **ret)
 	if (access(path, F_OK) < 0)
 		return -errno;
 	r = connect_to(path, SQLITE_OPEN_READONLY, &database) ?: check_version(database);
-	if (r < 0 && r != -EBADMSG && r != -EPROTONOSUPPORT && r != -ENOMEM && r != -EBUSY) {
+	if (may_be_unwritable(r)) {
 		database_close(TAKE(database));
 		r = connect_to_unchanging(path, &database) ?: check_version(database);
 	}

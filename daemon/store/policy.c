@@ -197,11 +197,22 @@ static bool gains_from(const struct block *block, unsigned int reduction)
 	       (block->facts.stage == STAGE_HOUR && !(block->facts.reductions & REDUCED_COARSE));
 }
 
+/* When the earliest of the user's counts that could be deleted begin. */
+static int64_t find_first_counts(const struct candidates *candidates)
+{
+	FOR_EACH_BLOCK (&candidates->catalog->blocks, block)
+		if (block->facts.uid == candidates->holder.uid &&
+		    block->facts.stage != STAGE_NAMES && can_change(block, candidates->with_stored))
+			return block->facts.start_ms;
+	return INT64_MAX;
+}
+
 static struct plan plan_rung(const struct candidates *candidates, unsigned int reduction)
 {
 	struct plan plan = { .deletes = reduction == DELETE,
 			     .step_ms = MS_PER_S,
 			     .reductions = reduction };
+	int64_t counted_since_ms = find_first_counts(candidates);
 
 	if (reduction == REDUCED_COARSE) {
 		plan_coarsening(&plan, candidates);
@@ -211,10 +222,9 @@ static struct plan plan_rung(const struct candidates *candidates, unsigned int r
 		if (!is_candidate(candidates, block) ||
 		    !(plan.deletes || gains_from(block, reduction)))
 			continue;
-		/*
-		 * The one that ends first, so that a block of names outlives the counts that it
-		 * names.
-		 */
+		/* A block of names must outlive the counts that it names. */
+		if (block->facts.stage == STAGE_NAMES && block->facts.end_ms > counted_since_ms)
+			continue;
 		if (plan.n_inputs == 0 || block->facts.end_ms < plan.inputs[0]->facts.end_ms) {
 			plan.inputs[0] = block;
 			plan.n_inputs = 1;

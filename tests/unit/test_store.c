@@ -383,6 +383,46 @@ static void test_a_recording_file_holds_the_same(void **state)
 	}
 }
 
+/* The snapshot points into a table that sealing and merging would otherwise free. */
+static void test_a_snapshot_outlasts_the_merging_of_its_blocks(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(query_deinit) struct query query = {};
+	uint64_t n = fill(made, 6, 40 * MS_PER_S, false);
+	struct selection selection = all_history();
+
+	store_advance(made->store, EPOCH_MS + MS_PER_MINUTE, 0);
+	assert_int_equal(query_init(&query, made->store, &selection, WITH_ALL), 0);
+	made_store_advance(made, EPOCH_MS + 2 * MS_PER_MINUTE);
+	made_store_advance(made, EPOCH_MS + MS_PER_HOUR);
+
+	assert_int_equal(query_profile(&query, WITH_ALL, false, &profile), 0);
+	assert_int_equal(counts_all_samples(&profile.total), n);
+}
+
+static void test_a_cap_deletes_counts_before_their_names(void **state)
+{
+	const struct block_facts facts[] = {
+		{ .start_ms = 0, .end_ms = MS_PER_DAY, .stage = STAGE_DAY, .size = 1 },
+		{ .start_ms = 0, .end_ms = MS_PER_HOUR, .stage = STAGE_NAMES, .size = 1 },
+	};
+	CLEANUP(catalog_deinit) struct catalog catalog = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		CLEANUP(block_unrefp) struct block *block = block_new(&catalog, facts[i]);
+
+		assert_int_equal(catalog_add(&catalog, block), 0);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		struct plan plan =
+			policy_for_pressure(&catalog, (struct pressure){ .is_urgent = true });
+
+		assert_int_equal(plan.inputs[0]->facts.stage, facts[i].stage);
+		assert_int_equal(catalog_delete(&catalog, plan.inputs[0]), 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -400,6 +440,8 @@ int main(void)
 		cmocka_unit_test(test_a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(test_the_disk_gives_back_what_it_was_given),
 		cmocka_unit_test(test_a_recording_file_holds_the_same),
+		cmocka_unit_test(test_a_snapshot_outlasts_the_merging_of_its_blocks),
+		cmocka_unit_test(test_a_cap_deletes_counts_before_their_names),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
