@@ -171,8 +171,13 @@ static void take_program(struct process *process, const struct code *code)
 static void add_mapping(struct process *process, struct mapping mapping)
 {
 	struct process_table *table = process->table;
-	int r = address_space_add(&process->space, &table->caps[CAP_MAPPINGS], process->uid,
-				  mapping);
+	struct cap *cap = &table->caps[CAP_MAPPINGS];
+	int r;
+
+	/* Until perfd looks at it, a process has its parent's uid, which may be root's. */
+	if (cap->used > cap->limit / 2 && (process->owner == UID_UNKNOWN || process->new_image))
+		process_observe_now(process);
+	r = address_space_add(&process->space, cap, process->uid, mapping);
 
 	if (r == 0 && mapping.code)
 		table->hooks->mapped(table->context, process, &mapping);

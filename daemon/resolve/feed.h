@@ -48,6 +48,7 @@ struct feed {
 	uint64_t naming_due_ns;
 	uint64_t unnamed_ns; /* The time of the last sample in unnamed JIT code. */
 	unsigned int n_namings;
+	struct holding naming_turn; /* In the resolver's `naming_turns`, while it has namings. */
 	int64_t named_until_ms;
 
 	struct feed *prev, *next; /* In the resolver's `watched`. */

@@ -17,5 +17,8 @@ bool feed_maps_are_read(const struct feed *feed, uint64_t time_ns);
 /* Applies a jitdump's records up to @time_ns. Sets `has_late_functions` if samples came first. */
 void feed_follow_dump(struct feed *feed, uint64_t time_ns);
 
-/* Runs late_names_start() in every store, on the samples since `named_until_ms`. */
+/*
+ * Runs late_names_start() in every store, on the samples since `named_until_ms`. If it is not the
+ * feed's turn yet, it only sets `wants_names`.
+ */
 void feed_start_naming(struct feed *feed);

@@ -60,8 +60,9 @@ enum readiness resolver_readiness(struct resolver *resolver, const struct intere
 
 		if (!interest->includes(feed->process, interest->context))
 			continue;
-		if (feed->has_late_functions && feed->n_namings == 0 &&
-		    feed->naming_due_ns < interest->asked_ns + DUMP_NAMING_INTERVAL_NS)
+		if (feed->wants_names ||
+		    (feed->has_late_functions && feed->n_namings == 0 &&
+		     feed->naming_due_ns < interest->asked_ns + DUMP_NAMING_INTERVAL_NS))
 			feed_start_naming(feed);
 		if ((feed->queue && feed->queue->queued_ns <= interest->asked_ns) ||
 		    feed->n_namings > 0 || feed->wants_names) {

@@ -64,9 +64,9 @@ static void advance(struct feed *feed)
 		feed_follow_dump(feed, has_retired ? UINT64_MAX : process->table->latest_ns);
 	feed->wants_names |= feed->has_late_functions &&
 			     (has_retired || now_ns(CLOCK_MONOTONIC) >= feed->naming_due_ns);
-	if (feed->wants_names && feed->n_namings == 0 && !feed->resolver->is_closing)
+	if (feed->wants_names && !feed->resolver->is_closing)
 		feed_start_naming(feed);
-	if (feed->queue || feed->was_sampled || feed->n_namings > 0 ||
+	if (feed->queue || feed->was_sampled || feed->wants_names || feed->n_namings > 0 ||
 	    process_maps_is_reading(process->maps))
 		return;
 

@@ -44,6 +44,9 @@ struct resolver {
 	uint64_t n_late_samples;
 	uint64_t stack_ends[N_STACK_ENDS];
 
+	struct holdings naming_turns;
+	struct cap naming_cap; /* Only counts them. */
+
 	struct feed *watched;
 	struct process **forks; /* This batch's children of JIT processes. */
 	size_t n_forks, forks_capacity;

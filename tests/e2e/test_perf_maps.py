@@ -389,3 +389,19 @@ def test_java_is_named_once_it_is_asked_for_a_map(daemon, spawn, scratch, reques
     for _ in range(2):
         subprocess.run(["jcmd", str(process.pid), "Compiler.perfmap"], check=True)
         wait_for(lambda: "Hot." in (hottest(daemon, process.pid)["name"] or ""), "the method")
+
+
+def test_many_late_maps_of_one_user_all_name_their_samples(start_puppet):
+    """They take turns, since each naming needs a thread and a copy of the counts."""
+    puppets = [start_puppet() for _ in range(6)]
+    for puppet in puppets:
+        assert puppet.name_of(0) is None
+    for puppet in puppets:
+        puppet.write_map(entry(0, f"late_{puppet.pid}"))
+    daemon, pids = puppets[0].daemon, ",".join(str(puppet.pid) for puppet in puppets)
+
+    def names():
+        rows = daemon.get("/v1/functions", pid=pids, search="late_")["functions"]
+        return {row["name"] for row in rows}
+
+    wait_for(lambda: names() == {f"late_{puppet.pid}" for puppet in puppets}, "all the names")
