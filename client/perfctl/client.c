@@ -12,6 +12,7 @@
 
 struct client {
 	const char *socket;
+	long timeout_s; /* For a call that sets none. */
 	CURL *curl;
 	struct curl_slist *upload_headers;
 	struct response response;
@@ -41,6 +42,11 @@ void call_add(struct call *call, const char *name, const char *value)
 		call->query[n] = (struct call_parameter){ name, value };
 }
 
+void client_be_patient(struct client *client)
+{
+	client->timeout_s = 0;
+}
+
 int client_new(const char *socket, struct client **ret)
 {
 	struct client *client = calloc(1, sizeof(*client));
@@ -48,6 +54,7 @@ int client_new(const char *socket, struct client **ret)
 	if (!client)
 		return -ENOMEM;
 	client->socket = socket;
+	client->timeout_s = DEFAULT_TIMEOUT_S;
 	*ret = client;
 	return 0;
 }
@@ -149,7 +156,7 @@ static curl_off_t upload_size(FILE *file)
 static void configure(struct client *client, struct transfer *transfer)
 {
 	const struct call *call = transfer->call;
-	long timeout_s = call->upload || call->download ? 0 : DEFAULT_TIMEOUT_S;
+	long timeout_s = call->upload || call->download ? 0 : client->timeout_s;
 	CURL *curl = client->curl;
 
 	if (call->timeout_s)

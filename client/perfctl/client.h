@@ -41,6 +41,9 @@ int client_new(const char *socket, struct client **ret);
 void client_free(struct client *client);
 DEFINE_CLEANUP(struct client *, client_free)
 
+/* Lifts the default timeout, for files or history that may take long to add up. */
+void client_be_patient(struct client *client);
+
 /*
  * Returns 0 for a 2xx reply, parsed into @ret unless that is NULL. Else it returns -EREMOTEIO if
  * perfd refused, or another errno, and client_response() says why. It prints nothing.

@@ -144,6 +144,14 @@ void selection_fetch_names(struct invocation *invocation, struct call call)
 	debuginfod_name_samples(invocation->client, call, FETCHED_SHARE);
 }
 
+static void wait_for_the_past(const struct selection *selection,
+			      const struct invocation *invocation)
+{
+	if (invocation->client &&
+	    (selection->values[SELECT_SINCE] || selection->values[SELECT_UNTIL]))
+		client_be_patient(invocation->client);
+}
+
 int selection_init(struct selection *selection, struct invocation *invocation, int n_pid_arguments)
 {
 	struct call call = {};
@@ -152,6 +160,7 @@ int selection_init(struct selection *selection, struct invocation *invocation, i
 	*selection = (struct selection){};
 	status = read_options(selection, invocation, n_pid_arguments)
 			 ?: invocation_open_files(invocation);
+	wait_for_the_past(selection, invocation);
 	if (status != 0 || invocation->verb->skips_debuginfod)
 		return status;
 	selection_apply(selection, &call, NULL);
@@ -161,8 +170,12 @@ int selection_init(struct selection *selection, struct invocation *invocation, i
 
 int selection_init_base(struct selection *selection, const struct invocation *invocation)
 {
+	int status;
+
 	*selection = (struct selection){ .is_base = true };
-	return read_options(selection, invocation, 0);
+	status = read_options(selection, invocation, 0);
+	wait_for_the_past(selection, invocation);
+	return status;
 }
 
 void selection_deinit(struct selection *selection)

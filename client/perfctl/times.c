@@ -194,10 +194,11 @@ static bool take_clock(const char **text, struct reading *reading)
 	has_minutes = is_packed || take(&rest, ':');
 	if (has_minutes && !take_number(&rest, 2, 2, &tm->tm_min))
 		return false;
-	if ((is_packed ? n_digits == 6 : take(&rest, ':')) &&
-	    !take_number(&rest, 2, 2, &tm->tm_sec))
-		return false;
-	reading->milliseconds = take_fraction(&rest) * MS_PER_S + 1e-6;
+	if (is_packed ? n_digits == 6 : take(&rest, ':')) {
+		if (!take_number(&rest, 2, 2, &tm->tm_sec))
+			return false;
+		reading->milliseconds = take_fraction(&rest) * MS_PER_S + 1e-6;
+	}
 
 	take(&rest, ' ');
 	if (tm->tm_hour <= 12 && take_word(&rest, "am"))

@@ -161,7 +161,7 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 
 int invocation_open_files(struct invocation *invocation)
 {
-	const struct call first = { .path = PERFD_PATH_STATUS, .timeout_s = CALL_NO_TIMEOUT };
+	const struct call first = { .path = PERFD_PATH_STATUS };
 	CLEANUP(freep) const char **words = calloc(2 * invocation->n_options + 1, sizeof(*words));
 	const char *path;
 	size_t n = 0;
@@ -188,6 +188,7 @@ int invocation_open_files(struct invocation *invocation)
 	client_free(TAKE(invocation->client));
 	if (client_new(invocation->socket, &invocation->client) < 0)
 		return cli_fail("out of memory");
+	client_be_patient(invocation->client);
 	if (client_call(invocation->client, &first, NULL) < 0)
 		return invocation_call_failed(invocation);
 	private_daemon_print_log(invocation->private_daemon);

@@ -172,3 +172,20 @@ def test_estimates_let_bolt_replace_only_the_unpredictable_branch(optimize, daem
 
     optimize("--estimate-misses", "--from", "run.perfd", program)
     assert converted() == ["at_random"]
+
+
+def test_a_link_is_replaced_and_its_target_left_alone(optimize, scratch):
+    program = build_hot(scratch / "hot")
+    (scratch / "current").symlink_to(program)
+    (scratch / "precious").write_text("precious")
+    (scratch / "current.bolt").symlink_to(scratch / "precious")
+    assert optimize("./current", "--", program, 100)["output"] == "./current.bolt"
+    assert is_bolted(scratch / "current.bolt") and (scratch / "precious").read_text() == "precious"
+
+
+def test_a_command_that_fails_when_repeated_is_not_timed(optimize, scratch):
+    program = build_hot(scratch / "hot")
+    script = f"mkdir once && {program} 100"
+    assert "can be repeated" in optimize(
+        "--compare", 3, program, "--", "sh", "-c", script, status=1
+    )

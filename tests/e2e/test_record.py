@@ -337,3 +337,29 @@ def test_hot_code_without_debug_information_is_reported(bench, scratch):
     mixed = compile_program("hot_main.c", scratch / "mixed", work)
     assert "without debug information" in bench.run("record", mixed, 30, name="llvm").stderr
     assert "debug information" not in bench.run("record", bench.hot, 30, name="llvm").stderr
+
+
+def test_the_commands_output_stays_out_of_a_profile_on_standard_output(daemon, bench):
+    words = [BUILD / "perfctl", "--socket", daemon.socket, "record", "-o", "-", "--"]
+    result = subprocess.run(
+        [*words, "sh", "-c", f"echo hello; {bench.hot} 50"], capture_output=True
+    )
+    assert result.returncode == 0 and b"hello" in result.stderr
+    bench.output.write_bytes(result.stdout)
+    assert "hottest" in daemon.perfctl("functions", "--from", bench.output).stdout
+
+
+def test_a_recording_outlasts_the_reader_of_its_messages(bench):
+    """The command leaves a process behind, of which perfctl tells before it writes."""
+    child = bench.start("--binary", bench.hot, "--", "sh", "-c", f"sleep 2 & {bench.hot} 200")
+    child.stderr.close()
+    assert child.wait() == 0 and bolt_branches(bench.output) > 0
+
+
+def test_a_users_signal_reaches_the_command_and_does_not_end_the_recording(bench, scratch):
+    ready = scratch / "ready"
+    script = f"trap '{bench.hot} 200; exit 7' USR1; : >{ready}; while :; do sleep 0.1; done"
+    child = bench.start("--binary", bench.hot, "--", "sh", "-c", script)
+    wait_for(ready.exists, "the trap")
+    child.send_signal(signal.SIGUSR1)
+    assert child.wait() == 7 and bolt_branches(bench.output) > 0

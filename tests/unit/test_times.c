@@ -144,6 +144,7 @@ static void test_a_wrong_time_names_its_cause(void **state)
 		{ "-100y", "before 1970" },
 		{ "", "not a time" },
 		{ "3", "not a time" },
+		{ "3.30pm", "not a time" },
 		{ "1798855200", "not a time" },
 		{ "-10 parsecs", "not a time" },
 		{ "2027-01-02 03", "not a time" },

@@ -211,6 +211,20 @@ int delivery_gather(struct invocation *invocation, struct exporter *exporter,
 	return 0;
 }
 
+void delivery_print_range(const struct selection *selection, const struct exporter *exporter)
+{
+	const struct recording_header *header = &exporter->data.header;
+
+	if (!selection_has_range(selection) || exporter->data.file.size == 0)
+		return;
+	if (header->n_spans == 0)
+		cli_note("there is no history of that range; 'perfctl status' shows what there is");
+	else
+		cli_note("this covers %s", show_range(header->spans[0].start_ms,
+						      header->spans[header->n_spans - 1].end_ms)
+						   .text);
+}
+
 int delivery_write(struct invocation *invocation, struct exporter *exporter)
 {
 	CLEANUP(output_file_deinit) struct output_file output = {};

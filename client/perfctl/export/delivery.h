@@ -47,5 +47,8 @@ void delivery_print_caveat(struct exporter *exporter);
 int delivery_gather(struct invocation *invocation, struct exporter *exporter,
 		    const struct call *selection);
 
+/* If @selection has a range, says how much of it has been gathered. */
+void delivery_print_range(const struct selection *selection, const struct exporter *exporter);
+
 /* Writes what has been gathered to -o, and says what to do with it. */
 int delivery_write(struct invocation *invocation, struct exporter *exporter);

@@ -49,18 +49,6 @@ static bool narrows_binaries(const struct invocation *invocation, const struct s
 	       values[SELECT_POD];
 }
 
-static void print_range(const struct selection *selection, const struct recording_header *header)
-{
-	if (!selection_has_range(selection))
-		return;
-	if (header->n_spans == 0)
-		cli_note("there is no history of that range; 'perfctl status' shows what there is");
-	else
-		cli_note("this covers %s", show_range(header->spans[0].start_ms,
-						      header->spans[header->n_spans - 1].end_ms)
-						   .text);
-}
-
 static int run_export(struct invocation *invocation)
 {
 	CLEANUP(selection_deinit) struct selection selection = {};
@@ -83,8 +71,7 @@ static int run_export(struct invocation *invocation)
 	selection_apply(&selection, &call, NULL);
 	status = delivery_gather(invocation, &exporter, &call)
 			 ?: delivery_write(invocation, &exporter);
-	if (exporter.data.file.size > 0)
-		print_range(&selection, &exporter.data.header);
+	delivery_print_range(&selection, &exporter);
 	return status;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "perfctl/record/command.h"
 #include "perfctl/word.h"
 
 struct run {
@@ -139,6 +140,12 @@ int comparison_add_round(struct comparison *comparison, const char *new_version,
 			return problem_set(problem, "cannot run %s again: %s",
 					   comparison->arguments[0], strerror(-r));
 	}
+	if (shell_status(runs[0].status) != comparison->exit_status)
+		return problem_set(
+			problem,
+			"the command ends with %s when it is run again, unlike the first "
+			"time; --compare needs one that can be repeated",
+			describe_end(runs[0].status, &(struct word){}));
 	if (runs[0].status != runs[1].status)
 		return problem_set(
 			problem,

@@ -24,6 +24,7 @@ struct comparison {
 	char **arguments;
 	const char *binary;
 	bool is_run_directly; /* The command's program is that binary. */
+	int exit_status;      /* Of the run that was recorded, as a shell gives it. */
 
 	bool uses_mounts;
 	unsigned int n_rounds;

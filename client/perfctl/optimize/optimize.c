@@ -120,7 +120,7 @@ static int check_needs(struct optimizer *optimizer)
 
 	if (r < 0)
 		return fail(optimizer, r);
-	output = word_format(&optimizer->output, "%s%s", output ?: image->path,
+	output = word_format(&optimizer->output, "%s%s", output ?: invocation->arguments[0],
 			     output ? "" : ".bolt");
 	r = rewrite_check_output(output);
 	if (r < 0)
@@ -173,7 +173,9 @@ static int write_copy(struct optimizer *optimizer)
 		call = recorder_selection(&optimizer->recorder);
 	else
 		selection_apply(&optimizer->selection, &call, NULL);
-	r = delivery_gather(optimizer->invocation, exporter, &call) ?: check_coverage(optimizer);
+	r = delivery_gather(optimizer->invocation, exporter, &call);
+	delivery_print_range(&optimizer->selection, exporter);
+	r = r ?: check_coverage(optimizer);
 	if (r != 0)
 		return r;
 
@@ -206,6 +208,7 @@ static int compare_versions(struct optimizer *optimizer)
 	int r = 0;
 
 	command_finish(&optimizer->recorder.command);
+	comparison->exit_status = optimizer->recorder.command.exit_status;
 	cli_note("timing both versions, %ju times each", (uintmax_t)optimizer->n_rounds);
 	while (r == 0 && comparison->n_rounds < optimizer->n_rounds) {
 		if (is_shown)

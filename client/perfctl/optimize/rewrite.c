@@ -134,7 +134,7 @@ int rewrite_prepare(struct rewrite *rewrite, struct exporter *exporter)
 
 int rewrite_check_output(const char *path)
 {
-	CLEANUP(freep) char *target = realpath(path, NULL) ?: strdup(path);
+	CLEANUP(freep) char *target = strdup(path);
 	struct stat status;
 
 	if (!target)
@@ -150,7 +150,7 @@ static int write_program(int fd, struct scratch *content, const char *target, mo
 	struct stat old;
 	int r = file ? scratch_copy(content, file) : -errno;
 
-	if (stat(target, &old) == 0) {
+	if (lstat(target, &old) == 0 && S_ISREG(old.st_mode)) {
 		mode = old.st_mode | (old.st_mode & 0444) >> 2;
 		if (fchown(fd, old.st_uid, old.st_gid) < 0 && errno != EPERM)
 			r = r ?: -errno;
@@ -162,12 +162,11 @@ static int write_program(int fd, struct scratch *content, const char *target, mo
 
 /*
  * Like a linker, this puts a new file in the place of an old one. Writing into a library that is in
- * use would crash its processes.
+ * use would crash its processes. A symbolic link is replaced too, since another user may have
+ * planted it.
  */
-static int install(struct scratch *content, const char *path, mode_t mode)
+static int install(struct scratch *content, const char *target, mode_t mode)
 {
-	CLEANUP(freep) char *resolved = realpath(path, NULL);
-	const char *target = resolved ?: path;
 	sigset_t all, old_mask;
 	struct word temporary;
 	int fd, r;

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "perfctl/word.h"
 
 void command_init(struct command *command)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	sigset_t blocked;
 
 	*command = (struct command){ .old_on_child = signal(SIGCHLD, SIG_DFL) };
 	sigemptyset(&command->awaited);
@@ -21,13 +21,17 @@ void command_init(struct command *command)
 		    (action.sa_handler != SIG_IGN || endings[i] != SIGHUP))
 			sigaddset(&command->awaited, endings[i]);
 	}
-	sigprocmask(SIG_BLOCK, &command->awaited, &command->old_mask);
+	blocked = command->awaited;
+	sigaddset(&blocked, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &blocked, &command->old_mask);
 }
 
 static _Noreturn void execute(const struct command *command, char **arguments, int error_fd)
 {
 	signal(SIGCHLD, command->old_on_child);
 	sigprocmask(SIG_SETMASK, &command->old_mask, NULL);
+	if (command->prints_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(arguments[0], arguments);
 	_exit(write(error_fd, &(int){ errno }, sizeof(int)) < 0 ? 126 : 127);
 }
@@ -104,7 +108,7 @@ void command_wait(struct command *command, uint64_t timeout_ns)
 	pid_t pid;
 
 	if (number > 0 && number != SIGCHLD) {
-		command->was_interrupted = true;
+		command->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
 
 		/* What the terminal sends, it sends to the command as well. */
 		if (command->pid && info.si_code != SI_KERNEL && info.si_pid != command->pid)
@@ -115,8 +119,7 @@ void command_wait(struct command *command, uint64_t timeout_ns)
 			continue;
 		command->pid = 0;
 		command->has_exited = true;
-		command->exit_status =
-			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		command->exit_status = shell_status(status);
 	}
 }
 

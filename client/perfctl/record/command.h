@@ -6,6 +6,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "util.h"
 
@@ -16,8 +17,14 @@ struct pids {
 	size_t n;
 };
 
+static inline int shell_status(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 struct command {
-	pid_t pid; /* 0 unless it is running. */
+	bool prints_to_stderr; /* The caller may set it, if standard output is for the profile. */
+	pid_t pid;	       /* 0 unless it is running. */
 	bool has_exited;
 	bool was_interrupted;
 	int exit_status; /* As a shell gives it. */
@@ -28,7 +35,10 @@ struct command {
 		inherited; /* Children that perfctl had before, as a shell's `2> >(tee)` makes. */
 };
 
-/* From now on, the signals that would end perfctl wait for command_wait(). */
+/*
+ * From now on, the signals that would end perfctl wait for command_wait(). SIGPIPE is blocked, so
+ * that a reader of perfctl's messages cannot cost the recording by going away.
+ */
 void command_init(struct command *command);
 
 /* Returns 0 once the program has been executed, or a negative errno. */

@@ -1,6 +1,9 @@
 #include "perfctl/record/recorder.h"
 
+#include <sys/stat.h>
+
 #include "duration.h"
+#include "perfctl/output/output_file.h"
 #include "perfctl/output/show.h"
 #include "perfctl/tool.h"
 #include "protocol.h"
@@ -265,6 +268,15 @@ static int stop_recording(struct recorder *recorder)
 	return 0;
 }
 
+/* A terminal or /dev/null can take the command's output as well. */
+static bool is_standard_output(const char *path)
+{
+	struct stat status;
+
+	return (streq(path, "-") || is_same_file(path, "/dev/stdout")) &&
+	       fstat(STDOUT_FILENO, &status) == 0 && !S_ISCHR(status.st_mode);
+}
+
 int recorder_run(struct recorder *recorder)
 {
 	int status = start_recording(recorder);
@@ -272,6 +284,8 @@ int recorder_run(struct recorder *recorder)
 	if (status != 0)
 		return status;
 	command_init(&recorder->command);
+	recorder->command.prints_to_stderr =
+		is_standard_output(invocation_option(recorder->invocation, "output") ?: "");
 	if (recorder->arguments)
 		status = start_command(recorder);
 	return status ?: follow(recorder) ?: stop_recording(recorder);
