@@ -91,7 +91,8 @@ static void run(struct work *work)
 {
 	struct request *request = (struct request *)work;
 
-	request->result = request->render(request);
+	request->result = request->wants_newest ? query_select_newest(&request->query) : 0;
+	request->result = request->result ?: request->render(request);
 }
 
 static void end_run(struct work *work)
@@ -144,6 +145,12 @@ static int start_query(struct request *request, struct request *side, unsigned i
 	side->query.cancelled = &request->work.cancelled;
 	side->query.gaps |= readiness == AWAITS_SAMPLES ? GAP_WAITING : 0;
 	return 0;
+}
+
+void request_start_over(struct request *request)
+{
+	query_deinit(&request->query);
+	request->render = NULL;
 }
 
 int request_answer(struct request *request, unsigned int parts,

@@ -21,3 +21,6 @@ enum readiness request_readiness(struct request *request);
 
 /* Whether to wait for the list of stored blocks, which is loaded just after perfd starts. */
 bool request_awaits_disk(const struct request *request);
+
+/* After an answer that has written no reply: lets request_answer() make another query. */
+void request_start_over(struct request *request);

@@ -39,6 +39,7 @@ struct request {
 	uint64_t id;		 /* The number in place of the `*` in the route's path. */
 	bool is_of_process;	 /* `id` is a pid. */
 	struct process *process; /* That pid's process, if perfd still follows it. */
+	bool wants_newest;	 /* If not: history must tell which holder of the pid is meant. */
 	struct selection selection;
 	struct store *store; /* The store that `selection` selects from. */
 

@@ -146,8 +146,11 @@ int route_run(struct request *request)
 	if (request->is_running)
 		return REQUEST_WAIT;
 
-	/* The process may have changed its user while the request was arriving or waiting. */
-	r = check_access(request) ?: request->route->handle(request);
+	/*
+	 * The process may have changed its user while the request was arriving or waiting. A list
+	 * of pids is not checked again, since that is slow, and the merge applies the rules anyway.
+	 */
+	r = (request->process ? check_access(request) : 0) ?: request->route->handle(request);
 	if (r == REQUEST_WAIT)
 		request->has_waited = true;
 	else if (r == -ENOMEM && request->status == 0)

@@ -180,6 +180,8 @@ int request_select_process(struct request *request)
 	/* It may have started or exited a moment ago. */
 	pipeline_catch_up(request->pipeline, 0);
 	process = find_process(request, request->id);
+	request->wants_newest =
+		!process && !names_times(request) && !selection->start_ms && !selection->run_ms;
 	if (!process)
 		return 0;
 

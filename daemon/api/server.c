@@ -23,7 +23,9 @@ struct exchange {
 	struct request request;
 	struct server *server;
 	struct MHD_Connection *connection;
-	bool answered; /* The request has its reply, or has failed. */
+	bool answered;		 /* The request has its reply, or has failed. */
+	sd_event_source *hangup; /* While it waits. */
+	bool is_abandoned;
 	uint64_t n_body_bytes;
 	uint64_t n_reply_bytes;
 	struct exchange *prev, *next; /* In the server's `waiting`. */
@@ -234,6 +236,28 @@ static enum MHD_Result send_reply(struct exchange *exchange)
 	return result;
 }
 
+static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct exchange *exchange = context;
+
+	exchange->is_abandoned = true;
+	work_cancel(&exchange->request.work);
+	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+/*
+ * libmicrohttpd does not watch a suspended connection, so a query whose client has gone would run
+ * in full. Requests that change something are finished regardless.
+ */
+static void suspend(struct server *server, struct exchange *exchange)
+{
+	MHD_suspend_connection(exchange->connection);
+	DL_APPEND(server->waiting, exchange);
+	if (streq(exchange->request.route->method, "GET"))
+		sd_event_add_io(server->pipeline->event, &exchange->hangup,
+				connection_fd(exchange->connection), EPOLLHUP, on_hangup, exchange);
+}
+
 /* Called once with the headers, then for each piece of the body, then for the reply. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method, const char *version,
@@ -261,8 +285,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 	if (exchange->answered || route_run(&exchange->request) != REQUEST_WAIT)
 		return send_reply(exchange);
-	MHD_suspend_connection(connection);
-	DL_APPEND(server->waiting, exchange);
+	suspend(server, exchange);
 	return MHD_YES;
 }
 
@@ -301,6 +324,7 @@ static void run(struct server *server)
 static void resume(struct server *server, struct exchange *exchange)
 {
 	exchange->answered = true;
+	exchange->hangup = sd_event_source_disable_unref(exchange->hangup);
 	DL_DELETE(server->waiting, exchange);
 	MHD_resume_connection(exchange->connection);
 }
@@ -313,7 +337,11 @@ static int on_post(sd_event_source *source, void *context)
 	bool resumed = false;
 
 	DL_FOREACH_SAFE (server->waiting, exchange, next) {
-		if (route_run(&exchange->request) == REQUEST_WAIT)
+		struct request *request = &exchange->request;
+
+		if (exchange->is_abandoned && !request->is_running)
+			request_fail(request, 503, PERFD_ERROR_BUSY, "the client has gone");
+		else if (route_run(request) == REQUEST_WAIT)
 			continue;
 		resume(server, exchange);
 		resumed = true;

@@ -119,7 +119,7 @@ static void take_outcome(struct query *query, const struct merge *merge)
 {
 	const struct table *table = merge->table;
 
-	query->n_bytes = MAX(query->n_bytes, table_dictionary_bytes(table) + table->n_epoch_bytes);
+	query->n_bytes = MAX(query->n_bytes, merge_bytes(merge));
 	query->measured |= table->measured;
 	if (table->architecture)
 		snprintf(query->architecture, sizeof(query->architecture), "%s",
@@ -167,6 +167,24 @@ int query_merge(struct query *query, struct merge_rules rules, struct merge *mer
 	merge->rules.project = merge->rules.context = NULL;
 	if (r == 0)
 		take_outcome(query, merge);
+	return r;
+}
+
+static bool note_start(struct series *series, const struct table *source, void *newest_ms)
+{
+	*(int64_t *)newest_ms = MAX(*(int64_t *)newest_ms, series->start_ms);
+	return false;
+}
+
+int query_select_newest(struct query *query)
+{
+	CLEANUP(merge_deinit) struct merge merge = {};
+	int64_t newest_ms = 0;
+	int r = query_merge(query,
+			    (struct merge_rules){ .project = note_start, .context = &newest_ms },
+			    &merge);
+
+	query->selection.start_ms = newest_ms;
 	return r;
 }
 

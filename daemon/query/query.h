@@ -66,6 +66,9 @@ bool query_is_at_hand(const struct query *query);
  */
 int query_merge(struct query *query, struct merge_rules rules, struct merge *merge);
 
+/* Narrows the selection to the one of its processes that started last. */
+int query_select_newest(struct query *query);
+
 /* With @widens, the range may grow to take in the sums that hold thin epochs' edges. */
 int query_profile(struct query *query, unsigned int parts, bool widens, struct profile *profile);
 

@@ -60,6 +60,10 @@ int roster_from_query(struct roster *roster, struct query *query, bool by_thread
 	int r = query_merge(
 		query, (struct merge_rules){ .project = by_thread ? NULL : clear_thread }, &merge);
 
+	if (r == 0 && query->max_bytes &&
+	    merge_bytes(&merge) + merge.tallies.n_open * sizeof(struct merged_run) >
+		    query->max_bytes)
+		return -E2BIG;
 	roster->table = TAKE(merge.table);
 	r = r ?: set_reserve(&roster->merged, MERGED_SHAPE, merge.tallies.n_open);
 	FOR_EACH_TALLY (&merge.tallies, tally)

@@ -57,14 +57,19 @@ bool project_to_one(struct series *series, const struct table *source, void *con
 	return true;
 }
 
+size_t merge_bytes(const struct merge *merge)
+{
+	return table_dictionary_bytes(merge->table) + merge->table->n_epoch_bytes +
+	       merge->tallies.n_open * sizeof(struct tally) + merge->n_rows * sizeof(struct row);
+}
+
 static int check(const struct merge *merge)
 {
 	const struct merge_rules *rules = &merge->rules;
 
 	if (table_has_failed(merge->table))
 		return -ENOMEM;
-	if (rules->max_bytes &&
-	    table_dictionary_bytes(merge->table) + merge->table->n_epoch_bytes > rules->max_bytes)
+	if (rules->max_bytes && merge_bytes(merge) > rules->max_bytes)
 		return -E2BIG;
 	return rules->cancelled && __atomic_load_n(rules->cancelled, __ATOMIC_RELAXED) ? -ECANCELED
 										       : 0;
@@ -73,7 +78,7 @@ static int check(const struct merge *merge)
 int merge_finish(struct merge *merge)
 {
 	tallies_close(&merge->tallies, merge->table, merge->open_since_ms, merge->open_until_ms);
-	merge->open_until_ms = 0;
+	merge->open_until_ms = merge->n_rows = 0;
 	return check(merge);
 }
 
@@ -176,6 +181,11 @@ static uint32_t count_ids(const struct table *table, enum part part)
 	return part == PART_STACKS ? table->frames.n : table->edges.n;
 }
 
+static size_t room_for_rows(const struct tally *tally)
+{
+	return tally->stacks.capacity + tally->edges.capacity;
+}
+
 static int add_group(struct pass *pass, uint32_t number, enum part part, struct bytes group)
 {
 	struct row_reader reader = row_reader_make(group, count_ids(pass->source, part));
@@ -189,6 +199,7 @@ static int add_group(struct pass *pass, uint32_t number, enum part part, struct 
 	if (part == PART_STACKS && pass->merge->rules.weighs_stacks && !reader.has_weights)
 		unit = series->cpu_ns / MAX(series->n_samples, 1);
 	pass->only_tally = tally;
+	pass->merge->n_rows -= room_for_rows(tally);
 
 	while (row_reader_next(&reader)) {
 		struct row row = reader.row;
@@ -201,6 +212,7 @@ static int add_group(struct pass *pass, uint32_t number, enum part part, struct 
 			add_row(pass, tally, part, row);
 		}
 	}
+	pass->merge->n_rows += room_for_rows(tally);
 	return reader.bytes.overrun ? -EBADMSG : 0;
 }
 
@@ -269,8 +281,11 @@ static int add_sums(struct pass *pass, enum part part)
 {
 	struct tally *tally = pass->only_tally;
 	struct rows *rows = part == PART_STACKS ? &tally->stacks : &tally->edges;
+	size_t n_before = rows->capacity;
+	int r = pass->sums[part] ? bulk_add(&pass->import, part, pass->sums[part], rows) : 0;
 
-	return pass->sums[part] ? bulk_add(&pass->import, part, pass->sums[part], rows) : 0;
+	pass->merge->n_rows += rows->capacity - n_before;
+	return r;
 }
 
 static void add_placements(struct pass *pass)

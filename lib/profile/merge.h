@@ -29,7 +29,7 @@ struct merge_rules {
 	bool (*project)(struct series *series, const struct table *source, void *context);
 	void *context;
 
-	size_t max_bytes;      /* Of the new table, or 0 for no limit. */
+	size_t max_bytes;      /* The limit on merge_bytes(), or 0 for none. */
 	const bool *cancelled; /* Another thread may set it. May be NULL. */
 };
 
@@ -37,6 +37,7 @@ struct merge {
 	struct merge_rules rules;
 	struct table *table;
 	struct tallies tallies; /* Of the last epoch, until merge_finish(). */
+	size_t n_rows;		/* How many rows those have room for. */
 
 	/* The range of the epochs that had selected counts; empty if none had. */
 	int64_t since_ms;
@@ -59,6 +60,9 @@ int merge_add_block(struct merge *merge, struct block_source block);
 
 /* Closes the last epoch. */
 int merge_finish(struct merge *merge);
+
+/* The memory of the new table, and of the counts that are not yet in its epochs. */
+size_t merge_bytes(const struct merge *merge);
 
 void merge_deinit(struct merge *merge);
 

@@ -97,43 +97,75 @@ uint32_t names_find(struct names *names, uint64_t location)
 	return 0;
 }
 
-/* Marks every function that covers @location, whatever its rank and scope. */
-static void mark_users(const struct named_range *ranges, size_t n, uint64_t location, bool *used)
+/* Notes @location in @lowest, at the last of the @n @ranges that starts at or below it. */
+static void note_use(const struct named_range *ranges, size_t n, uint64_t location,
+		     uint64_t *lowest)
 {
-	const struct named_range *range = LAST_AT_MOST(ranges, n, location, location);
+	size_t i = LAST_AT_MOST(ranges, n, location, location) - ranges;
 
-	for (size_t back = 0; back <= N_RANKS * OVERLAPS_MAX && back <= (size_t)(range - ranges);
-	     back++)
-		used[(range - back)->function] |= covers(range - back, location);
+	lowest[i] = MIN(lowest[i], location);
 }
 
-static void mark_all_users(const struct table *table, struct named_range *ranges, bool *used)
+/* Marks each function that covers a site or an end of an edge, whatever its rank and scope. */
+static int mark_used(const struct table *table, bool *used)
 {
 	size_t n = table->functions.n;
+	CLEANUP(freep) struct named_range *ranges = calloc(n, sizeof(*ranges));
+	CLEANUP(freep) uint64_t *lowest = calloc(n, sizeof(*lowest));
+	uint64_t next_use = UINT64_MAX;
 
-	for (uint32_t i = 0; i < n; i++)
+	if (!ranges || !lowest)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < n; i++) {
 		ranges[i] = (struct named_range){ table_function(table, i)->location,
 						  table_function(table, i)->size, i };
+		lowest[i] = UINT64_MAX;
+	}
 	qsort(ranges, n, sizeof(*ranges), compare_ranges);
 
 	for (uint32_t i = 1; i < table->sites.n; i++)
-		mark_users(ranges, n, *table_site(table, i), used);
+		note_use(ranges, n, *table_site(table, i), lowest);
 	for (uint32_t i = 1; i < table->edges.n; i++) {
-		mark_users(ranges, n, table_edge(table, i)->from, used);
-		mark_users(ranges, n, table_edge(table, i)->to, used);
+		note_use(ranges, n, table_edge(table, i)->from, lowest);
+		note_use(ranges, n, table_edge(table, i)->to, lowest);
 	}
+	for (size_t i = n; i-- > 0;) {
+		next_use = MIN(next_use, lowest[i]);
+		used[ranges[i].function] = covers(&ranges[i], next_use);
+	}
+	return 0;
+}
+
+/* Unmarks the functions that hold only for a process of which @table has no series. */
+static int unmark_strangers(const struct table *table, bool *used)
+{
+	CLEANUP(set_deinit) struct set scopes = {};
+
+	for (uint32_t i = 1; i < table->series.n; i++) {
+		const struct series *series = table_series(table, i);
+
+		if (!set_add(&scopes, WORD_SHAPE,
+			     &(uint64_t){ process_scope(series->pid, series->start_ms) }))
+			return -ENOMEM;
+	}
+	for (uint32_t i = 1; i < table->functions.n; i++) {
+		const uint64_t *scope = &table_function(table, i)->scope;
+
+		if (*scope & SCOPE_PROCESS && !set_find(&scopes, WORD_SHAPE, scope))
+			used[i] = false;
+	}
+	return 0;
 }
 
 int table_prune_functions(struct table *table)
 {
-	CLEANUP(freep) struct named_range *ranges = calloc(table->functions.n, sizeof(*ranges));
 	CLEANUP(freep) bool *used = calloc(table->functions.n, sizeof(*used));
 	CLEANUP(set_deinit) struct set functions = {};
 	CLEANUP(texts_deinit) struct texts names = {};
 
-	if (!ranges || !used || set_allocate(&functions, FUNCTION_SHAPE, 1) < 0)
+	if (!used || mark_used(table, used) < 0 || unmark_strangers(table, used) < 0 ||
+	    set_allocate(&functions, FUNCTION_SHAPE, 1) < 0)
 		return -ENOMEM;
-	mark_all_users(table, ranges, used);
 
 	functions = EXCHANGE(table->functions, functions);
 	names = EXCHANGE(table->names, names);

@@ -26,7 +26,10 @@ void names_deinit(struct names *names);
 /* Returns a number in the table's `functions`, or 0. */
 uint32_t names_find(struct names *names, uint64_t location);
 
-/* Drops the functions in which no stack or edge of @table lies. Returns 0 or -ENOMEM. */
+/*
+ * Drops the functions in which no stack or edge of @table lies, and those from the perf maps of
+ * processes that it does not have. Returns 0 or -ENOMEM.
+ */
 int table_prune_functions(struct table *table);
 
 /* The newest fact of that kind at @location, or NULL. */

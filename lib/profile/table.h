@@ -126,6 +126,9 @@ enum name_rank {
 /* A function with this scope is shown only to a viewer with root's rights. */
 #define SCOPE_ROOT (UINT64_C(1) << 61)
 
+/* Set in every process_scope(). */
+#define SCOPE_PROCESS (UINT64_C(1) << 63)
+
 struct function {
 	uint64_t location;
 	uint64_t scope; /* 0 for all; else process_scope(), user_scope() or SCOPE_ROOT. */
@@ -249,7 +252,7 @@ struct table {
 
 static inline uint64_t process_scope(pid_t pid, int64_t start_ms)
 {
-	return (uint64_t)start_ms << 22 ^ (uint32_t)pid ^ UINT64_C(1) << 63;
+	return (uint64_t)start_ms << 22 ^ (uint32_t)pid ^ SCOPE_PROCESS;
 }
 
 /* A function with this scope is used only while all samples in its file are that user's. */

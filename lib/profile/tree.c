@@ -12,10 +12,17 @@ static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t label)
 	return set_add(&tree->nodes, NODE_SHAPE, &(struct node){ parent, label });
 }
 
+/* A recording file may hold any counts, and tree_order() needs a parent to outweigh its children.
+ */
+static void add_without_wrapping(uint64_t *sum, uint64_t n)
+{
+	*sum += MIN(n, UINT64_MAX - *sum);
+}
+
 static void add_samples(struct tree *tree, uint32_t number, uint64_t n_samples, uint64_t cpu_ns)
 {
 	tree_node(tree, number)->n_samples += n_samples;
-	tree_node(tree, number)->n_total_samples += n_samples;
+	add_without_wrapping(&tree_node(tree, number)->n_total_samples, n_samples);
 	tree_node(tree, number)->total_cpu_ns += cpu_ns;
 }
 
@@ -24,7 +31,8 @@ static void add_up(struct tree *tree)
 	for (uint32_t i = tree->nodes.n; i-- > 1;) {
 		const struct node *node = tree_node(tree, i);
 
-		tree_node(tree, node->parent)->n_total_samples += node->n_total_samples;
+		add_without_wrapping(&tree_node(tree, node->parent)->n_total_samples,
+				     node->n_total_samples);
 		tree_node(tree, node->parent)->total_cpu_ns += node->total_cpu_ns;
 	}
 }

@@ -52,6 +52,15 @@ def test_silent_slow_and_vanishing_clients_hold_up_nobody(puppet, daemon):
     assert cap(daemon, "request_bytes")["used"] == cap(daemon, "reply_bytes")["used"] == 0
 
 
+def test_a_client_that_hangs_up_while_it_waits_is_released(daemon):
+    request = b"GET /debug/pprof/profile?seconds=3600 HTTP/1.1\r\nHost: x\r\n\r\n"
+    clients = [connect(daemon, request) for _ in range(5)]
+    wait_for(lambda: cap(daemon, "clients")["used"] == 6, "the requests to wait")
+    for client in clients:
+        client.close()
+    wait_for(lambda: cap(daemon, "clients")["used"] == 1, "the connections to be released")
+
+
 def test_a_client_past_the_cap_is_told_so(start_daemon):
     daemon = start_daemon(config="max_clients_per_user = 4")
     held = [wait_for(lambda: admitted(daemon), "room for a client") for _ in range(4)]
@@ -173,6 +182,9 @@ def test_one_users_exits_do_not_unlist_anothers(start_daemon, puppet_program):
 
     wait_for(lambda: not listed() & set(flood[:10]), "the flood's first to be forgotten")
     assert modest in listed()
+    assert flood[0] in [
+        row["pid"] for row in daemon.get("/v1/processes", search=flood[0])["processes"]
+    ]
 
 
 def test_one_users_maps_leave_room_for_anothers(start_daemon, start_puppet):

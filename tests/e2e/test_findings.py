@@ -134,6 +134,9 @@ def test_others_learn_only_what_follows_from_totals(shown):
         found = as_nobody(shown, f"/v1/processes/{pid}/findings")["findings"]
         assert kind in {each["kind"] for each in found}
         assert all(each["place"] is None for each in found)
+        selected = as_nobody(shown, f"/v1/findings?pid={pid}")["findings"]
+        assert kind in {each["kind"] for each in selected}
+        assert all(each["place"] is None for each in selected)
 
 
 def test_hardware_is_believed_and_the_model_agrees_with_it(test_data, start_daemon, scratch):

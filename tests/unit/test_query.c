@@ -7,6 +7,7 @@
 
 #include "made_store.h"
 #include "query/functions.h"
+#include "query/roster.h"
 #include "query/timeline.h"
 
 #define ALICE 1000
@@ -273,6 +274,89 @@ static void test_shards_do_not_lower_a_querys_limit(void **state)
 	}
 }
 
+static void test_a_list_of_many_runs_counts_against_the_limit(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	const size_t n_runs = 1000;
+
+	for (size_t i = 0; i < n_runs; i++) {
+		CLEANUP(run_unrefp) struct run *run = made_run(1 + i, ALICE, "brief", EPOCH_MS);
+
+		made_store_count(made, &(struct made_sample){ run, EPOCH_MS, NULL, { 1 } });
+	}
+	for (size_t bytes_per_run = 700; bytes_per_run <= 1400; bytes_per_run *= 2) {
+		CLEANUP(roster_deinit) struct roster roster = {};
+		CLEANUP(query_deinit) struct query query = {};
+
+		assert_int_equal(query_init(&query, made->store, &SELECTION_ALL, 0), 0);
+		query.max_bytes = n_runs * bytes_per_run;
+		assert_int_equal(roster_from_query(&roster, &query, false),
+				 bytes_per_run == 700 ? -E2BIG : 0);
+	}
+}
+
+static void test_of_several_holders_of_a_pid_the_newest_is_chosen(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = make_machine();
+	CLEANUP(run_unrefp) struct run *later = made_run(3, BOB, "later", EPOCH_MS + 9 * MS_PER_S);
+	struct selection selection = ROOT_SELECTS(.uid = UID_UNKNOWN, .pids = { 3 }, .n_pids = 1);
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(query_deinit) struct query query = {};
+
+	made_store_count(made, &(struct made_sample){ later, later->run_ms, NULL, { 1 } });
+	assert_int_equal(query_init(&query, made->store, &selection, WITH_STACKS), 0);
+	assert_int_equal(query_select_newest(&query), 0);
+	assert_int_equal(query_profile(&query, WITH_STACKS, false, &profile), 0);
+	assert_int_equal(counts_all_samples(&profile.total), 1);
+}
+
+static void test_counts_that_overflow_leave_a_parent_before_its_children(void **state)
+{
+	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
+	CLEANUP(run_unrefp) struct run *run = made_run(1, ALICE, "huge", EPOCH_MS);
+	CLEANUP(profile_deinit) struct profile profile = {};
+	CLEANUP(labels_deinit) struct labels labels = {};
+	CLEANUP(tree_deinit) struct tree tree = {};
+	CLEANUP(freep) uint32_t *order = NULL;
+	size_t n;
+
+	for (uint32_t i = 0; i < 4; i++)
+		made_store_count(made, &(struct made_sample){ run, EPOCH_MS, NULL, { 1, 2 + i } });
+	made_store_profile(made, SELECTION_ALL, &profile);
+	for (size_t i = 0; i < profile.stacks.n; i++)
+		profile.stacks.items[i].count = UINT64_C(1) << 62;
+
+	assert_int_equal(labels_init(&labels, &profile) ?: tree_init(&tree, &labels), 0);
+	assert_int_equal(tree_order(&tree, 100, &order, &n), 0);
+	assert_int_equal(n, 5);
+	assert_int_equal(tree_node(&tree, order[0])->parent, 0);
+}
+
+/* Each process's perf map names the same place in a stripped file. */
+static void test_pruning_keeps_the_names_of_its_own_processes_alone(void **state)
+{
+	CLEANUP(table_freep) struct table *table = table_new();
+	uint32_t file = table_add_object(table, &(struct object){ .kind = OBJECT_FILE });
+	const pid_t n_processes = 50;
+
+	table_add_site(table, location_make(file, 0x108));
+	for (pid_t pid = 1; pid <= n_processes + 1; pid++) {
+		struct function function = { location_make(file, 0x100),
+					     process_scope(pid, EPOCH_MS), .size = 0x10,
+					     .rank = RANK_PERF_MAP };
+
+		if (pid <= n_processes)
+			table_add_series(table, &(struct series){ EPOCH_MS, .pid = pid });
+		table_add_function(table, function, pid <= n_processes ? "own" : "secret");
+		function.location -= 0x10;
+		table_add_function(table, function, "unused");
+	}
+	assert_int_equal(table_prune_functions(table), 0);
+	assert_int_equal(table->functions.n, 1 + n_processes);
+	assert_int_equal(texts_find(&table->names, "secret") + texts_find(&table->names, "unused"),
+			 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -285,6 +369,10 @@ int main(void)
 		cmocka_unit_test(test_a_query_past_its_limit_is_refused),
 		cmocka_unit_test(test_batches_and_shards_change_no_result),
 		cmocka_unit_test(test_shards_do_not_lower_a_querys_limit),
+		cmocka_unit_test(test_a_list_of_many_runs_counts_against_the_limit),
+		cmocka_unit_test(test_of_several_holders_of_a_pid_the_newest_is_chosen),
+		cmocka_unit_test(test_counts_that_overflow_leave_a_parent_before_its_children),
+		cmocka_unit_test(test_pruning_keeps_the_names_of_its_own_processes_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,6 +39,12 @@ static void reply_finding(struct reply *reply, struct profile *profile,
 	reply_end_object(reply);
 }
 
+/* After a merge of the caller's own code: whether the selection has none of that. */
+static bool has_only_totals(const struct request *request)
+{
+	return !request->selection.sees_all && !request->query.has_counts;
+}
+
 static int render(struct request *request, unsigned int parts)
 {
 	CLEANUP(profile_deinit) struct profile profile = {};
@@ -47,7 +53,7 @@ static int render(struct request *request, unsigned int parts)
 	int r = query_profile(&request->query, parts, true, &profile)
 			?: findings_init(&findings, &profile, &request->selection);
 
-	if (r < 0)
+	if (r < 0 || (parts && has_only_totals(request)))
 		return r;
 	reply_subject(request);
 	reply_begin_array(reply, "findings");
@@ -69,7 +75,13 @@ static int render_from_totals(struct request *request)
 
 int handle_findings(struct request *request)
 {
-	if (request->process && !request_may_see(request, request->process))
-		return request_answer(request, 0, render_from_totals);
-	return request_answer(request, WITH_ALL, render_for_owner);
+	if (request->render != render_from_totals &&
+	    (!request->process || request_may_see(request, request->process))) {
+		int r = request_answer(request, WITH_ALL, render_for_owner);
+
+		if (r != 0 || !has_only_totals(request))
+			return r;
+		request_start_over(request);
+	}
+	return request_answer(request, 0, render_from_totals);
 }

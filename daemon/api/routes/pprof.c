@@ -8,6 +8,11 @@
 /* For the last samples to reach their rings. */
 #define ARRIVAL_MS 20
 
+/* By the end of a longer wait, the first seconds may have been merged into steps of LONG_STEP_MS.
+ */
+#define SHORT_WAIT_S 60
+#define LONG_STEP_MS (10 * MS_PER_S)
+
 static int render(struct request *request)
 {
 	CLEANUP(breakdown_deinit) struct breakdown breakdown = {};
@@ -47,6 +52,10 @@ static int await_seconds(struct request *request)
 			request, 400, PERFD_ERROR_BAD_REQUEST,
 			"seconds are those to come; give them or a range, but not both");
 	end_ms = start_ms + seconds * MS_PER_S;
+	if (seconds > SHORT_WAIT_S) {
+		start_ms -= start_ms % LONG_STEP_MS;
+		end_ms -= end_ms % LONG_STEP_MS;
+	}
 	request->selection.range = (struct span){ start_ms, end_ms };
 	request->arrived_ns = now_ns(CLOCK_MONOTONIC) + (end_ms + ARRIVAL_MS) * NS_PER_MS -
 			      now_ns(CLOCK_REALTIME);

@@ -56,7 +56,7 @@ static bool ledger_has_answer(const struct request *request, const struct ledger
 
 	if (is_groups && !selection_is_by_process(selection) && !request_text(request, "search"))
 		return !ledger->is_partial;
-	if (!is_groups && !selection_is_filtered(selection))
+	if (!is_groups && !selection_is_filtered(selection) && !request_text(request, "search"))
 		return true;
 	return !ledger->is_partial && !ledger_has_folded(ledger, selection);
 }
@@ -68,7 +68,7 @@ static int try_ledger(struct request *request, struct roster *roster)
 	const struct ledger *ledger = &request->pipeline->ledger;
 
 	if (request->store != request->pipeline->store || selection->range.end_ms ||
-	    selection->thread || is_by_thread(request))
+	    selection->thread || is_by_thread(request) || request->wants_newest)
 		return 0;
 	if (!request->is_of_process && !ledger_has_answer(request, ledger))
 		return 0;
