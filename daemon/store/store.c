@@ -218,6 +218,7 @@ static void seal(struct store *store, struct open_table *open)
 		for (size_t i = 1; i < MIN(open->table->series.n, open->runs_capacity); i++)
 			if (open->runs[i])
 				table_series(open->table, i)->end_ms = open->runs[i]->end_ms;
+		table_drop_indexes(open->table);
 		block->table = TAKE(open->table);
 		start_sealing(store, block);
 	}

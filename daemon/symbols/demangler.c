@@ -73,8 +73,13 @@ static int demangle_all(const int inputs[2], int output, void *state)
 	return r;
 }
 
+/* It may use a sandbox that is there, but leaves none: the next names come only seconds later. */
 int demangle_task(struct reader_call *call)
 {
-	return reader_sandbox_kept(call, *(const uint64_t *)call->payload,
-				   (int[]){ call->request_fd, -1 }, demangle_all, call->payload, 0);
+	int r = reader_sandbox_kept(call, *(const uint64_t *)call->payload,
+				    (int[]){ call->request_fd, -1 }, demangle_all, call->payload,
+				    0);
+
+	sandbox_stop(call->kept);
+	return r;
 }

@@ -5,7 +5,6 @@
 
 #include "base/radix.h"
 
-#define LZ4_ACCELERATION 4
 #define OUTPUT_BYTES (96 << 10)
 
 _Static_assert(OUTPUT_BYTES >= LZ4_COMPRESSBOUND(NAME_BLOCK_MAX_BYTES), "a block fits");
@@ -69,8 +68,8 @@ static int end_block(struct table_writer *writer)
 	if (r < 0)
 		return r;
 
-	size = LZ4_compress_fast(writer->text, writer->output + writer->output_size,
-				 writer->text_size, bound, LZ4_ACCELERATION);
+	size = LZ4_compress_default(writer->text, writer->output + writer->output_size,
+				    writer->text_size, bound);
 	writer->output_size += size;
 	writer->block_sizes[trailer->n_blocks++] = size;
 	trailer->n_block_bytes += size;

@@ -38,6 +38,13 @@ int set_grow(struct set *set, struct set_shape shape, size_t n);
 /* Gives an empty set @n zeroed items and no index, for the caller to fill in. */
 int set_allocate(struct set *set, struct set_shape shape, size_t n);
 
+/* For a set that will only be read by number. Adding to it would build the index again. */
+static inline void set_drop_index(struct set *set)
+{
+	free(TAKE(set->index));
+	set->mask = set->room = 0;
+}
+
 /* Copies the items but not the index. */
 int set_copy(struct set *to, const struct set *from, struct set_shape shape);
 

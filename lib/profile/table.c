@@ -101,6 +101,14 @@ struct table *table_copy(const struct table *table, unsigned int parts)
 	return TAKE(copy);
 }
 
+void table_drop_indexes(struct table *table)
+{
+	FOR_EACH_MEMBER (member)
+		set_drop_index(set_of(table, member));
+	set_deinit(&table->texts.known);
+	set_deinit(&table->names.known);
+}
+
 size_t table_dictionary_bytes(const struct table *table)
 {
 	size_t n_bytes = texts_bytes(&table->texts) + texts_bytes(&table->names);

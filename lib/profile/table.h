@@ -270,6 +270,9 @@ struct table *table_copy(const struct table *table, unsigned int parts);
 void table_free(struct table *table);
 DEFINE_CLEANUP(struct table *, table_free)
 
+/* For a table that will only be written or merged into others. */
+void table_drop_indexes(struct table *table);
+
 size_t table_dictionary_bytes(const struct table *table);
 
 static inline bool table_has_failed(const struct table *table)

@@ -88,7 +88,8 @@ def test_a_window_forgets_and_history_adds_up(puppet, daemon):
     history = puppet.get("/history", window="1m")
     busy = [point for point in history["points"] if point["samples"]]
     assert history["step_ms"] == 1000 and len(busy) >= 2
-    assert sum(point["branches"]["total"] for point in busy) == total["branches"]["total"]
+    sampled = [point for point in history["points"] if point["branches"]]
+    assert sum(point["branches"]["total"] for point in sampled) == total["branches"]["total"]
 
     wait_for(lambda: puppet.get("", window="1s")["cpu_ns"] == 0, "the window to pass")
     listed = daemon.get("/v1/processes", window="1s", limit=10000)["processes"]
