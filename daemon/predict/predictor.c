@@ -439,7 +439,10 @@ static void judge(struct predictor *predictor, struct edge *edge, uint64_t key, 
 	end_step(predictor);
 }
 
-/* Whether any of the next HABITS_AT_ONCE has @tag. */
+/*
+ * Whether any of the next HABITS_AT_ONCE has @tag. A lane's sign bit says so, since clang refuses
+ * to compare vectors on POWER.
+ */
 static inline bool has_tag(const struct habit *habits, int tag)
 {
 	int32_t words __attribute__((vector_size(16))), found __attribute__((vector_size(16))) = {};
@@ -448,10 +451,10 @@ static inline bool has_tag(const struct habit *habits, int tag)
 #pragma GCC unroll 4
 	for (size_t i = 0; i < HABITS_AT_ONCE; i += sizeof(words) / sizeof(*habits)) {
 		memcpy(&words, &habits[i], sizeof(words));
-		found |= (words & ((1 << HABIT_TAG_BITS) - 1)) == tag;
+		found |= ((words & ((1 << HABIT_TAG_BITS) - 1)) ^ tag) - 1;
 	}
 	memcpy(halves, &found, sizeof(halves));
-	return halves[0] | halves[1];
+	return (halves[0] | halves[1]) & 0x8000000080000000;
 }
 
 /* Hardware lists only taken branches, so any known branch within a straight run fell through. */
