@@ -166,8 +166,26 @@ void catalog_add_span(struct catalog *catalog, struct span span)
 	insert_span(catalog, 1, span);
 }
 
+/*
+ * Blocks of an earlier start that end in the future show that the clock is behind, as after a boot
+ * without a battery. So much of a step forward is a correction, and counts towards their age.
+ */
+static void age_by_correction(struct catalog *catalog, int64_t step_ms)
+{
+	int64_t behind_ms = 0;
+
+	FOR_EACH_BLOCK (&catalog->blocks, block)
+		if (!block->is_current)
+			behind_ms = MAX(behind_ms, -block_age_ms(block));
+	FOR_EACH_BLOCK (&catalog->blocks, block)
+		if (!block->is_current)
+			block->stepped_ms += MIN(behind_ms, step_ms);
+}
+
 void catalog_advance(struct catalog *catalog, int64_t now_ms, int64_t step_ms)
 {
+	if (step_ms > 0)
+		age_by_correction(catalog, step_ms);
 	if (catalog->now_ms == 0 || step_ms != 0 || catalog->n_spans == 0) {
 		insert_span(catalog, 0, (struct span){ now_ms, now_ms });
 		catalog->started_ms = MIN(catalog->started_ms ?: now_ms, now_ms);

@@ -356,6 +356,24 @@ static void test_the_disk_gives_back_what_it_was_given(void **state)
 	remove_folder(folder);
 }
 
+static void test_history_ages_after_a_start_with_the_clock_behind(void **state)
+{
+	char folder[] = "/tmp/perfd-test-XXXXXX";
+	struct made_store *made = made_store_new(mkdtemp(folder), EPOCH_MS);
+	const int64_t behind_ms = 400 * MS_PER_DAY;
+
+	fill(made, 3, MS_PER_MINUTE, true);
+	made_store_free(made);
+	made = made_store_new(folder, EPOCH_MS - behind_ms);
+	store_advance(made->store, EPOCH_MS + MS_PER_HOUR, behind_ms + MS_PER_HOUR);
+	made_store_advance(made, EPOCH_MS + 29 * MS_PER_DAY);
+	assert_true(made->store->catalog.blocks.n > 0);
+	made_store_advance(made, EPOCH_MS + 31 * MS_PER_DAY);
+	assert_int_equal(made->store->catalog.blocks.n, 0);
+	made_store_free(made);
+	remove_folder(folder);
+}
+
 static void test_a_recording_file_holds_the_same(void **state)
 {
 	CLEANUP(made_store_freep) struct made_store *made = made_store_new(NULL, EPOCH_MS);
@@ -439,6 +457,7 @@ int main(void)
 		cmocka_unit_test(test_history_older_than_keep_days_goes),
 		cmocka_unit_test(test_a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(test_the_disk_gives_back_what_it_was_given),
+		cmocka_unit_test(test_history_ages_after_a_start_with_the_clock_behind),
 		cmocka_unit_test(test_a_recording_file_holds_the_same),
 		cmocka_unit_test(test_a_snapshot_outlasts_the_merging_of_its_blocks),
 		cmocka_unit_test(test_a_cap_deletes_counts_before_their_names),

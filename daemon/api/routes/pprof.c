@@ -8,8 +8,7 @@
 /* For the last samples to reach their rings. */
 #define ARRIVAL_MS 20
 
-/* By the end of a longer wait, the first seconds may have been merged into steps of LONG_STEP_MS.
- */
+/* After a longer wait, the first seconds may have been merged into steps of LONG_STEP_MS. */
 #define SHORT_WAIT_S 60
 #define LONG_STEP_MS (10 * MS_PER_S)
 
