@@ -80,7 +80,7 @@
  * @typedef {Figures & {address: string, text: string, line?: number, indirect?: boolean,
  *   targets?: {function: string | null, module: string | null, count: number}[]}} Instruction
  * @typedef {Coverage & {samples: number, stray_branches: number, lines: Line[],
- *   blocks: {runs: number, instructions: Instruction[]}[]}} Annotation
+ *   blocks: {runs: number | null, instructions: Instruction[]}[]}} Annotation
  * @typedef {{files: string[], base_files: string[], sees_all: boolean,
  *   formats: {name: string, needs_binary: boolean}[]}} Config
  */

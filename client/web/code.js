@@ -127,7 +127,7 @@ function instructionTable(code, showsAll) {
   const all = code.blocks
     .filter(
       ({ runs, instructions }) =>
-        showsAll || runs > 0 || instructions.some((row) => row.samples || row.taken),
+        showsAll || runs || instructions.some((row) => row.samples || row.taken),
     )
     .flatMap(({ instructions }) =>
       instructions.map((row, index) => ({ ...row, startsBlock: index === 0 })),

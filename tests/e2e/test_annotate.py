@@ -35,6 +35,27 @@ def test_shares_rates_targets_and_lines_match_the_program(daemon, spawn, scratch
     assert "% usual_step, " in text and "taken " in text
 
 
+def test_hot_lines_include_those_that_ran_without_a_sample(start_daemon, spawn, scratch):
+    daemon = start_daemon()
+    pid = spawn(build_hot(scratch / "hot"), FOREVER_MS).pid
+    daemon.wait_for_function(pid, "hottest")
+    lines = annotate(daemon, pid, "hottest")[0]["lines"]
+    ran = {str(line["line"]) for line in lines if line.get("runs")}
+    text = daemon.perfctl("annotate", pid, "hottest", "--source", "--hot").stdout
+    assert len(ran) > 3 and ran <= {row[8:13].strip() for row in text.splitlines()}
+
+
+def test_without_branches_their_counts_are_null(start_daemon, spawn, scratch):
+    daemon = start_daemon("--frequency", "999", source="samples")
+    pid = spawn(build_hot(scratch / "hot"), FOREVER_MS).pid
+    daemon.wait_for_function(pid, "hottest")
+    document, rows = annotate(daemon, pid, "hottest")
+    assert document["instructions_seen"] is None
+    assert {block["runs"] for block in document["blocks"]} == {None}
+    assert {row.get(key) for row in rows for key in ("taken", "not_taken")} == {None}
+    assert "without branches" in daemon.perfctl("annotate", pid, "hottest").stdout
+
+
 def test_another_build_is_never_shown(daemon, spawn, scratch):
     program = build_hot(scratch / "hot")
     child = spawn(program, FOREVER_MS)

@@ -35,6 +35,12 @@ def test_branches_can_be_kept_to_a_module(daemon, spawn, scratch):
     assert "hottest" not in daemon.perfctl("branches", pid, "--module", "cold").stdout
 
 
+def test_a_units_escaped_name_is_shown_as_it_is(scratch):
+    cgroup = r"/system.slice/mnt-my\x2ddisk.mount"
+    file = made.write(scratch / "unit.perfd", [made.samples("main", 1, cgroup=cgroup)])
+    assert cgroup in perfctl("query", "--from", file, "--group-by", "cgroup").stdout
+
+
 def test_one_of_a_thing_is_singular(scratch):
     one = made.write(scratch / "one.perfd", [made.samples("main", 1)])
     two = made.write(scratch / "two.perfd", [made.samples("main", 2)])

@@ -86,6 +86,30 @@ def test_shows_callers_and_the_functions_of_all(shown, top):
     terminal.expect(r"^Callers of only_target,(.*\n)+.* only_target\n.* call_one\n.* main$")
 
 
+def test_the_functions_of_all_follow_the_filter(shown, top):
+    with running("sh", "-c", "while :; do :; done") as child:
+        shown.wait_for_samples(child.pid, 100)
+        terminal = top(shown.socket)
+        terminal.press("/", "onerror", "Enter")
+        terminal.expect(r"Filter: onerror  \(Esc", lambda screen: " sh\n" not in screen)
+        terminal.press("f")
+        terminal.expect(
+            rf"^Functions of pid {shown.pid_shown},(.*\n)+.* toss_coin", lambda s: "dash" not in s
+        )
+
+
+def test_a_functions_mix_follows_the_range(shown, top):
+    with running(shown.program, "brief") as child:
+        shown.wait_for_function(child.pid, "toss_coin")
+    terminal = top(shown.socket, child.pid, "--window", "all")
+    terminal.press("f", "/", "toss_coin", "Enter")
+    terminal.expect(r"Filter: toss_coin  \(Esc")
+    terminal.press("Enter")
+    terminal.expect(r"^Mix (.*\n)+Branches of toss_coin")
+    terminal.press("w")
+    terminal.expect(r"^Branches of toss_coin, last 2s", lambda screen: "Mix " not in screen)
+
+
 def test_opens_the_program_that_a_process_ran_before_exec(shown, top):
     work = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; exec $0 after"
     with running("sh", "-c", work, shown.program) as child:

@@ -125,7 +125,8 @@ static int print_lines(json_object *document, bool hot_only)
 			"package, or name a copy that has them with --binary");
 	printf("\n%7s %5s  %s\n", "SAMPLES", "LINE", "SOURCE");
 	for (size_t i = 0; (line = field_item(document, "lines", i)); i++) {
-		if (hot_only && !field_u64(line, "samples") && !field_get(line, "taken"))
+		if (hot_only && !field_u64(line, "samples") && !field_u64(line, "runs") &&
+		    !field_u64(line, "taken"))
 			continue;
 		if (!streq(file, field_string(line, "file") ?: "")) {
 			file = field_string(line, "file") ?: "";
@@ -139,14 +140,15 @@ static int print_lines(json_object *document, bool hot_only)
 static int print_annotation(struct invocation *invocation, json_object *document)
 {
 	double n_samples = field_number(document, "samples");
+	double n_seen = field_number(document, "instructions_seen");
 	bool hot_only = invocation_option(invocation, "hot");
 	json_object *block;
 
-	safe_print_line(stdout, "%s in %s: %s, %s seen to run", field_string(document, "function"),
+	safe_print_line(stdout, "%s in %s: %s, %s%s", field_string(document, "function"),
 			field_string(document, "module") ?: "?", show_samples(n_samples).text,
-			show_counted(field_number(document, "instructions_seen"), "instruction",
-				     "instructions")
-				.text);
+			isnan(n_seen) ? "without branches"
+				      : show_counted(n_seen, "instruction", "instructions").text,
+			isnan(n_seen) ? "" : " seen to run");
 	if (invocation_option(invocation, "source"))
 		return print_lines(document, hot_only);
 	printf("\n%6s %7s  %8s  %s\n", "BLOCK", "SAMPLES", "ADDRESS", "INSTRUCTION");

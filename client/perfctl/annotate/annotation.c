@@ -164,6 +164,23 @@ static void infer_not_taken(struct annotation *annotation)
 			site->n_not_taken = MAX(site->n_not_taken - field_number(row, "count"), 0);
 }
 
+/* Without a single branch, nothing says that the source of the samples can see any. */
+static bool has_branches(json_object *counts)
+{
+	return field_get(counts, "not_taken") || field_length(counts, "ranges") > 0 ||
+	       field_length(counts, "branches") > 0;
+}
+
+static void mark_unmeasured(struct annotation *annotation)
+{
+	for (size_t i = 0; i < annotation->n_sites; i++) {
+		struct site *site = &annotation->sites[i];
+
+		site->n_runs = site->n_taken = site->n_not_taken = NAN;
+	}
+	annotation->n_executed = annotation->n_stray = NAN;
+}
+
 static void add_source(struct annotation *annotation, struct source_line source, json_object *row)
 {
 	struct source_line last = annotation->last_source;
@@ -201,6 +218,7 @@ static struct code_figures figures_of(const struct site *site)
 
 	return (struct code_figures){
 		.n_samples = site->n_samples,
+		.n_runs = site->n_runs,
 		.n_taken = site->n_taken,
 		.n_not_taken = site->instruction.flow == FLOW_BRANCH ? site->n_not_taken : NAN,
 		.n_mispredicted = usual ? site->n_mispredicted : NAN,
@@ -237,7 +255,7 @@ static void add_instruction(struct annotation *annotation, const struct site *si
 static size_t add_block(struct annotation *annotation, size_t first, json_object *block)
 {
 	json_object *rows = document_add(block, "instructions", json_object_new_array());
-	double n_executed = 0, n_runs = 0;
+	double n_executed = 0, n_runs = NAN;
 	size_t i = first;
 
 	annotation->last_source = (struct source_line){};
@@ -245,7 +263,7 @@ static size_t add_block(struct annotation *annotation, size_t first, json_object
 		const struct site *site = &annotation->sites[i++];
 
 		n_executed += site->n_runs;
-		n_runs = MAX(n_runs, site->n_runs);
+		n_runs = fmax(n_runs, site->n_runs);
 		add_instruction(annotation, site,
 				document_add(rows, NULL, json_object_new_object()));
 	} while (i < annotation->n_sites && !annotation->sites[i].starts_block);
@@ -268,7 +286,9 @@ int annotation_build(const struct annotation_input *input, json_object *document
 		take_ranges(&annotation);
 		take_branches(&annotation);
 		take_addresses(&annotation);
-		if (!field_get(input->counts, "not_taken"))
+		if (!has_branches(input->counts))
+			mark_unmeasured(&annotation);
+		else if (!field_get(input->counts, "not_taken"))
 			infer_not_taken(&annotation);
 	}
 	for (size_t i = 0; annotation.sites && i < annotation.n_sites;)

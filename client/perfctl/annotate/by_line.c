@@ -57,16 +57,21 @@ static bool matters_more(const struct code_figures *a, const struct code_figures
 				   fmax(b->n_taken, 0) + fmax(b->n_not_taken, 0))) > 0;
 }
 
-/* Samples add up. A line's other figures are those of its branch that matters_more() puts first. */
+/*
+ * Samples add up, and a line ran as often as its busiest instruction. Its other figures are those
+ * of its branch that matters_more() puts first.
+ */
 static void add_figures(struct code_figures *sum, const struct code_figures *more)
 {
 	double n_samples = sum->n_samples + more->n_samples;
+	double n_runs = fmax(sum->n_runs, more->n_runs);
 	bool is_candidate =
 		!isnan(more->n_not_taken) || more->miss_cost_ns > 0 || more->n_mispredicted > 0;
 
 	if (is_candidate && matters_more(more, sum))
 		*sum = *more;
 	sum->n_samples = n_samples;
+	sum->n_runs = n_runs;
 }
 
 static json_object *add_line(struct by_line *by_line, json_object *lines, struct source_line source)
@@ -104,7 +109,7 @@ int by_line_finish(struct by_line *by_line, json_object *document)
 		qsort_r(entries, n, sizeof(*entries), compare_entries, own_file);
 
 	for (size_t i = 0; i < n;) {
-		struct code_figures sum = { 0, NAN, NAN, NAN, NAN, NAN };
+		struct code_figures sum = { 0, NAN, NAN, NAN, NAN, NAN, NAN };
 		const struct line_entry *first = &entries[i];
 		json_object *line;
 
@@ -116,6 +121,7 @@ int by_line_finish(struct by_line *by_line, json_object *document)
 		}
 		line = add_line(by_line, lines, first->source);
 		document_add_number(line, "samples", sum.n_samples);
+		document_add_number(line, "runs", sum.n_runs);
 		code_figures_add_branch(&sum, line);
 	}
 	return 0;

@@ -7,6 +7,7 @@
 /* What was counted on an instruction or a line. What was not measured or estimated is NAN. */
 struct code_figures {
 	double n_samples;
+	double n_runs; /* How often it was seen to execute. */
 	double n_taken;
 	double n_not_taken; /* NAN also for anything but a conditional branch. */
 	double n_mispredicted;

@@ -2,20 +2,13 @@
 
 #include <dwarf.h>
 
-#define NONE UINT32_MAX
+#define NONE NO_EXTENT
 
 /* elfutils 0.188 has no name for it. */
 #define AT_GNU_DISCRIMINATOR 0x2136
 
 /* Namespaces, classes and blocks nest too. Only a damaged file goes deeper. */
 #define DIE_DEPTH_MAX 1024
-
-struct extent {
-	uint64_t start;
-	uint64_t end;
-	uint32_t owner; /* The index of a unit, or of a scope. */
-	uint32_t outer; /* The index of the extent that it lies in, or NONE. */
-};
 
 /* A function, or one place where a function was inlined. */
 struct scope {
@@ -33,91 +26,23 @@ struct inline_unit {
 	struct extents extents;
 };
 
-/* Linkers give the code that they have discarded an address of 0 or 1. */
-static int extents_add(struct extents *extents, Dwarf_Die *die, uint32_t owner)
-{
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		if (start <= 1 || start >= end)
-			continue;
-		if (RESERVE(extents->items, extents->capacity, extents->n + 1) < 0)
-			return -ENOMEM;
-		extents->items[extents->n++] = (struct extent){ start, end, owner };
-	}
-	return 0;
-}
-
-static int compare_extents(const void *left, const void *right)
-{
-	const struct extent *a = left, *b = right;
-
-	return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(a->owner, b->owner);
-}
-
-/* Goes outward from extent @index to the first that ends after @address. */
-static uint32_t widen(const struct extents *extents, uint32_t index, uint64_t address)
-{
-	while (index != NONE && extents->items[index].end <= address)
-		index = extents->items[index].outer;
-	return index;
-}
-
-static void extents_finish(struct extents *extents)
-{
-	if (extents->n > 0)
-		qsort(extents->items, extents->n, sizeof(*extents->items), compare_extents);
-	for (uint32_t i = 0; i < extents->n; i++)
-		extents->items[i].outer = widen(extents, i - 1, extents->items[i].start);
-}
-
-/* The owner of the innermost extent that holds @address, or NONE. */
-static uint32_t extents_find(const struct extents *extents, uint64_t address)
-{
-	uint32_t low = 0, high = extents->n;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (extents->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	low = widen(extents, low - 1, address);
-	return low == NONE ? NONE : extents->items[low].owner;
-}
-
 int inlines_init(struct inlines *inlines, const struct image *image)
 {
-	Dwarf_Die die, tree;
-	Dwarf_CU *cu = NULL;
-	uint8_t type;
-
 	*inlines = (struct inlines){};
 	source_lines_init(&inlines->lines, image);
-	while (inlines->lines.dwarf &&
-	       dwarf_get_units(inlines->lines.dwarf, cu, &cu, NULL, &type, &die, &tree) == 0) {
-		if (type != DW_UT_compile && type != DW_UT_skeleton)
-			continue;
-		if (RESERVE(inlines->units, inlines->units_capacity, inlines->n_units + 1) < 0 ||
-		    extents_add(&inlines->unit_extents, &die, inlines->n_units) < 0)
-			return -ENOMEM;
-		inlines->units[inlines->n_units++] =
-			(struct inline_unit){ die, tree.addr ? tree : die };
-	}
-	extents_finish(&inlines->unit_extents);
-	return 0;
+	if (source_lines_list_units(&inlines->lines) < 0)
+		return -ENOMEM;
+	inlines->units = calloc(inlines->lines.n_units + 1, sizeof(*inlines->units));
+	return inlines->units ? 0 : -ENOMEM;
 }
 
 void inlines_deinit(struct inlines *inlines)
 {
-	for (size_t i = 0; i < inlines->n_units; i++) {
+	for (size_t i = 0; inlines->units && i < inlines->lines.n_units; i++) {
 		free(inlines->units[i].scopes);
 		free(inlines->units[i].extents.items);
 	}
 	free(inlines->units);
-	free(inlines->unit_extents.items);
 	source_lines_deinit(&inlines->lines);
 	*inlines = (struct inlines){};
 }
@@ -153,9 +78,16 @@ static int index_children(struct inline_unit *unit, Dwarf_Die *parent, uint32_t 
 
 static struct inline_unit *find_unit(struct inlines *inlines, uint64_t address)
 {
-	uint32_t index = extents_find(&inlines->unit_extents, address);
+	uint32_t index = extents_find(&inlines->lines.unit_extents, address);
+	struct inline_unit *unit = index == NONE ? NULL : &inlines->units[index];
 
-	return index == NONE ? NULL : &inlines->units[index];
+	if (unit && !unit->die.addr) {
+		unit->die = inlines->lines.units[index];
+		dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->tree, NULL, NULL, NULL);
+		if (!unit->tree.addr)
+			unit->tree = unit->die;
+	}
+	return unit;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned int name)

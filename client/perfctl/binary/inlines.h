@@ -20,19 +20,9 @@ struct inline_frame {
 	uint32_t start_line;
 };
 
-/* Intervals of addresses, which may nest. */
-struct extents {
-	struct extent *items;
-	size_t n;
-	size_t capacity;
-};
-
 struct inlines {
 	struct source_lines lines;
-	struct inline_unit *units;
-	size_t n_units;
-	size_t units_capacity;
-	struct extents unit_extents;
+	struct inline_unit *units; /* One for each of `lines.units`. */
 };
 
 /* Returns 0 or -ENOMEM. Without DWARF, nothing is found. */

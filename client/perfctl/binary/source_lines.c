@@ -83,22 +83,33 @@ void source_lines_deinit(struct source_lines *lines)
 	for (size_t i = 0; i < lines->n_sections; i++)
 		free(lines->sections[i]);
 	free(lines->sections);
+	free(lines->units);
+	free(lines->unit_extents.items);
 	free(lines->jit_lines);
 	*lines = (struct source_lines){};
 }
 
 /* dwarf_addrdie() needs .debug_aranges, which clang does not write. */
-static bool find_unit(struct source_lines *lines, uint64_t address)
+int source_lines_list_units(struct source_lines *lines)
 {
-	Dwarf_CU *unit = NULL;
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+	int r = 0;
 
-	if (lines->has_unit && dwarf_haspc(&lines->unit, address) > 0)
-		return true;
-	lines->has_unit = false;
-	while (!lines->has_unit &&
-	       dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &lines->unit, NULL) == 0)
-		lines->has_unit = lines->unit.addr && dwarf_haspc(&lines->unit, address) > 0;
-	return lines->has_unit;
+	if (!lines->dwarf || EXCHANGE(lines->has_listed_units, true))
+		return 0;
+	while (r == 0 && dwarf_get_units(lines->dwarf, cu, &cu, NULL, &type, &die, NULL) == 0) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		r = RESERVE(lines->units, lines->units_capacity, lines->n_units + 1);
+		if (r == 0) {
+			lines->units[lines->n_units] = die;
+			r = extents_add(&lines->unit_extents, &die, lines->n_units++);
+		}
+	}
+	extents_finish(&lines->unit_extents);
+	return r;
 }
 
 static struct source_line find_jit_line(const struct source_lines *lines, uint64_t address)
@@ -117,14 +128,18 @@ struct source_line source_lines_find(struct source_lines *lines, uint64_t addres
 	struct source_line result = {};
 	Dwarf_Attribute attribute;
 	Dwarf_Line *line;
+	uint32_t unit;
 
 	if (lines->n_jit_lines > 0)
 		return find_jit_line(lines, address);
-	if (!lines->dwarf || !find_unit(lines, address))
+	source_lines_list_units(lines);
+	unit = extents_find(&lines->unit_extents, address);
+	if (unit == NO_EXTENT)
 		return result;
-	line = dwarf_getsrc_die(&lines->unit, address);
+	line = dwarf_getsrc_die(&lines->units[unit], address);
 	if (dwarf_lineno(line, &result.number) == 0 && result.number > 0)
 		result.file = dwarf_linesrc(line, NULL, NULL);
-	result.folder = dwarf_formstring(dwarf_attr(&lines->unit, DW_AT_comp_dir, &attribute));
+	result.folder =
+		dwarf_formstring(dwarf_attr(&lines->units[unit], DW_AT_comp_dir, &attribute));
 	return result;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "perfctl/output/mix.h"
+
 #include "protocol.h"
 
 static int compare_sites(const void *a, const void *b)
@@ -87,6 +89,7 @@ int marked_profile_load(struct marked_profile *profile, struct invocation *invoc
 		.path = PERFD_PATH_CODE,
 		.query = { { "module", basename(real_path ?: path) } },
 	};
+	json_object *mix;
 
 	selection_apply(selection, &process_call, PERFD_PATH_PROCESS);
 	selection_apply(selection, &code_call, PERFD_PATH_PROCESS_CODE);
@@ -101,13 +104,11 @@ int marked_profile_load(struct marked_profile *profile, struct invocation *invoc
 
 	selection_print_notes(selection, profile->reply);
 	profile->n_samples = field_number(process, "samples");
+	mix = field_get(process, "total") ?: field_get(process, "branches");
 	profile->none = (struct site_counts){
+		.taken = mix_is_measured(mix) ? 0 : NAN,
 		.not_taken = field_get(profile->reply, "not_taken") ? 0 : NAN,
-		.mispredicted =
-			field_get(field_get(process, "total") ?: field_get(process, "branches"),
-				  "mispredicted")
-				? 0
-				: NAN,
+		.mispredicted = field_get(mix, "mispredicted") ? 0 : NAN,
 	};
 	return check_same_build(profile->reply, path, binary) ?: read_sites(profile);
 }

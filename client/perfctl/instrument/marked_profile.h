@@ -7,8 +7,8 @@
 struct site_counts {
 	uint64_t offset;
 	double samples;
-	double taken;
-	double not_taken; /* These two are NAN where the source does not measure them. */
+	double taken; /* These three are NAN where the source does not measure them. */
+	double not_taken;
 	double mispredicted;
 	const char *type; /* Of the branch here, or NULL. */
 };

@@ -9,9 +9,10 @@ static void print_measured(json_object *measured, const char *indent)
 	double samples = field_number(measured, "samples"), taken = field_number(measured, "taken");
 	double all = field_number(measured, "process_samples");
 
-	printf("%smeasured:  %s of the process (%s of %s); %s taken", indent,
-	       show_percent(samples, all).text, show_count(samples).text, show_samples(all).text,
-	       show_counted(taken, "branch", "branches").text);
+	printf("%smeasured:  %s of the process (%s of %s)", indent, show_percent(samples, all).text,
+	       show_count(samples).text, show_samples(all).text);
+	if (field_get(measured, "taken"))
+		printf("; %s taken", show_counted(taken, "branch", "branches").text);
 	json_object_object_foreach (types, type, count)
 		printf(", %s %s", show_percent(json_object_get_double(count), taken).text, type);
 	if (field_get(measured, "not_taken"))
@@ -61,9 +62,7 @@ static int print_code(json_object *region)
 				show_percent(samples, field_number(measured, "samples"));
 
 			listing_add(&listing, samples > 0 ? share.text : "");
-			listing_add(&listing,
-				    is_branch ? show_counted(taken, "branch", "branches").text
-					      : "");
+			listing_add(&listing, is_branch ? show_count(taken).text : "");
 			listing_add(&listing,
 				    is_branch ? show_percent(taken, taken + not_taken).text : "");
 		}

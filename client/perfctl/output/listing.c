@@ -9,6 +9,10 @@ void listing_init(struct listing *listing, const struct listing_column *columns,
 {
 	*listing = (struct listing){ .table = scols_new_table() };
 	listing->failed = !listing->table;
+
+	/* Cells are safe already. libsmartcols would escape the "\x2d" in a unit's name again. */
+	if (listing->table)
+		scols_table_enable_noencoding(listing->table, 1);
 	for (size_t i = 0; i < n_columns; i++)
 		listing_add_column(listing, columns[i].title, columns[i].style);
 }

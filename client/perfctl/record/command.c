@@ -7,19 +7,19 @@
 
 void command_init(struct command *command)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
 	sigset_t blocked;
 
 	*command = (struct command){ .old_on_child = signal(SIGCHLD, SIG_DFL) };
 	sigemptyset(&command->awaited);
 	sigaddset(&command->awaited, SIGCHLD);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
 		struct sigaction action;
 
 		/* A blocked signal is queued even if it is ignored, which would defeat nohup. */
-		if (sigaction(endings[i], NULL, &action) == 0 &&
-		    (action.sa_handler != SIG_IGN || endings[i] != SIGHUP))
-			sigaddset(&command->awaited, endings[i]);
+		if (sigaction(signals[i], NULL, &action) == 0 &&
+		    (action.sa_handler != SIG_IGN || signals[i] != SIGHUP))
+			sigaddset(&command->awaited, signals[i]);
 	}
 	blocked = command->awaited;
 	sigaddset(&blocked, SIGPIPE);

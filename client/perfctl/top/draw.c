@@ -176,6 +176,8 @@ static char *describe_subject(const struct top *top)
 	if (process)
 		return show_text("%s (pid %s)", field_string(process, "comm") ?: "[unknown]",
 				 show_number(field_number(process, "pid")).text);
+	if (top_listed_pids(top))
+		return show_text("pid %s", top_listed_pids(top));
 	if (group)
 		return show_text("%s %s", top->group_by,
 				 field_string(group, "name") ?: SELECTION_NONE);
@@ -327,11 +329,9 @@ void top_draw(struct top *top)
 		for (size_t i = 0; i < ARRAY_SIZE(help); i++)
 			put(&(struct pen){ (int)i + 2, 1 }, A_NORMAL, "%s", help[i]);
 	} else {
-		json_object *function = top_entered(top, &view_functions);
-
 		draw_status(top);
-		draw_mix(function && top->reply ? field_get(function, "branches")
-						: field_get(top->reply, "total"));
+		draw_mix(top_entered(top, &view_functions) ? field_get(top->function, "branches")
+							   : field_get(top->reply, "total"));
 		draw_place(top);
 		draw_titles(&top->sheet, top_page(top)->sort);
 		draw_rows(top);

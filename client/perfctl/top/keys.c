@@ -14,6 +14,7 @@ static void select_row(struct top *top, json_object *row)
 static void open_page(struct top *top, const struct view *view)
 {
 	select_row(top, NULL);
+	free(top_page(top)->pids);
 	*top_page(top) = (struct top_page){ .view = view, .sort = view->sorts[0] };
 	top->stale = true;
 }
@@ -66,16 +67,37 @@ static void enter(struct top *top, long unused)
 	open_page(top, view_below(page->view));
 }
 
-/* Opens the functions of all the rows of a list of processes or groups. */
+/* The pids of the listed processes, as the API takes them, to be freed; or NULL. */
+static char *list_pids(const struct sheet *sheet)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = sheet->n_rows > 0 ? open_memstream(&text, &size) : NULL;
+
+	if (!out)
+		return NULL;
+	for (size_t i = 0; i < sheet->n_rows; i++)
+		fprintf(out, "%s%ju", i ? "," : "",
+			(uintmax_t)field_u64(sheet->rows[i].object, "pid"));
+	fclose(out);
+	return text;
+}
+
+/* Opens the functions of all the rows of a list. The API cannot select several groups. */
 static void open_all_functions(struct top *top, long unused)
 {
-	if (top_page(top)->view != &view_processes && top_page(top)->view != &view_groups) {
+	const struct top_page *page = top_page(top);
+	bool lists_processes = page->view == &view_processes;
+	char *pids = lists_processes && *page->filter ? list_pids(&top->sheet) : NULL;
+
+	if (!pids && (*page->filter || (!lists_processes && page->view != &view_groups))) {
 		beep();
 		return;
 	}
 	select_row(top, NULL);
 	top->depth++;
 	open_page(top, &view_functions);
+	top_page(top)->pids = pids;
 }
 
 /* Opens the call tree of the row under the cursor; for a function, upward. */

@@ -22,8 +22,11 @@ static void top_deinit(struct top *top)
 	sheet_deinit(&top->sheet);
 	json_object_put(top->status);
 	json_object_put(top->reply);
-	for (size_t i = 0; i < TOP_PAGES_MAX; i++)
+	json_object_put(top->function);
+	for (size_t i = 0; i < TOP_PAGES_MAX; i++) {
 		json_object_put(top->pages[i].selected);
+		free(top->pages[i].pids);
+	}
 }
 
 /* Narrows @selection to the processes of one @group. The selection borrows @spare for its name. */
@@ -71,6 +74,30 @@ static int fetch_one(struct top *top, const struct call *call, json_object **ret
 	return r;
 }
 
+static bool is_same_row(const struct view *view, json_object *a, json_object *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(view->key) && view->key[i]; i++)
+		if (!json_object_equal(field_get(a, view->key[i]), field_get(b, view->key[i])))
+			return false;
+	return true;
+}
+
+/* Sets `top->function` to the present figures of the function that was @entered, if it has any. */
+static void fetch_function(struct top *top, const struct selection *selection, json_object *entered)
+{
+	const char *name = field_string(entered, "name") ?: field_string(entered, "module");
+	struct call call = { .path = view_functions.path,
+			     .query = { { "search", name }, { "limit", "10000" } } };
+	CLEANUP(json_object_putp) json_object *reply = NULL;
+	json_object *row;
+
+	selection_apply(selection, &call, NULL);
+	client_call(top->client, &call, &reply);
+	for (size_t i = 0; !top->function && (row = field_item(reply, "functions", i)); i++)
+		if (is_same_row(&view_functions, row, entered))
+			top->function = json_object_get(row);
+}
+
 static int fetch_page(struct top *top)
 {
 	json_object *process = top_entered(top, &view_processes);
@@ -82,6 +109,8 @@ static int fetch_page(struct top *top)
 	char spare[PATH_MAX];
 	int r;
 
+	if (top_listed_pids(top))
+		borrowed.values[SELECT_PID] = top_listed_pids(top);
 	if (group)
 		enter_group(&borrowed, top->group_by, group, spare);
 	if (process)
@@ -97,6 +126,8 @@ static int fetch_page(struct top *top)
 	selection_apply(&borrowed, &call, NULL);
 
 	r = fetch_one(top, &call, &top->reply);
+	if (r == 0 && function)
+		fetch_function(top, &borrowed, function);
 	if (r == 0 && view == &view_stacks && outline_add_frames(top->reply, OUTLINE_MIN_SHARE) < 0)
 		snprintf(top->error, sizeof(top->error), "out of memory");
 	return r;
@@ -112,6 +143,8 @@ struct shown top_range(const struct top *top)
 	const char *window = top->selection.values[SELECT_WINDOW];
 	struct shown shown = { "all time" };
 
+	if (names_times(&top->selection) && !top->reply)
+		return (struct shown){ "-" };
 	if (names_times(&top->selection))
 		return show_range(field_u64(top->reply, "since_ms"),
 				  field_u64(top->reply, "until_ms"));
@@ -128,6 +161,7 @@ static int fetch(struct top *top)
 	sheet_deinit(&top->sheet);
 	json_object_put(TAKE(top->status));
 	json_object_put(TAKE(top->reply));
+	json_object_put(TAKE(top->function));
 	top->stale = false;
 
 	r = fetch_one(top, &status, &top->status);
@@ -137,14 +171,6 @@ static int fetch(struct top *top)
 		selection_set(&top->selection, SELECT_WINDOW,
 			      field_get(top->status, "replay") ? "all" : DEFAULT_WINDOW);
 	return fetch_page(top);
-}
-
-static bool is_same_row(const struct view *view, json_object *a, json_object *b)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(view->key) && view->key[i]; i++)
-		if (!json_object_equal(field_get(a, view->key[i]), field_get(b, view->key[i])))
-			return false;
-	return true;
 }
 
 /* Sets the reply out for the screen as it is now, and keeps the cursor on its row and in sight. */

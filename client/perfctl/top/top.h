@@ -23,6 +23,7 @@ struct top_page {
 	char filter[64];
 	json_object *selected; /* The row that the cursor follows; NULL until it is moved. */
 	size_t cursor, scroll;
+	char *pids; /* If the page is about the processes that a filter left, their pids. */
 };
 
 struct top {
@@ -34,6 +35,7 @@ struct top {
 
 	json_object *status;
 	json_object *reply; /* NULL if the page could not be fetched, and then @error says why. */
+	json_object *function; /* On a page about one function: its row, as of @reply. */
 	char error[1024];
 	struct sheet sheet;
 
@@ -52,6 +54,15 @@ static inline json_object *top_entered(const struct top *top, const struct view 
 	for (size_t i = 0; i < top->depth; i++)
 		if (top->pages[i].view == view)
 			return top->pages[i].selected;
+	return NULL;
+}
+
+/* The `pids` that narrow the shown page, or NULL. */
+static inline char *top_listed_pids(const struct top *top)
+{
+	for (size_t i = 0; i <= top->depth; i++)
+		if (top->pages[i].pids)
+			return top->pages[i].pids;
 	return NULL;
 }
 
