@@ -137,6 +137,61 @@ static void test_each_event_has_its_own_layout(void **state)
 	assert_int_equal(play_part(f, f->file.size), -EBADMSG);
 }
 
+static void test_one_event_counts_on_each_kind_of_core(void **state)
+{
+	static const uint64_t configs[] = { PAIR(0, 10), PAIR(0, 4), PAIR(1, 4) };
+	struct perf_event_attr attr = attr_with(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
+							PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN,
+						0);
+	struct fixture *f = *state;
+
+	f->file.size = 0;
+	for (uint64_t id = 1; id <= ARRAY_SIZE(configs); id++) {
+		attr.config = configs[id - 1];
+		add_event(&f->file, attr, id);
+	}
+	for (uint64_t id = 1; id <= ARRAY_SIZE(configs); id++)
+		add_record(&f->file, PERF_RECORD_SAMPLE, 0,
+			   WORDS(id, PAIR(id, id), 10, 2, PERF_CONTEXT_USER, 0xa));
+	assert_string_equal(play(f), "sample(1)@10 sample(2)@10 end@10");
+}
+
+static void test_a_second_event_adds_no_cpu_time(void **state)
+{
+	struct perf_event_attr attr = attr_with(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
+							PERF_SAMPLE_TIME | PERF_SAMPLE_BRANCH_STACK,
+						0);
+	struct fixture *f = *state;
+
+	f->file.size = 0;
+	attr.freq = true;
+	attr.sample_freq = 1000;
+	for (attr.config = 0; attr.config < 2; attr.config++)
+		add_event(&f->file, attr, attr.config + 1);
+	for (uint64_t id = 1; id <= 2; id++) {
+		add_record(&f->file, PERF_RECORD_SAMPLE, 0,
+			   WORDS(id, PAIR(7, 7), id, 1, 0xa, 0xb, 0));
+		play(f);
+		assert_int_equal(f->seen.last_sample.cpu_ns, id == 1 ? NS_PER_MS : 0);
+	}
+}
+
+static void test_the_limit_on_frames_is_for_both_parts(void **state)
+{
+	struct perf_event_attr attr =
+		attr_with(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN, 0);
+	struct fixture *f = *state;
+
+	f->file.size = 0;
+	attr.sample_max_stack = 3;
+	add_event(&f->file, attr, 1);
+	add_record(&f->file, PERF_RECORD_SAMPLE, 0,
+		   WORDS(PAIR(7, 7), 10, 5, PERF_CONTEXT_KERNEL, 0xa, PERF_CONTEXT_USER, 0xb, 0xc));
+	play(f);
+	assert_true(f->seen.last_sample.user_chain.is_cut);
+	assert_false(f->seen.last_sample.kernel_chain.is_cut);
+}
+
 static void test_types_that_were_not_asked_for_are_not_trusted(void **state)
 {
 	struct fixture *f = *state;
@@ -300,6 +355,9 @@ int main(void)
 		TEST(test_records_are_sorted_across_rounds),
 		TEST(test_every_field_before_the_stack_is_skipped),
 		TEST(test_each_event_has_its_own_layout),
+		TEST(test_one_event_counts_on_each_kind_of_core),
+		TEST(test_a_second_event_adds_no_cpu_time),
+		TEST(test_the_limit_on_frames_is_for_both_parts),
 		TEST(test_types_that_were_not_asked_for_are_not_trusted),
 		TEST(test_code_is_read_once_until_the_mappings_change),
 		TEST(test_a_mapping_gets_its_files_build_id),

@@ -37,9 +37,11 @@ void file_stacks_take_thread(struct file_stacks *stacks, const struct thread_eve
 		((struct thread *)stacks->threads.items)[number] = thread;
 }
 
-/* A guest's and a hypervisor's parts are left out. */
-static void split_chain(struct file_stacks *stacks, struct bytes words, struct sample *sample)
+/* A guest's and a hypervisor's parts are left out. The kernel's limit is for all parts together. */
+static void split_chain(struct file_stacks *stacks, const struct file_sample *decoded,
+			struct sample *sample)
 {
+	struct bytes words = decoded->call_chain;
 	struct chain *part = NULL;
 
 	for (uint64_t *next = stacks->addresses; words.left > 0;) {
@@ -53,7 +55,8 @@ static void split_chain(struct file_stacks *stacks, struct bytes words, struct s
 			part = NULL;
 		} else if (part) {
 			*next++ = word;
-			part->is_cut = ++part->n == CHAIN_DEPTH_MAX;
+			part->n++;
+			part->is_cut = (size_t)(next - stacks->addresses) == decoded->max_frames;
 		}
 	}
 }
@@ -88,7 +91,7 @@ void file_stacks_fill(struct file_stacks *stacks, struct file_sample *decoded, b
 	sample->kernel_chain = sample->user_chain = (struct chain){};
 	sample->user_stack = NULL;
 	sample->thread = sample->tid != sample->pid ? name_of(stacks, sample->tid) : NULL;
-	split_chain(stacks, decoded->call_chain, sample);
+	split_chain(stacks, decoded, sample);
 	if (!is_x86_64 || !decoded->register_mask || !convert_registers(decoded, stack))
 		return;
 	stacks->piece = (struct stack_piece){ stack->registers[7], decoded->user_stack.left,

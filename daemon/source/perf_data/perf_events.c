@@ -17,6 +17,12 @@ void perf_events_deinit(struct perf_events *events)
 	free(events->ids);
 }
 
+static bool has_only_chains(const struct perf_event_attr *attr)
+{
+	return (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK)) ==
+	       PERF_SAMPLE_CALLCHAIN;
+}
+
 int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes ids)
 {
 	size_t n_ids = events->n_ids + ids.left / WORD;
@@ -35,10 +41,9 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 	*added = (struct perf_event_attr){};
 	bytes_copy(&attr, added, MIN(attr.left, sizeof(*added)));
 
-	events->have_branches |= event_has_branches(added);
-	if (!events->first_with_chains && added->sample_type & PERF_SAMPLE_CALLCHAIN &&
-	    !(added->sample_type & PERF_SAMPLE_BRANCH_STACK))
-		events->first_with_chains = events->n_attrs;
+	if (event_has_branches(added) ? !EXCHANGE(events->have_branches, true)
+				      : !events->leader && has_only_chains(added))
+		events->leader = events->n_attrs;
 	return 0;
 }
 
@@ -48,11 +53,34 @@ bool event_has_branches(const struct perf_event_attr *attr)
 	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
+static bool is_raw(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX;
+}
+
+/*
+ * Whether @attr is the leader, or the same event in other CPU time: in the other mode, or on the
+ * other cores of a hybrid CPU. A generic event names its PMU in the upper half of `config`, and a
+ * raw one in `type`.
+ */
+static bool is_like_leader(const struct perf_events *events, const struct perf_event_attr *attr)
+{
+	const struct perf_event_attr *leader = &events->attrs[events->leader - 1];
+
+	if (attr->type != leader->type)
+		return is_raw(attr) && is_raw(leader) && attr->config == leader->config;
+	if (attr->config != leader->config)
+		return attr->type == PERF_TYPE_HARDWARE &&
+		       (uint32_t)attr->config == (uint32_t)leader->config;
+	return attr == leader || (attr->exclude_user && leader->exclude_kernel) ||
+	       (attr->exclude_kernel && leader->exclude_user);
+}
+
 bool perf_events_use(const struct perf_events *events, const struct perf_event_attr *attr)
 {
 	if (events->have_branches)
 		return event_has_branches(attr);
-	return (size_t)(attr - events->attrs) + 1 == events->first_with_chains;
+	return has_only_chains(attr) && is_like_leader(events, attr);
 }
 
 bool perf_events_are_timed(const struct perf_events *events)
@@ -247,7 +275,12 @@ int perf_events_decode_sample(struct perf_events *events, const struct perf_even
 		return 0;
 
 	ret->typed = attr->branch_sample_type & PERF_SAMPLE_BRANCH_TYPE_SAVE;
+	ret->max_frames = attr->sample_max_stack ?: CHAIN_DEPTH_MAX;
 	decode_fields(attr, &body, ret);
+
+	/* Other events sample the same time again. */
+	if (events->n_attrs > 1 && !is_like_leader(events, attr))
+		ret->cpu_ns = 0;
 	if (body.overrun) {
 		*ret_why = "a sample's fields run past its end";
 		return -EBADMSG;

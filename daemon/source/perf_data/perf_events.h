@@ -18,7 +18,7 @@ struct perf_events {
 	size_t ids_capacity;
 	size_t n_sorted_ids;
 	bool have_branches;
-	size_t first_with_chains; /* Its index plus 1, or 0. */
+	size_t leader; /* The first event with branches, or else with chains: its index plus 1. */
 };
 
 /* A sample as the file has it. */
@@ -31,6 +31,7 @@ struct file_sample {
 	bool kernel;
 
 	bool typed;
+	size_t max_frames;
 	size_t n_branches;
 	const void *branches;	 /* Newest first, and perhaps unaligned. */
 	struct bytes call_chain; /* With perf's PERF_CONTEXT_* markers. */
@@ -50,9 +51,7 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 /* Whether its samples hold the last branches taken, and not a call stack or nothing. */
 bool event_has_branches(const struct perf_event_attr *attr);
 
-/*
- * Whether @attr's samples count: those of events with branches, or else of the first with chains.
- */
+/* Whether @attr's samples count: all with branches, or else the leader's and its siblings'. */
 bool perf_events_use(const struct perf_events *events, const struct perf_event_attr *attr);
 
 /* Whether every kind of record carries a time. */
