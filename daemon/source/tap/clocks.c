@@ -93,6 +93,12 @@ static bool is_within(const char *path, const char *scope)
 	return rest && (!*rest || *rest == '/');
 }
 
+bool clocks_may_interrupt(const struct tap_clocks *clocks, const struct tap_clocks *others)
+{
+	return clocks->cgroup_fd < 0 || !clocks->scope || !others->scope ||
+	       is_within(clocks->scope, others->scope) || is_within(others->scope, clocks->scope);
+}
+
 /* Makes `scope` the smallest cgroup that holds both the old scope and @path. The root is "". */
 static void widen_scope(struct tap_clocks *clocks, const char *path)
 {
@@ -224,7 +230,7 @@ static int open_clock(struct tap *tap, const struct cpu *cpu, uint64_t time_ns)
 	if (r == -ENOENT && tap->family.members && tap->clocks.cgroup_fd >= 0) {
 		close_clocks(tap);
 		closep(&tap->clocks.cgroup_fd);
-	} else {
+	} else if (r != -EMFILE && r != -ENOMEM) {
 		clock->has_failed = true;
 	}
 	return r == -ENODEV ? 0 : r;

@@ -5,6 +5,9 @@
 
 #define ATTACH_ATTEMPTS 4
 
+/* The event loop waits for the attaching, so a process with more threads gets one attempt. */
+#define RETRIED_THREADS_MAX 1024
+
 /* A process's threads and its children, each sorted by pid. */
 struct tasks {
 	struct pids threads;
@@ -163,7 +166,7 @@ static int attach_process(struct walk *walk, pid_t pid, struct tasks *before)
 		int r = attach_threads(walk, &before->threads);
 
 		r = r ?: tasks_list(&after, pid, walk->settings->takes_descendant);
-		if (r < 0 || attempt == ATTACH_ATTEMPTS ||
+		if (r < 0 || attempt == ATTACH_ATTEMPTS || after.threads.n > RETRIED_THREADS_MAX ||
 		    (pids_include(&before->threads, &after.threads) &&
 		     pids_include(&before->children, &after.children)))
 			return r;

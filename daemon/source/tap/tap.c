@@ -232,7 +232,7 @@ bool tap_throttled(const struct tap *tap)
 
 /*
  * The rate of interrupts whose samples BPF drops: those of the tap's thread events while its clocks
- * run, and those of other taps' clocks that no cgroup confines.
+ * run, and those of other taps' clocks that reach its tasks.
  */
 static double wasted_interrupts_hz(const struct tap *tap)
 {
@@ -242,7 +242,8 @@ static double wasted_interrupts_hz(const struct tap *tap)
 	DL_FOREACH (tap->live->taps, other) {
 		if (!other->family.members || !other->clocks.are_wanted || other->paused)
 			continue;
-		if (other == tap ? tap->threads_sample : other->clocks.cgroup_fd < 0)
+		if (other == tap ? tap->threads_sample
+				 : clocks_may_interrupt(&other->clocks, &tap->clocks))
 			sum_hz += other->drawn_hz;
 	}
 	return sum_hz;
@@ -314,14 +315,18 @@ static bool falls_short(struct tap *tap)
 {
 	const struct event_set *events = &tap->family.events;
 	double n_seen = (double)(tap->load.n_samples + tap_lost_samples(tap));
+	double n_new = n_seen - EXCHANGE(tap->n_seen, n_seen);
 	uint64_t cpu_ns = 0;
 
+	/* While clocks replace the threads' events, those count no time. */
+	if (!tap->threads_sample)
+		tap->n_unchecked += n_new;
 	if (program_kind(tap->program) == SOURCE_HARDWARE || tap->clocks.are_wanted ||
 	    events->n > CHECKED_THREADS_MAX || !shares_process(tap))
 		return false;
 	for (size_t i = 0; i < events->n; i++)
 		cpu_ns += event_read(events->fds[i]).count;
-	return n_seen + DELIVERED_SLACK <
+	return n_seen - tap->n_unchecked + DELIVERED_SLACK <
 	       DELIVERED_SHARE_MIN *
 		       EXCHANGE(tap->n_due, tap->drawn_hz * (double)cpu_ns / NS_PER_S);
 }
@@ -336,7 +341,10 @@ static void tap_govern(struct tap *tap, uint64_t elapsed_ns)
 	if (pause != EXCHANGE(tap->paused, pause))
 		clocks_control(tap, pause ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
 	tap->throttled = tap->throttled || pause || is_held_down_by_kernel(tap) || falls_short(tap);
-	clocks_update(tap, tap->live->intake.time_ns);
+
+	/* A tap of processes still has its threads' events if a clock cannot be opened. */
+	if (clocks_update(tap, tap->live->intake.time_ns) < 0 && !tap->family.members)
+		tap->throttled = true;
 	switch_threads(tap);
 	tap_channel(tap)->last_cpu = NULL;
 }

@@ -72,6 +72,8 @@ struct tap {
 	uint64_t n_lost_before; /* By earlier users of the channel. */
 	struct load load;	/* Of all its samples so far. */
 	double n_due;		/* Samples that its threads' CPU time called for, when last read. */
+	double n_unchecked;	/* Samples that came while those events were off. */
+	double n_seen;		/* Samples, taken or lost, at the last tick. */
 	pid_t last_pid;		/* The process of its latest sample, or 0. */
 	double debt_ns;		/* See pace_settle(). */
 	bool is_in_debt;
@@ -108,6 +110,9 @@ void clocks_control(struct tap *tap, unsigned long request);
 
 /* Whether the clocks cover the family, so that the events in its threads can be disabled. */
 bool clocks_suffice(const struct tap *tap);
+
+/* Whether @clocks can interrupt the tasks of the tap that has the @others. */
+bool clocks_may_interrupt(const struct tap_clocks *clocks, const struct tap_clocks *others);
 
 /* The family has made a task. */
 void clocks_take_birth(struct tap *tap);
