@@ -159,7 +159,7 @@ static void on_task(void *context, const struct task_event *event)
 
 static void on_kernel_code(void *context, const struct kernel_code_event *event)
 {
-	kernel_symbols_add_program(&((struct pipeline *)context)->kernel, event);
+	kernel_symbols_take_code(&((struct pipeline *)context)->kernel, event);
 }
 
 static void on_lost(void *context)

@@ -64,6 +64,16 @@ void process_set_start(struct process *process, uint64_t boottime_ns)
 			(boottime_ns - table->to_boottime_ns + table->to_realtime_ns) / NS_PER_MS;
 	if (process->image_ns == 0 && boottime_ns > table->to_boottime_ns)
 		process->image_ns = boottime_ns - table->to_boottime_ns;
+	if (process->image_file_ns == 0)
+		process->image_file_ns =
+			table->host->file_time_ns(table, boottime_ns - table->to_boottime_ns);
+}
+
+uint64_t process_image_file_ns(const struct process *process)
+{
+	uint64_t time_ns = process->table->host->file_time_ns(process->table, process->image_ns);
+
+	return MIN(time_ns, process->image_file_ns ?: UINT64_MAX);
 }
 
 static void observe_owner(struct process *process, const struct task_stamp *stamp)
@@ -121,7 +131,9 @@ struct job process_job(const struct process *process)
 void process_begin_image(struct process *process, uint64_t time_ns)
 {
 	process->table->hooks->leaving_image(process->table->context, process);
-	process->image_ns = time_ns;
+	if (EXCHANGE(process->image_ns, time_ns) != time_ns)
+		process->image_file_ns =
+			process->table->host->file_time_ns(process->table, time_ns);
 	process->new_image = process->awaits_program = true;
 	process->exec_id = 0;
 	process->runs_loader = false;

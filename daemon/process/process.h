@@ -13,8 +13,8 @@
 /* A process from which this one was forked, directly or not, with no exec since. */
 struct ancestor {
 	pid_t pid;
-	pid_t inner_pid; /* Or 0 if unknown. */
-	uint64_t image_ns;
+	pid_t inner_pid;	/* Or 0 if unknown. */
+	uint64_t image_file_ns; /* Its process_image_file_ns(). */
 };
 
 struct process {
@@ -37,10 +37,11 @@ struct process {
 	struct cgroup *cgroup;
 	struct address_space *space;
 
-	int64_t start_time_ms; /* Since 1970, or 0 if unknown. */
-	int64_t end_time_ms;   /* The same, once it has exited. */
-	uint64_t start_ns;     /* On CLOCK_BOOTTIME, or 0 if unknown. */
-	uint64_t image_ns;     /* On CLOCK_MONOTONIC: its fork or its last exec. */
+	int64_t start_time_ms;	/* Since 1970, or 0 if unknown. */
+	int64_t end_time_ms;	/* The same, once it has exited. */
+	uint64_t start_ns;	/* On CLOCK_BOOTTIME, or 0 if unknown. */
+	uint64_t image_ns;	/* On CLOCK_MONOTONIC: its fork or its last exec. */
+	uint64_t image_file_ns; /* The time of day that this was then, or 0. */
 	uint64_t exit_ns;
 	uint64_t exec_id;	    /* As its last sample had it, or 0. */
 	struct ancestor *ancestors; /* Nearest first, and up to ANCESTORS_MAX; or NULL. */
@@ -107,6 +108,12 @@ void process_set_exited(struct process *process, uint64_t time_ns);
 void process_mark_exited(struct process *process, uint64_t time_ns);
 
 void process_set_start(struct process *process, uint64_t boottime_ns);
+
+/*
+ * The earliest mtime that a file can have which its present program has written. After a suspend or
+ * a step of the clock, that is by the clock as it was then or as it is now, whichever is earlier.
+ */
+uint64_t process_image_file_ns(const struct process *process);
 void process_set_comm(struct process *process, const char *comm);
 
 /* Forgets the old image's mappings. */

@@ -174,7 +174,8 @@ static void inherit_ancestors(struct process *child, const struct process *paren
 	if (!child->ancestors)
 		return;
 	child->n_ancestors = n_older + 1;
-	child->ancestors[0] = (struct ancestor){ parent->pid, parent->inner_pid, parent->image_ns };
+	child->ancestors[0] =
+		(struct ancestor){ parent->pid, parent->inner_pid, process_image_file_ns(parent) };
 	for (size_t i = 0; i < n_older; i++)
 		child->ancestors[i + 1] = parent->ancestors[i];
 }

@@ -153,11 +153,11 @@ static int decode_kernel_code(const struct perf_event_header *header, uint64_t t
 
 	if (!name)
 		return -EBADMSG;
-	if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		return 0;
 	ret->kind = SIDEBAND_KERNEL_CODE;
 	ret->pid = PID_KERNEL;
-	ret->kernel_code = (struct kernel_code_event){ time_ns, record->start, record->size, name };
+	ret->kernel_code =
+		(struct kernel_code_event){ time_ns, record->start, record->size, name,
+					    record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER };
 	return 0;
 }
 

@@ -78,12 +78,13 @@ struct mapping_event {
 	const char *path; /* As the kernel gives it: a path, "//anon", "[vdso]" and so on. */
 };
 
-/* The kernel has made code at run time, such as a BPF program's. */
+/* The kernel has made or removed code at run time, such as a BPF program's. */
 struct kernel_code_event {
 	uint64_t time_ns;
 	uint64_t start;
 	uint64_t size;
 	const char *name;
+	bool is_removed;
 };
 
 /* About a process, not a thread. */

@@ -105,9 +105,10 @@ static int add_named(struct reading *reading, struct elf_function function, cons
 		     size_t length)
 {
 	struct elf_functions *functions = reading->functions;
+	bool is_mark = name[0] == '$' && function.obscurity & OBSCURE_UNTYPED;
 	int64_t number;
 
-	if (length == 0 || name[0] == '$' || length > reading->n_name_bytes_left)
+	if (length == 0 || is_mark || length > reading->n_name_bytes_left)
 		return 0;
 	reading->n_name_bytes_left -= length;
 	number = functions->keep_name(name, length, functions->context);

@@ -167,6 +167,23 @@ def test_a_recording_file_is_named_where_the_debug_file_is(daemon, start_daemon,
     wait_for_name(replay, "native_loop")
 
 
+def test_a_refusal_does_not_tell_of_a_file_in_a_closed_folder(daemon, linked, scratch):
+    program, _ = linked()
+    (scratch / ".debug").mkdir(0o700)
+    (scratch / ".debug/puppet.debug").write_text("secret")
+    alices, roots = run_to_end(*as_user(ALICE), program, 100), run_to_end(program, 100)
+    wait_for(lambda: "was refused" in settled(daemon, pid=roots)["hint"], "the refusal")
+    settled(daemon, pid=alices)
+    for path in (f"/v1/functions?pid={alices}", "/v1/symbols"):
+        assert ".debug/puppet.debug" not in str(ask(daemon, path, ALICE))
+
+
+def test_a_name_may_start_with_a_dollar_as_swifts_do(daemon, build):
+    program = build("puppet.c")
+    run("objcopy", "--redefine-sym", "native_loop=$s4main4loopyyF", program)
+    wait_for_name(daemon, "$s4main4loopyyF", pid=run_to_end(program, 100))
+
+
 def test_a_users_own_debug_file_names_nobody_elses_code(daemon, linked, scratch):
     program, debug = linked()
     os.chown(shutil.move(debug, scratch), ALICE, ALICE)
@@ -188,14 +205,32 @@ def test_a_copied_build_id_does_not_show_a_user_roots_names(start_daemon, cached
     assert "native_loop" not in str(ask(daemon, f"/v1/functions?pid={pid}", ALICE))
 
 
-def test_a_users_home_is_searched(start_daemon, cached, scratch):
+@pytest.fixture
+def daemon_with_alices_cache(start_daemon, scratch):
+    """Returns the daemon, and the folder in which Alice's home has its cache."""
     passwd = scratch / "passwd"
     passwd.write_text(f"alice:x:{ALICE}:{ALICE}::{scratch}/home:/bin/sh\n")
     assert ALICE not in {entry.pw_uid for entry in pwd.getpwall()}
-    os.chown(cached[1], ALICE, ALICE)
     (scratch / "home/.cache").mkdir(parents=True)
-    shutil.move(scratch / "cache", scratch / "home/.cache/debuginfod_client")
 
     script = f'mount --bind {passwd} /etc/passwd && exec "$@"'
     daemon = start_daemon("-F", "999", prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
+    return daemon, scratch / "home/.cache/debuginfod_client"
+
+
+def test_a_link_in_a_users_cache_does_not_show_roots_names(
+    daemon_with_alices_cache, cached, scratch
+):
+    daemon, cache = daemon_with_alices_cache
+    (scratch / "cache").chmod(0o700)
+    cache.symlink_to(scratch / "cache")
+    pid = run_to_end(*as_user(ALICE), cached[0], 100)
+    wait_for_name(daemon, "native_loop", pid=pid)
+    assert "native_loop" not in str(ask(daemon, f"/v1/functions?pid={pid}", ALICE))
+
+
+def test_a_users_home_is_searched(daemon_with_alices_cache, cached, scratch):
+    daemon, cache = daemon_with_alices_cache
+    os.chown(cached[1], ALICE, ALICE)
+    shutil.move(scratch / "cache", cache)
     wait_for_name(daemon, "native_loop", pid=run_to_end(*as_user(ALICE), cached[0], 100))

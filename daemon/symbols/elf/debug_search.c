@@ -15,6 +15,7 @@ struct search {
 	struct stat host_stat;
 	char *caches[CACHES_MAX];
 	size_t n_caches;
+	size_t n_admins_caches; /* The first ones. The rest are the user's. */
 };
 
 struct candidate {
@@ -37,7 +38,8 @@ struct visit {
 enum place_kind {
 	PLACE_OF_PROCESS, /* A user may have arranged it. */
 	PLACE_OF_SYSTEM,  /* The host's /usr/lib/debug. */
-	PLACE_CACHE,
+	PLACE_CACHE,	  /* perfd's or root's. */
+	PLACE_USERS_CACHE,
 };
 
 static void search_deinit(struct search *search)
@@ -79,6 +81,7 @@ static void search_init(struct search *search, const struct debug_searcher *sear
 	fstat(search->host_root, &search->host_stat);
 
 	add_caches_in(search, NULL);
+	search->n_admins_caches = search->n_caches;
 	if (!searcher->is_thorough)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
@@ -87,6 +90,8 @@ static void search_init(struct search *search, const struct debug_searcher *sear
 		add_cache(search, searcher->caches[i]);
 		if (entry)
 			add_caches_in(search, entry->pw_dir);
+		if (users[i] == 0)
+			search->n_admins_caches = search->n_caches;
 	}
 }
 
@@ -94,7 +99,10 @@ static enum audience judge(const struct search *search, const struct debug_subje
 			   const struct stat *st, enum place_kind kind)
 {
 	bool is_admins = st->st_uid == 0 || st->st_uid == geteuid();
-	bool is_public = st->st_mode & S_IROTH;
+
+	/* A user can link to any file from their cache, even to one in a closed folder. */
+	bool is_public = st->st_mode & S_IROTH &&
+			 (kind != PLACE_USERS_CACHE || st->st_uid == search->searcher->user);
 
 	if (search->searcher->user == UID_UNKNOWN || (is_public && st->st_uid == subject->owner) ||
 	    (is_admins && is_public && kind == PLACE_OF_SYSTEM))
@@ -108,15 +116,37 @@ static enum audience judge(const struct search *search, const struct debug_subje
 	return is_admins ? AUDIENCE_ROOT : AUDIENCE_NOBODY;
 }
 
+/* Whether @user can reach @path, which must lead through no link. Groups are left out. */
+static bool is_in_sight(int root, const char *path, uid_t user)
+{
+	char part[PATH_MAX], *slash;
+	struct stat st;
+	CLEANUP(closep) int file = path_open_below(root, path, false, &st);
+
+	if (file < 0 || !S_ISREG(st.st_mode))
+		return false;
+	snprintf(part, sizeof(part), "%s", path);
+	while (user != 0 && (slash = strrchr(part, '/')) && slash > part) {
+		CLEANUP(closep) int folder = -1;
+
+		*slash = '\0';
+		folder = path_open_below(root, part, false, &st);
+		if (folder < 0 || !(st.st_mode & S_IXOTH || st.st_uid == user))
+			return false;
+	}
+	return true;
+}
+
 static int try_path(const struct search *search, const struct visit *visit, int root,
 		    const char *path, enum place_kind kind)
 {
+	uid_t user = search->searcher->user;
 	struct candidate candidate = { path };
-	CLEANUP(closep) int fd = path_open_below(root, path, true, &candidate.stat), direct = -1;
+	CLEANUP(closep) int fd = path_open_below(root, path, true, &candidate.stat);
 
 	/* In a cache, an empty file says that no server had one. */
 	if (fd < 0 || !S_ISREG(candidate.stat.st_mode) ||
-	    (kind == PLACE_CACHE && candidate.stat.st_size == 0))
+	    (kind >= PLACE_CACHE && candidate.stat.st_size == 0))
 		return 0;
 	candidate.fd = fd;
 	candidate.audience = judge(search, visit->subject, &candidate.stat, kind);
@@ -124,15 +154,9 @@ static int try_path(const struct search *search, const struct visit *visit, int 
 		return candidate.audience == AUDIENCE_ALL ? visit->visit(&candidate, visit->context)
 							  : 0;
 
-	/* A link could lead into a folder that is closed to the user. */
-	if (kind == PLACE_OF_PROCESS) {
-		struct stat st;
-
-		direct = path_open_below(root, path, false, &st);
-		candidate.may_tell = direct >= 0 && S_ISREG(st.st_mode);
-	}
-	candidate.may_tell |= kind == PLACE_OF_SYSTEM || search->searcher->user == UID_UNKNOWN ||
-			      candidate.stat.st_uid == search->searcher->user;
+	candidate.may_tell = kind == PLACE_OF_SYSTEM || user == UID_UNKNOWN ||
+			     candidate.stat.st_uid == user ||
+			     (kind == PLACE_OF_PROCESS && is_in_sight(root, path, user));
 	return visit->visit(&candidate, visit->context);
 }
 
@@ -174,7 +198,8 @@ static int for_each_candidate(const struct search *search, struct visit visit)
 	r = r ?: try_places(search, &visit, search->host_root);
 	for (size_t i = 0; r == 0 && i < search->n_caches; i++)
 		if (debug_path_in_cache(clues, search->caches[i], path))
-			r = try_path(search, &visit, search->host_root, path, PLACE_CACHE);
+			r = try_path(search, &visit, search->host_root, path,
+				     i < search->n_admins_caches ? PLACE_CACHE : PLACE_USERS_CACHE);
 	if (r == 0 && search->searcher->user == UID_UNKNOWN &&
 	    perf_cache_path(&clues->build_id, "debug", path))
 		r = try_path(search, &visit, search->host_root, path, PLACE_CACHE);

@@ -74,6 +74,16 @@ static int open_through_mapping(const struct file_call *call, struct stat *st)
 	return open_range(call, search.found.start, search.found.end, st);
 }
 
+/*
+ * A user can choose the path and the inode number of a mapping. So where the device or the time
+ * cannot be compared, a file is taken only if the user could read it anyway.
+ */
+static bool may_stand_in(const struct file_call *call, const struct stat *st)
+{
+	return (st->st_dev == call->device && call->mapped_ns != UINT64_MAX) ||
+	       st->st_mode & S_IROTH || call->target.uid == st->st_uid || call->target.uid == 0;
+}
+
 static int open_through_path(const struct file_call *call, const struct target *target,
 			     struct stat *st)
 {
@@ -88,7 +98,7 @@ static int open_through_path(const struct file_call *call, const struct target *
 	/* Inode numbers are reused at once, so a file that changed since may be another. */
 	if (!is_mapped_inode(call, fd, st) || timespec_ns(st->st_ctim) > call->mapped_ns)
 		return -ESTALE;
-	return TAKE_FD(fd);
+	return may_stand_in(call, st) ? TAKE_FD(fd) : -ESTALE;
 }
 
 int mapped_file_find(const struct file_call *call, struct stat *ret)

@@ -8,6 +8,23 @@
  */
 #define BUSY_NS (300 * NS_PER_MS)
 
+static bool is_named_after(const struct code *dump, const struct process *process)
+{
+	return strtol(basename(dump->path) + strlen("jit-"), NULL, 10) == process->inner_pid;
+}
+
+/*
+ * Whether @source leaves nothing to do about the jitdump in @code. A forked child still has its
+ * parent's mapped, which must not count as its own or displace that.
+ */
+static bool is_settled(const struct map_source *source, const struct process *process,
+		       const struct code *code)
+{
+	if (source->dump->inode == code->inode)
+		return !source->frozen || source->origin == MAP_INHERITED;
+	return is_named_after(source->dump, process) && !is_named_after(code, process);
+}
+
 void process_maps_take_dump(struct map_context *context, struct process *process, struct code *code)
 {
 	struct process_maps *maps = process_maps_get(context, process);
@@ -17,7 +34,7 @@ void process_maps_take_dump(struct map_context *context, struct process *process
 	if (!maps)
 		return;
 	DL_FOREACH (maps->sources, source)
-		if (source->dump && !source->frozen && source->dump->inode == code->inode)
+		if (source->dump && is_settled(source, process, code))
 			return;
 
 	/* A struct map_follow has room for one jitdump, so older ones are no longer read. */

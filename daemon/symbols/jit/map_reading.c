@@ -17,11 +17,6 @@
 /* A file's mtime lags by up to a clock tick. */
 #define TICK_NS (10 * NS_PER_MS)
 
-static uint64_t to_realtime(const struct process *process, uint64_t monotonic_ns)
-{
-	return process->table->host->file_time_ns(process->table, monotonic_ns);
-}
-
 /* A forked child runs the code that its ancestors' maps describe. */
 static void add_ancestors(struct process_maps *maps)
 {
@@ -29,8 +24,7 @@ static void add_ancestors(struct process_maps *maps)
 
 	for (size_t i = 0; i < process->n_ancestors; i++) {
 		const struct ancestor *ancestor = &process->ancestors[i];
-		struct map_file file = { .not_before_ns =
-						 to_realtime(process, ancestor->image_ns) };
+		struct map_file file = { .not_before_ns = ancestor->image_file_ns };
 		pid_t inner_pid = ancestor->inner_pid;
 		struct procfs_status status;
 
@@ -72,7 +66,7 @@ static size_t prepare_follow(struct job *job, void *request, int *ret_fd)
 	memset(follow, 0, offsetof(struct map_follow, files));
 	follow->target = process_target(process);
 	follow->inner_pid = process->inner_pid ?: process->pid;
-	follow->not_before_ns = to_realtime(process, process->image_ns);
+	follow->not_before_ns = process_image_file_ns(process);
 	follow->folder_mtime_ns = maps->folder_mtime_ns;
 	follow->cursor = maps->cursor;
 	DL_FOREACH (maps->sources, source) {
@@ -128,10 +122,9 @@ static void take_table(struct process_maps *maps, struct map_source *source,
 		       const struct map_file *file, bool restarted, int fd)
 {
 	/* What a parent wrote after the fork is not the child's, so it may only fill gaps. */
-	bool newest =
-		source->origin != MAP_INHERITED ||
-		file->mtime_ns + TICK_NS < to_realtime(maps->process, maps->process->image_ns) ||
-		(source->file.unfinished && source->file.mtime_ns == file->mtime_ns);
+	bool newest = source->origin != MAP_INHERITED ||
+		      file->mtime_ns + TICK_NS < process_image_file_ns(maps->process) ||
+		      (source->file.unfinished && source->file.mtime_ns == file->mtime_ns);
 
 	/* A snapshot, or a buffer that was flushed late, describes code that has run already. */
 	maps->news.changed = true;

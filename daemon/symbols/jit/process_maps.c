@@ -115,8 +115,7 @@ void process_maps_inherit(struct map_context *context, struct process *child,
 
 void process_maps_begin_image(struct process_maps *maps)
 {
-	uint64_t exec_ns = maps->process->table->host->file_time_ns(maps->process->table,
-								    maps->process->image_ns);
+	uint64_t exec_ns = process_image_file_ns(maps->process);
 	struct map_source *source, *next;
 
 	DL_FOREACH_SAFE (maps->sources, source, next) {

@@ -3,7 +3,7 @@
 #include "base/log.h"
 
 /* While modules' code is being sampled, the list of modules is looked at this often. */
-#define CHECK_INTERVAL_NS (5 * NS_PER_S)
+#define CHECK_INTERVAL_NS NS_PER_S
 /* At this many BPF programs, the older half is dropped and kallsyms is read again. */
 #define PROGRAMS_MAX 1024
 
@@ -15,6 +15,18 @@ static void drop_programs(struct kernel_symbols *symbols, size_t n)
 	if (n > 0)
 		memmove(symbols->programs, symbols->programs + n,
 			symbols->n_programs * sizeof(*symbols->programs));
+}
+
+static void drop_removed_programs(struct kernel_symbols *symbols)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < symbols->n_programs; i++)
+		if (symbols->programs[i].is_removed)
+			free(symbols->programs[i].name);
+		else
+			symbols->programs[n++] = symbols->programs[i];
+	symbols->n_programs = n;
 }
 
 void kernel_symbols_deinit(struct kernel_symbols *symbols)
@@ -44,6 +56,7 @@ static void finish_load(struct job *job, int result, const void *reply, int fd)
 		result = symbol_table_load(symbols->names, 0, fd, &table);
 	if (result == 0) {
 		symbol_table_unref(EXCHANGE(symbols->table, table));
+		drop_removed_programs(symbols);
 		symbols->layout = ((const struct kernel_call *)reply)->layout;
 		symbols->layout.build_id.size = MIN(symbols->layout.build_id.size, BUILD_ID_MAX);
 	} else if (result != -EALREADY) {
@@ -70,7 +83,12 @@ static const struct kernel_program *find_program(const struct kernel_symbols *sy
 
 bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address)
 {
-	if (kernel_symbols_in_text(symbols, address) || find_program(symbols, address))
+	const struct kernel_program *program;
+
+	if (kernel_symbols_in_text(symbols, address))
+		return true;
+	program = find_program(symbols, address);
+	if (program && !program->is_removed)
 		return true;
 
 	if (!symbols->job.active &&
@@ -106,11 +124,17 @@ bool kernel_symbols_take_mapping(struct kernel_symbols *symbols, const struct ma
 	return true;
 }
 
-void kernel_symbols_add_program(struct kernel_symbols *symbols,
-				const struct kernel_code_event *event)
+void kernel_symbols_take_code(struct kernel_symbols *symbols, const struct kernel_code_event *event)
 {
 	struct kernel_program program = { event->start, event->size, event->time_ns };
 
+	if (event->is_removed) {
+		/* A replay keeps them, since it reads kallsyms once, at any point of the file. */
+		for (size_t i = 0; !symbols->recorded.address && i < symbols->n_programs; i++)
+			symbols->programs[i].is_removed |=
+				symbols->programs[i].start == event->start;
+		return;
+	}
 	if (symbols->n_programs == PROGRAMS_MAX) {
 		drop_programs(symbols, PROGRAMS_MAX / 2);
 		if (!symbols->recorded.address)

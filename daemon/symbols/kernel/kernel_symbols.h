@@ -29,6 +29,7 @@ struct kernel_program {
 	uint64_t size;
 	uint64_t serial;
 	char *name;
+	bool is_removed; /* It still names waiting samples, until the modules change. */
 };
 
 struct kernel_symbols {
@@ -67,8 +68,8 @@ bool kernel_symbols_are_ready(struct kernel_symbols *symbols, uint64_t address);
 /* Takes a replayed file's mapping of the kernel. Returns whether it was that of its text. */
 bool kernel_symbols_take_mapping(struct kernel_symbols *symbols, const struct mapping_event *event);
 
-void kernel_symbols_add_program(struct kernel_symbols *symbols,
-				const struct kernel_code_event *event);
+void kernel_symbols_take_code(struct kernel_symbols *symbols,
+			      const struct kernel_code_event *event);
 
 static inline bool kernel_symbols_in_text(const struct kernel_symbols *symbols, uint64_t address)
 {
