@@ -42,8 +42,11 @@ int cpu_open_ring(struct cpu *cpu, bool for_taps, size_t size)
 	CLEANUP(ring_deinit) struct ring ring = {};
 	CLEANUP(sd_event_source_disable_unrefp) sd_event_source *wakeup = NULL;
 	uint32_t index = RING_INDEX(cpu->number, for_taps);
-	int r = open_ring_event(cpu->number, for_taps, size);
+	int r;
 
+	if (!cpu_is_open(cpu))
+		cpu->generation = host_cpu_generation(cpu->number);
+	r = open_ring_event(cpu->number, for_taps, size);
 	if (r >= 0)
 		r = ring_init(&ring, r, size);
 	if (r >= 0)
@@ -61,8 +64,6 @@ int cpu_open_ring(struct cpu *cpu, bool for_taps, size_t size)
 	ring.owner = cpu;
 	ring = EXCHANGE(cpu->rings[for_taps], ring);
 	cpu->context->maps->rooms[index] = RING_ROOM(size);
-	if (!for_taps)
-		cpu->last_head = cpu->last_enabled_ns = 0;
 	return 0;
 }
 
@@ -98,20 +99,9 @@ void cpu_start_sampling(struct cpu *cpu, struct event_set *events)
 	event_set_control(&cpu->events, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-bool cpu_is_dead(struct cpu *cpu)
+bool cpu_is_dead(const struct cpu *cpu)
 {
-	const struct ring *ring = &cpu->rings[0];
-	uint64_t before_ns;
-
-	if (EXCHANGE(cpu->last_head, ring->head) != ring->head) {
-		cpu->last_enabled_ns = 0;
-		return false;
-	}
-
-	/* A dead event can still be read, but its clock stands still. */
-	before_ns = cpu->last_enabled_ns ?: event_read(ring->fd).enabled_ns;
-	cpu->last_enabled_ns = event_read(ring->fd).enabled_ns;
-	return cpu->last_enabled_ns == before_ns;
+	return host_cpu_generation(cpu->number) != cpu->generation;
 }
 
 double cpu_ring_fill(struct cpu *cpu)

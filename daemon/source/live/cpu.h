@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "source/live/host.h"
 #include "source/live/intake.h"
 #include "source/live/program.h"
 #include "source/live/ring.h"
@@ -29,8 +30,7 @@ struct cpu {
 	struct event_set events; /* Empty if the CPU is not sampled. */
 	struct cpu_activity activity;
 	struct event_reading last_reading; /* Of the sampling event, if it is the PMU's. */
-	uint64_t last_head;
-	uint64_t last_enabled_ns;
+	uint64_t generation;		   /* host_cpu_generation(), when it was opened. */
 	bool hung_up;
 	int last_error;
 };
@@ -48,11 +48,8 @@ void cpu_close(struct cpu *cpu);
 /* Takes over the disabled @events, closes those that it had, and starts the new ones. */
 void cpu_start_sampling(struct cpu *cpu, struct event_set *events);
 
-/*
- * Whether the CPU has been offline since its ring was opened, which stops its events for good. For
- * a CPU that has written nothing since the last call, asking interrupts it.
- */
-bool cpu_is_dead(struct cpu *cpu);
+/* Whether the CPU has been offline since it was opened, which stops its events for good. */
+bool cpu_is_dead(const struct cpu *cpu);
 
 /* The share of its always-on ring that has not been read. */
 double cpu_ring_fill(struct cpu *cpu);

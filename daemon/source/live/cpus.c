@@ -15,7 +15,7 @@
 /* The event loop waits for each CPU that it interrupts. */
 #define CPUS_RESTARTED_AT_ONCE 16
 
-/* Without a hint of hotplug, a quiet CPU is asked this rarely whether it has been offline. */
+/* Without a hint of hotplug, CPUs are checked this rarely for having been offline. */
 #define UPKEEPS_PER_CHECK 16
 
 /* A ring holds this much of typical sampling, within these bounds. */
@@ -350,11 +350,7 @@ static int open_cpu(struct live *live, struct cpu *cpu)
 
 static bool cpu_has_gone(struct live *live, struct cpu *cpu, bool may_ask)
 {
-	if (!live->host.online[cpu->number] || cpu->hung_up)
-		return true;
-
-	/* A CPU that is isolated is not to be interrupted just to ask. */
-	return may_ask && cpu->events.n > 0 && cpu_is_dead(cpu);
+	return !live->host.online[cpu->number] || cpu->hung_up || (may_ask && cpu_is_dead(cpu));
 }
 
 /* Returns whether the CPU has been opened. A failure is tried again at every call. */
@@ -374,14 +370,12 @@ static bool cpu_has_come(struct live *live, struct cpu *cpu)
 	return r == 0;
 }
 
-/* Records written just before a CPU went offline fool cpu_is_dead() once, so a hint asks twice. */
 static bool is_time_to_ask(struct live *live)
 {
 	if (EXCHANGE(live->n_hotplug_hints, live->host.n_hotplug_hints) !=
 	    live->host.n_hotplug_hints)
 		live->n_upkeeps_since_hint = 0;
-	return live->n_upkeeps_since_hint++ % UPKEEPS_PER_CHECK == 0 ||
-	       live->n_upkeeps_since_hint == 2;
+	return live->n_upkeeps_since_hint++ % UPKEEPS_PER_CHECK == 0;
 }
 
 void live_follow_cpus(struct live *live)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "source/live/events.h"
 
@@ -88,6 +89,16 @@ void host_deinit(struct host *host)
 	closep(&host->online_fd);
 	closep(&host->uevents_fd);
 	closep(&host->sample_rate_fd);
+}
+
+/* drivers/base/topology.c removes this folder when the CPU goes offline, and makes a new one. */
+uint64_t host_cpu_generation(int cpu)
+{
+	char path[sizeof(CPU_FOLDER "cpu-2147483648/topology")];
+	struct stat st;
+
+	snprintf(path, sizeof(path), CPU_FOLDER "cpu%d/topology", cpu);
+	return stat(path, &st) == 0 ? st.st_ino : 0;
 }
 
 /*

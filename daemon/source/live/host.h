@@ -6,6 +6,9 @@
 /* Sets `flags[cpu]` for each CPU below @n_cpus in a list such as "0-3,8". Others are left alone. */
 void cpu_list_parse(const char *list, bool *flags, size_t n_cpus);
 
+/* Changes each time that @cpu goes offline or returns. Asking does not interrupt that CPU. */
+uint64_t host_cpu_generation(int cpu);
+
 /* The files that are read every second stay open. */
 struct host {
 	size_t n_cpus; /* One more than the highest possible CPU. */
