@@ -1,4 +1,4 @@
-/* What the daemon and the BPF program tell each other before sampling starts. */
+/* What the daemon and the BPF program tell each other about the machine. */
 #pragma once
 
 #include <linux/types.h>
@@ -92,6 +92,32 @@ struct kernel_calibration {
 	__u16 refusal;	/* The enum window_end that says why kernel windows are off. */
 	__u16 is_ready; /* They are on, and `refusal` does not apply. */
 };
+
+#define TSC_RATE_SHIFT 28
+#define TSC_LINE_NS 1000000000 /* A line holds for this long. */
+
+/* The time stamp counter as a function of CLOCK_MONOTONIC. See daemon/source/live/tsc.h. */
+struct tsc_line {
+	__u64 ns;
+	__u64 ticks;
+	__u64 rate; /* Ticks in a nanosecond, shifted by TSC_RATE_SHIFT; or 0 if not known. */
+};
+
+/* The daemon writes the other line, and then makes that the current one. */
+struct tsc_lines {
+	struct tsc_line lines[2];
+	__u64 current;
+};
+
+static inline __u64 tsc_ticks_in(struct tsc_line line, __u64 ns)
+{
+	return ns * line.rate >> TSC_RATE_SHIFT;
+}
+
+static inline __u64 tsc_at(struct tsc_line line, __u64 ns)
+{
+	return line.ticks + tsc_ticks_in(line, ns - line.ns);
+}
 
 /* Asks the program for the address of a kernel symbol. */
 struct symbol_query {

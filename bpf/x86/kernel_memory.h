@@ -8,7 +8,7 @@
  * We run inside an interrupt of that code, which has changed some of what it will read. A counter
  * of nesting is put right: a sample of user mode, where all of them are 0, has shown how much the
  * interrupt adds. The other variables of enum disturbed are unknown. What the interrupt changes for
- * good, such as the time, is read as it is, since the code will find it so too.
+ * good, such as `jiffies`, is read as it is, since the code will find it so too.
  */
 #pragma once
 
@@ -21,8 +21,19 @@
 #define OPCODE_JUMP 0xe9
 #define JUMP_LENGTH 5
 
+/* From the start of a window until our interrupt returns, about. */
+#define RESUME_NS 50000
+
 struct kernel_calibration kernel_calibration;
 struct symbol_query symbol_query;
+
+/* The daemon makes this map, and keeps it up to date. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct tsc_lines);
+} tsc_lines SEC(".maps");
 
 /* Returns the entry that window/page.h describes. @table maps the user half too. */
 OUTLINE __u64 check_kernel_page(__u64 table, __u64 address)
@@ -177,6 +188,21 @@ INLINE struct value key_rights(void)
 	return unknown_from(ORIGIN_ENVIRONMENT);
 }
 
+/* What the time stamp counter will read when the interrupted code goes on, or 0. */
+INLINE __u64 resume_timestamp(void)
+{
+	const struct tsc_lines *shared = bpf_map_lookup_elem(&tsc_lines, &(__u32){ 0 });
+	struct tsc_line line;
+	__u64 ns;
+
+	if (!shared)
+		return 0;
+	line = ELEMENT(shared->lines, shared->current);
+	ns = bpf_ktime_get_ns() + RESUME_NS;
+	return tsc_at(line, ns) &
+	       ones_if(is_nonzero(line.rate) & !is_nonzero((ns - line.ns) / TSC_LINE_NS));
+}
+
 /* Prepares for a window of the kernel's code, or returns why there can be none. */
 OUTLINE int prepare_kernel_window(struct machine *m, __u64 eflags)
 {
@@ -188,6 +214,7 @@ OUTLINE int prepare_kernel_window(struct machine *m, __u64 eflags)
 	REQUIRE(m);
 	m->host = pointer_value(&current_task()->active_mm->pgd);
 	m->kernel.text = known_layout->text;
+	m->kernel.timestamp = resume_timestamp();
 	for (int i = 0; i < N_THUNK_RANGES; i++)
 		m->kernel.thunks[i] = known_layout->thunks[i];
 	for (int i = 0; i < DISTURBED_STACK; i++)

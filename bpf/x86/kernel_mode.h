@@ -52,6 +52,14 @@ INLINE struct value saved_flags(const struct machine *m)
 			       ORIGIN_OPAQUE | (overflow.unknown & ~ORIGIN_UNDEFINED) << 8 };
 }
 
+/* RDTSC. The counter advances by a tick for each instruction of the window. */
+INLINE struct value read_timestamp(const struct machine *m)
+{
+	if (!(m->code_half & m->kernel.timestamp))
+		return unknown_from(ORIGIN_ENVIRONMENT);
+	return known(m->kernel.timestamp - m->budget);
+}
+
 INLINE int pop_flags(struct machine *m)
 {
 	int end = pop(m, RSP, SINK_AT);

@@ -76,6 +76,7 @@ struct kernel_state {
 	struct address_range stack; /* Where the stack pointer may be, the end included. */
 	struct address_range thunks[N_THUNK_RANGES];
 	struct address_range text;
+	__u64 timestamp; /* The time stamp counter when the code goes on, or 0 if not known. */
 	__u64 rsp_before_thunk;
 	__u32 n_before_thunk;	    /* The count of branches, with the one into the thunk. */
 	__u32 saved_registers_size; /* Of the user registers that are saved above `stack`. */

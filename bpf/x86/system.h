@@ -68,11 +68,11 @@ OUTLINE int execute_system(struct machine *m, const struct instruction *in)
 	case OP_PRIVILEGED:
 		return m->code_half ? in->form.variant : END_UNSUPPORTED;
 	case OP_TIMESTAMP:
-		value = unknown_from(ORIGIN_ENVIRONMENT);
+		value = read_timestamp(m);
 		put_register(m, RAX, 4, value);
-		put_register(m, RDX, 4, value);
+		put_register(m, RDX, 4, (struct value){ value.bits >> 32, value.unknown });
 		if (in->form.variant)
-			put_register(m, RCX, 4, value);
+			put_register(m, RCX, 4, unknown_from(ORIGIN_ENVIRONMENT));
 		return GO_ON;
 	case OP_MOVE_SEGMENT_BASE:
 		m->moves_segment_base = true;

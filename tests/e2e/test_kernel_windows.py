@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, Daemon, as_user, wait_for
@@ -20,6 +21,7 @@ pytestmark = [
 MIX_TYPES = {"COND": 3, "UNCOND": 2, "CALL": 3, "RET": 3}
 MIX_OTHERS = {"cond_fwd": 1, "cond_bwd": 2, "cond_not_taken": 1}
 GROUP, MEMBER = 61000, 61001
+CLOCK_SOURCE = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +63,28 @@ def test_every_share_of_a_bpf_programs_mix_is_within_a_point(perfd, load, spawn)
         assert edge["from_function"].startswith("bpf_prog_") and edge["from_module"] == "[bpf]"
 
 
+def test_a_window_reads_the_clock_as_the_kernel_will(perfd, load, spawn):
+    if CLOCK_SOURCE.read_text().strip() != "tsc":
+        pytest.skip("the kernel's clock is not the time stamp counter")
+    pid = spawn(load, "read_clock", 100).pid
+    wait_for_kernel_samples(perfd, pid, 1000)
+
+    taken = {"COND": 0, "UNCOND": 0}
+    for edge in perfd.get(f"/v1/processes/{pid}/branches", limit=10000)["branches"]:
+        if edge["from_module"] == edge["to_module"] == "[bpf]" and edge["type"] in taken:
+            taken[edge["type"]] += edge["count"]
+    # Without the clock, only the windows that start in the program would have either.
+    assert taken["COND"] > 300 and taken["UNCOND"] < taken["COND"] / 20
+
+
 @pytest.mark.usefixtures("perfd")
 @pytest.mark.parametrize("kind", ["system_calls", "files", "network", "page_faults"])
 def test_most_are_complete_and_every_edge_agrees_with_the_code(load, kind, scratch, monkeypatch):
     monkeypatch.chdir(scratch)
     counts = workloads.run_tool(BUILD, "check_kernel_windows", 1999, 1024, load, kind, 1)
     assert counts["disagreements"] == 0 and counts["repatched"] < counts["edges"] / 100
-    assert counts["complete"] > 0.6 * counts["windows"] > 0
+    share = 0.85 if CLOCK_SOURCE.read_text().strip() == "tsc" else 0.6
+    assert counts["complete"] > share * counts["windows"] > 0
 
 
 def test_a_processs_owner_sees_no_edge_of_the_kernel(perfd, load, spawn):

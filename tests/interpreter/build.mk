@@ -8,7 +8,7 @@ INTERPRETER_TOOLS := $(BUILD)/interpreter
 interpreter_objects = $(call objects,release,$(patsubst %,tests/interpreter/%.c,$(1)))
 LOADED_OBJECTS := $(call interpreter_objects,loaded) \
 	$(call objects,release,daemon/base/log.c \
-		$(addprefix daemon/source/live/,kernel_windows.c machine.c software.c))
+		$(addprefix daemon/source/live/,kernel_windows.c machine.c software.c tsc.c))
 TRACED_OBJECTS := $(call interpreter_objects,native tracee)
 WORKLOADS = $(PYTHON) -B tests/interpreter/workloads.py
 

@@ -5,10 +5,12 @@
 #include <err.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "source/live/software.h"
+#include "source/live/tsc.h"
 
 #define RING_PAGES 1024
 
@@ -16,6 +18,7 @@ struct loaded {
 	int program_fd;
 	int rings_fd;
 	bool takes_kernel;
+	struct tsc_follower tsc;
 	struct perf_buffer *buffer;
 	void (*on_window)(const struct sample_record *record, void *context);
 	void *context;
@@ -35,14 +38,29 @@ static int share_rooms(struct bpf_object *object, uint32_t n_rings)
 	return r ?: bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring_rooms"), fd);
 }
 
-static int share_rings(struct bpf_object *object, void *context)
+static int share_tsc(struct bpf_object *object, struct tsc_follower *tsc)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
+	CLEANUP(closep)
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "tsc_lines", sizeof(uint32_t),
+				sizeof(struct tsc_lines), 1, &mappable);
+	void *lines =
+		mmap(NULL, sizeof(struct tsc_lines), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (lines == MAP_FAILED)
+		return -errno;
+	tsc_follower_init(tsc, lines);
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tsc_lines"), fd);
+}
+
+static int share_maps(struct bpf_object *object, void *context)
 {
 	uint32_t n_rings = RINGS_PER_CPU * libbpf_num_possible_cpus();
 	struct loaded *loaded = context;
 
 	loaded->rings_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "rings", sizeof(uint32_t),
 					  sizeof(uint32_t), n_rings, NULL);
-	return share_rooms(object, n_rings)
+	return share_rooms(object, n_rings) ?: share_tsc(object, &loaded->tsc)
 		       ?: bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"),
 					    loaded->rings_fd);
 }
@@ -91,7 +109,7 @@ struct loaded *loaded_new(const struct source_settings *settings,
 	*loaded = (struct loaded){ .on_window = on_window,
 				   .context = context,
 				   .takes_kernel = settings->kernel_branches };
-	loaded->program_fd = software_program_load(settings, share_rings, loaded, &why);
+	loaded->program_fd = software_program_load(settings, share_maps, loaded, &why);
 	if (loaded->program_fd < 0)
 		errx(EXIT_FAILURE, "%s", why);
 	loaded->buffer = open_rings(loaded);
@@ -124,6 +142,7 @@ int loaded_attach(struct loaded *loaded, struct perf_event_attr *attr, pid_t tid
 void loaded_drain(struct loaded *loaded)
 {
 	perf_buffer__consume(loaded->buffer);
+	tsc_follow(&loaded->tsc);
 }
 
 static pid_t start_stopped(char **command)

@@ -19,8 +19,7 @@ void loaded_free(struct loaded *loaded);
 /* Opens an event on the thread @tid, with the program attached. Returns its fd, or -errno. */
 int loaded_attach(struct loaded *loaded, struct perf_event_attr *attr, pid_t tid);
 
-/* Samples @command and its children until it ends, and returns its exit status. Drops its stdout.
- */
+/* Samples @command and its children, with no stdout, and returns its exit status. */
 int loaded_run(struct loaded *loaded, unsigned int hz, char **command);
 
 /* Passes on the windows that have arrived. */

@@ -172,6 +172,7 @@ static void tick(struct live *live)
 	bool upkeep_is_due;
 
 	live_deliver(live);
+	tsc_follow(&live->tsc);
 	time_ns = live->intake.time_ns;
 
 	upkeep_is_due = time_ns - live->last_upkeep_ns >= UPKEEP_NS;
@@ -271,6 +272,8 @@ int live_new(sd_event *event, const struct source_settings *settings,
 	r = shared_maps_init(&live->maps, live->host.n_cpus) ?: live_configure(live, settings);
 	if (r < 0)
 		return r;
+
+	tsc_follower_init(&live->tsc, live->maps.tsc_lines);
 
 	/* Nobody reads the rings during the rest of the daemon's start. */
 	if (sd_event_add_defer(event, &live->start, on_loop_started, live) >= 0)

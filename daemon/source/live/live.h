@@ -36,6 +36,7 @@ struct live {
 	struct source_settings settings;
 	struct host host;
 	struct shared_maps maps;
+	struct tsc_follower tsc;
 	struct program *program;
 	struct intake intake;
 	struct cpu *cpus;

@@ -115,6 +115,8 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 	if (r >= 0)
 		r = maps->watches_fd =
 			create_array("recorder_watch", sizeof(struct recorder_watch), n_cpus);
+	if (r >= 0)
+		r = maps->tsc_fd = create_array("tsc_lines", sizeof(struct tsc_lines), 1);
 	if (r == -EINVAL)
 		return log_failure(r, "this kernel's BPF is too old; use Linux 5.17 or later");
 	if (r < 0)
@@ -129,7 +131,8 @@ int shared_maps_init(struct shared_maps *maps, size_t n_cpus)
 	maps->n_lost = map_array(maps->lost_fd, LOST_COUNTS_SIZE, PROT_READ);
 	maps->rooms = map_array(maps->room_fd, ROOM_SIZE(maps), PROT_READ | PROT_WRITE);
 	maps->watches = map_array(maps->watches_fd, WATCHES_SIZE(maps), PROT_READ);
-	if (!maps->n_lost || !maps->rooms || !maps->watches)
+	maps->tsc_lines = map_array(maps->tsc_fd, sizeof(struct tsc_lines), PROT_READ | PROT_WRITE);
+	if (!maps->n_lost || !maps->rooms || !maps->watches || !maps->tsc_lines)
 		return log_failure(-errno, "cannot map the programs' counters: %m");
 	return 0;
 }
@@ -142,6 +145,9 @@ void shared_maps_deinit(struct shared_maps *maps)
 		munmap(TAKE(maps->rooms), ROOM_SIZE(maps));
 	if (maps->watches)
 		munmap((void *)TAKE(maps->watches), WATCHES_SIZE(maps));
+	if (maps->tsc_lines)
+		munmap(TAKE(maps->tsc_lines), sizeof(struct tsc_lines));
+	closep(&maps->tsc_fd);
 	closep(&maps->watches_fd);
 	closep(&maps->room_fd);
 	closep(&maps->rings_fd);
@@ -155,14 +161,20 @@ static int share_map(struct bpf_object *object, const char *name, int fd)
 	return map ? bpf_map__reuse_fd(map, fd) : -ENOENT;
 }
 
-static int share_maps(struct bpf_object *object, void *context)
+static int share_maps(struct bpf_object *object, const struct shared_maps *maps)
 {
-	const struct shared_maps *maps = context;
 	int r = share_map(object, "rings", maps->rings_fd);
 
 	r = r ?: share_map(object, "lost_samples", maps->lost_fd);
 	r = r ?: share_map(object, "ring_rooms", maps->room_fd);
 	return r ?: share_map(object, "recorder_watches", maps->watches_fd);
+}
+
+static int share_with_interpreter(struct bpf_object *object, void *context)
+{
+	const struct shared_maps *maps = context;
+
+	return share_maps(object, maps) ?: share_map(object, "tsc_lines", maps->tsc_fd);
 }
 
 /* Where pages cannot be checked, the program has the kernel follow frame pointers instead. */
@@ -201,7 +213,7 @@ static int load_plain(struct program *program, enum source_kind kind,
 	skeleton->rodata->copy_code = kind == SOURCE_HARDWARE && !program->pmu.typed;
 	skeleton->rodata->kernel_branches = settings->kernel_branches;
 
-	r = share_maps(skeleton->obj, (void *)maps) ?: load_and_calibrate(skeleton);
+	r = share_maps(skeleton->obj, maps) ?: load_and_calibrate(skeleton);
 	if (r < 0)
 		return log_load_failure(r, NULL);
 
@@ -220,7 +232,7 @@ static int load_timed(struct program *program, const struct source_settings *set
 	int r = -EOPNOTSUPP;
 
 	if (settings->kind != SOURCE_SAMPLES)
-		r = software_program_load(settings, share_maps, (void *)maps, &why);
+		r = software_program_load(settings, share_with_interpreter, (void *)maps, &why);
 
 	/* A shortage may pass, and is no reason to go without branches for good. */
 	if (r < 0 &&

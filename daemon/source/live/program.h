@@ -3,6 +3,7 @@
 
 #include "event_role.h"
 #include "source/hardware/pmu.h"
+#include "source/live/tsc.h"
 #include "source/settings.h"
 
 /* The maps that programs share with the daemon. They outlive a reload, as a tap does. */
@@ -11,14 +12,17 @@ struct shared_maps {
 	int lost_fd;
 	int room_fd;
 	int watches_fd;
+	int tsc_fd;
 	size_t n_cpus;
 	const volatile uint64_t *n_lost;	       /* By channel. */
 	struct ring_room *rooms;		       /* By ring. */
 	const volatile struct recorder_watch *watches; /* By CPU. */
+	struct tsc_lines *tsc_lines;
 };
 
 #define SHARED_MAPS_NONE \
-	((struct shared_maps){ .rings_fd = -1, .lost_fd = -1, .room_fd = -1, .watches_fd = -1 })
+	((struct shared_maps){ \
+		.rings_fd = -1, .lost_fd = -1, .room_fd = -1, .watches_fd = -1, .tsc_fd = -1 })
 
 /* Logs why if it fails. As the first use of BPF, it also says if this machine cannot run perfd. */
 int shared_maps_init(struct shared_maps *maps, size_t n_cpus);

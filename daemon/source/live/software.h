@@ -11,7 +11,7 @@ struct bpf_object;
 
 /*
  * Loads and calibrates the program for cpu-clock events, and returns its descriptor. @share is
- * called between opening and loading its object, to give it the maps of bpf/sample.h. On failure
+ * called between opening and loading its object, to give it the daemon's maps. On failure
  * @ret_why is a static sentence that gives the cause and the remedy.
  */
 int software_program_load(const struct source_settings *wanted,

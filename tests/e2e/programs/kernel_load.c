@@ -19,6 +19,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAGE 4096
@@ -130,6 +131,19 @@ static void secret_memory(void)
 #define SET(at, reg, value) [at] = { BPF_ALU64 | BPF_MOV | BPF_K, reg, .imm = (value) }
 #define EXIT(at) [at] = { BPF_JMP | BPF_EXIT }
 
+static int load_program(enum bpf_prog_type type, const struct bpf_insn *code, size_t size)
+{
+	union bpf_attr load = {
+		.prog_type = type,
+		.insns = (uintptr_t)code,
+		.insn_cnt = size / sizeof(*code),
+		.license = (uintptr_t) "MIT",
+		.prog_name = "kernel_load",
+	};
+
+	return must(syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load)), "bpf");
+}
+
 /*
  * Each turn of this BPF program takes 3 conditional branches, one of them forward, 2 jumps, 3 calls
  * and 3 returns. One more conditional branch falls through.
@@ -158,22 +172,46 @@ static void known_mix(void)
 		SET(18, 0, 0),
 		EXIT(19),
 	};
-	union bpf_attr load = {
-		.prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
-		.insns = (uintptr_t)code,
-		.insn_cnt = sizeof(code) / sizeof(code[0]),
-		.license = (uintptr_t) "MIT",
-		.prog_name = "known_mix",
-	};
 	union bpf_attr run;
 
 	memset(&run, 0, sizeof(run));
-	run.test.prog_fd = must(syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load)), "bpf");
+	run.test.prog_fd = load_program(BPF_PROG_TYPE_SOCKET_FILTER, code, sizeof(code));
 	run.test.data_in = (uintptr_t)buffer;
 	run.test.data_size_in = 14 + 48; /* The Ethernet header does not count. */
 	run.test.repeat = 1000;
 	for (;;)
 		must(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)), "bpf");
+}
+
+/*
+ * This BPF program takes a conditional branch if the kernel's clock is at most 200 us past the time
+ * that it is given, and else a jump.
+ */
+static void read_clock(void)
+{
+	static const struct bpf_insn code[] = {
+		{ BPF_LDX | BPF_MEM | BPF_DW, 6, 1, 0 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_ktime_get_ns },
+		{ BPF_ALU64 | BPF_SUB | BPF_X, 0, 6 },
+		JUMP_IF(3, 0, BPF_JLE, 200000, 6),
+		SET(4, 0, 1),
+		JUMP(5, 7),
+		SET(6, 0, 0),
+		EXIT(7),
+	};
+	union bpf_attr run;
+	struct timespec now;
+	uint64_t now_ns;
+
+	memset(&run, 0, sizeof(run));
+	run.test.prog_fd = load_program(BPF_PROG_TYPE_RAW_TRACEPOINT, code, sizeof(code));
+	run.test.ctx_in = (uintptr_t)&now_ns;
+	run.test.ctx_size_in = sizeof(now_ns);
+	for (;;) {
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		now_ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
+		must(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)), "bpf");
+	}
 }
 
 static void finish(int signal)
@@ -193,6 +231,7 @@ int main(int argc, char **argv)
 		{ "page_faults", page_faults },
 		{ "secret_memory", secret_memory },
 		{ "known_mix", known_mix },
+		{ "read_clock", read_clock },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(kinds[0]); i++) {

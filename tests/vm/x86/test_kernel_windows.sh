@@ -38,7 +38,7 @@ test_kernel_windows_end_at_each_hazard() {
 }
 
 # The share of complete windows is only bounded loosely. TCP and the scheduler branch on the time,
-# which is unknown, and many samples fall near them here, the more so on a busy host.
+# which is unknown while a busy host starves the guest.
 test_kernel_windows_are_complete_and_agree_with_the_code() {
 	local load
 
