@@ -17,6 +17,7 @@
 struct service {
 	struct options options;
 	struct pipeline *pipeline;
+	bool has_refused_reload;
 };
 
 static void notify_status(const struct service *service)
@@ -26,10 +27,11 @@ static void notify_status(const struct service *service)
 	source_get_status(service->pipeline->source, &source);
 	sd_notifyf(false,
 		   "READY=1\nSTATUS=%s source at %u Hz on %u CPUs%s: %" PRIu64 " samples, %" PRIu64
-		   " lost",
+		   " lost%s",
 		   source_kind_name(source.kind), source.effective_frequency_hz, source.n_cpus,
 		   source.throttled ? " (throttled)" : "",
-		   counts_all_samples(&service->pipeline->ledger.total), source.n_lost_samples);
+		   counts_all_samples(&service->pipeline->ledger.total), source.n_lost_samples,
+		   service->has_refused_reload ? "; the last reload was refused" : "");
 }
 
 static int on_status_timer(sd_event_source *timer, uint64_t time_us, void *context)
@@ -46,8 +48,9 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
 		   now_ns(CLOCK_MONOTONIC) / NS_PER_US);
-	if (settings_load(&service->options, &settings) < 0 ||
-	    pipeline_configure(service->pipeline, &settings) < 0) {
+	service->has_refused_reload = settings_load(&service->options, &settings) < 0 ||
+				      pipeline_configure(service->pipeline, &settings) < 0;
+	if (service->has_refused_reload) {
 		log_error("the old configuration stays in force");
 	} else {
 		log_set_level(settings.log_level);

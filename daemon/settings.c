@@ -200,7 +200,7 @@ static int apply_line(void *context, const char *section, const char *key, const
 	struct parser *parser = context;
 	size_t length = strlen(value);
 
-	if (length >= 2 && value[0] == '"' && value[length - 1] == '"')
+	if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0])
 		value = strndupa(value + 1, length - 2);
 	if (*section && strcasecmp(section, "perfd") != 0)
 		return reject(parser, "the section", section, "[perfd] or none");

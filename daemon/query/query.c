@@ -120,6 +120,10 @@ static void take_outcome(struct query *query, const struct merge *merge)
 	const struct table *table = merge->table;
 
 	query->n_bytes = MAX(query->n_bytes, merge_bytes(merge));
+
+	/* The source may have changed, so the store's word stands only until there are counts. */
+	if (merge->has_counts && !query->has_counts)
+		query->measured = 0;
 	query->measured |= table->measured;
 	if (table->architecture)
 		snprintf(query->architecture, sizeof(query->architecture), "%s",

@@ -299,7 +299,8 @@ int sample_count(const struct sample *sample, struct locator *locator, struct lo
 		add_contexts(sample, locator, located, stack);
 	count_edges(sample, locator, located, tally);
 
-	store->measured |= measured_by(sample, located->flags);
+	table->measured |= measured_by(sample, located->flags);
+	store->measured |= table->measured;
 	store_end_sample(store, locator->open, tally);
 	return 0;
 }

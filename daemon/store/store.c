@@ -177,7 +177,7 @@ static void complete(struct store *store, struct open_table *open)
 		close_tally(store, open, tally);
 	tallies_drop_empty(&open->tallies);
 
-	table->measured = store->measured;
+	table->measured |= store->measured & MEASURED_ARM64;
 	table->architecture = texts_add(&table->texts, store->architecture);
 	store->n_failed_allocations += table_has_failed(table);
 	table->failed = table->texts.buffer.failed = table->names.buffer.failed = false;

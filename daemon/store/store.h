@@ -69,7 +69,7 @@ struct store {
 	struct disk *disk;
 	struct predictor *predictor; /* NULL until a sample needs it. */
 
-	unsigned int measured; /* Of all that it holds; enum measured. */
+	unsigned int measured; /* By any sample since its start; enum measured. */
 	char architecture[32];
 	unsigned int gaps; /* The enum gap bits of the recording files that were added. */
 	uint64_t n_failed_allocations;

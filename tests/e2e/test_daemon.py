@@ -3,9 +3,10 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
-from harness import BUILD, as_user, wait_for
+from harness import BUILD, Daemon, as_user, wait_for
 
 
 def run_perfd(*arguments, prefix=()):
@@ -53,7 +54,7 @@ def test_a_file_as_people_save_it_works(start_daemon):
 
 def test_reload_takes_a_good_file_and_survives_a_bad_one(start_daemon):
     daemon = start_daemon(config="frequency = 50\n")
-    daemon.config.write_text("frequency = 200\nmax_edges = 1000\n")
+    daemon.config.write_text("frequency = '200'\nmax_edges = 1000\n")
     daemon.process.send_signal(signal.SIGHUP)
     wait_for(lambda: daemon.get("/v1/status")["frequency_hz"] == 200)
 
@@ -62,6 +63,22 @@ def test_reload_takes_a_good_file_and_survives_a_bad_one(start_daemon):
     wait_for(lambda: "perfd.conf:2:" in daemon.log())
     status = daemon.get("/v1/status")
     assert (status["frequency_hz"], status["caps"]["edges"]["limit"]) == (200, 1000)
+
+
+def test_what_a_source_did_not_measure_stays_null_under_another(spawn, scratch):
+    options = ("--frequency", "999", "--state-dir", scratch / "state")
+    child = spawn("sh", "-c", "while :; do :; done")
+    with Daemon(*options, source="samples") as old:
+        old.wait_for_samples(child.pid, 20)
+        assert b"branches_total" not in old.get("/metrics")
+    until_ms = int(time.time() * 1000)
+    time.sleep(2)
+
+    with Daemon(*options, source="software") as new:
+        new.wait_for_samples(child.pid, 20)
+        assert new.get("/v1/functions", pid=child.pid)["total"]["cond_not_taken"] is not None
+        past = new.get("/v1/functions", pid=child.pid, since=1000, until=until_ms)
+        assert past["samples"] >= 20 and past["total"]["cond_not_taken"] is None
 
 
 def test_a_second_perfd_on_the_socket_refuses(daemon):

@@ -123,6 +123,7 @@ void made_store_count(struct made_store *made, const struct made_sample *sample)
 	count_edges(table, tally, program, sample);
 	tally->counts.of[in_kernel ? COUNT_KERNEL_SAMPLES : COUNT_SAMPLES] += n;
 	tally->counts.of[COUNT_CPU_NS] += n * MADE_CPU_NS;
+	table->measured |= made->store->measured;
 	tally->counts.of[COUNT_RUNS] += !EXCHANGE(run->was_sampled, true);
 	store_end_sample(made->store, open, tally);
 }

@@ -51,6 +51,12 @@ static void write_source(FILE *out, const struct pipeline *pipeline)
 		labelled(out, "windows_total", "end", window_end_name(i), source.windows.ends[i]);
 }
 
+/* A source that interprets is known to see branches even before the first one. */
+static bool has_branches(const struct counts *total, unsigned int measured)
+{
+	return total->of[COUNT_TAKEN] > 0 || measured & MEASURED_NOT_TAKEN;
+}
+
 static void write_totals(FILE *out, const struct counts *counts, unsigned int measured)
 {
 	const uint64_t *of = counts->of;
@@ -58,6 +64,8 @@ static void write_totals(FILE *out, const struct counts *counts, unsigned int me
 	begin(out, "samples_total", "Samples, by the mode that they interrupted.");
 	labelled(out, "samples_total", "mode", "user", of[COUNT_SAMPLES]);
 	labelled(out, "samples_total", "mode", "kernel", of[COUNT_KERNEL_SAMPLES]);
+	if (!has_branches(counts, measured))
+		return;
 
 	begin(out, "branches_total", "Taken branches observed, by type.");
 	for (unsigned int type = 0; type < N_BRANCH_TYPES; type++)
@@ -129,6 +137,8 @@ static void write_programs(FILE *out, const struct ledger *ledger, unsigned int 
 			    "Sampled CPU time, by program.", COUNT_CPU_NS);
 	write_comms(out, ledger, "program_samples_total", "User-mode samples, by program.",
 		    COUNT_SAMPLES);
+	if (!has_branches(&ledger->total, measured))
+		return;
 	write_comms(out, ledger, "program_branches_total", "Taken branches observed, by program.",
 		    COUNT_TAKEN);
 	write_comms(out, ledger, "program_crossing_branches_total",
