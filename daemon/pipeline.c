@@ -38,6 +38,7 @@ static void on_forked(void *context, struct process *child, struct process *pare
 static void on_leaving_image(void *context, struct process *process)
 {
 	resolver_take_exec(process);
+	regions_take_exec(process);
 }
 
 static void on_executed(void *context, struct process *process)

@@ -100,10 +100,18 @@ static void start_child(void)
 	perfd_arena_unlock();
 }
 
+/*
+ * Before the program's own handlers. Ours then takes the lock after them, and frees it first, so
+ * they may run regions, or wait for a thread that does.
+ */
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+	pthread_atfork(perfd_arena_lock, perfd_arena_unlock, start_child);
+}
+
 static void init(void)
 {
 	has_exit_key = pthread_key_create(&exit_key, leave_slots) == 0;
-	pthread_atfork(perfd_arena_lock, perfd_arena_unlock, start_child);
 	perfd_report_init();
 }
 

@@ -71,7 +71,7 @@
  *   place: {function: string | null, module: string | null} | null}} Finding
  * @typedef {{name: string, location: string | null, count: number, total_ns: number,
  *   self_ns: number, p50_ns: Measure, p99_ns: Measure, max_ns: Measure}} Region
- * @typedef {List & {regions: Region[]}} Regions
+ * @typedef {List & {regions: Region[], incomplete: boolean, dropped: number}} Regions
  *
  * What `perfctl annotate --json` prints, and the gateway's own replies.
  * @typedef {{samples?: number, taken?: Measure, not_taken?: Measure, mispredicted?: Measure,

@@ -164,7 +164,11 @@ export function regionsCard() {
   const scope = ui.muted(
     "Timed by the program with libperfd, over its whole life and not the range",
   );
-  return ui.replyCard(id, "Regions", [scope], slot, ({ regions, matched }) => [
+  return ui.replyCard(id, "Regions", [scope], slot, ({ regions, matched, ...lost }) => [
+    lost.incomplete
+      ? ui.note("Some totals are missing: their memory was damaged, or perfd could not keep it.")
+      : null,
+    lost.dropped ? ui.note("Some passes were not recorded: there are too many regions.") : null,
     table(id, REGION_COLUMNS, regions, { order }),
     more(id, regions.length, matched),
   ]);

@@ -17,6 +17,7 @@ struct region_image {
 	int fd;
 	struct holding file_holding;
 	bool has_ended;
+	bool is_roots; /* Its program was seen to be for root alone. */
 
 	struct job job;
 	unsigned int n_timeouts;
@@ -304,6 +305,15 @@ static size_t count_images(const struct process *process)
 	return process->regions ? process->regions->n_images : 0;
 }
 
+void regions_take_exec(struct process *process)
+{
+	for (size_t i = 0; i < count_images(process); i++) {
+		struct region_image *image = process->regions->images[i];
+
+		image->is_roots |= !image->has_ended && !process->new_image && process->owner == 0;
+	}
+}
+
 void regions_take_end(struct process *process)
 {
 	for (size_t i = 0; i < count_images(process); i++) {
@@ -366,7 +376,7 @@ static bool is_owned_by(const struct region_image *image, uid_t uid)
 	const struct image_header *header = (const void *)image->bytes;
 	uid_t creator = image->memory.creator;
 
-	if (image->size < sizeof(*header) || header->owner == IMAGE_NO_OWNER)
+	if (image->is_roots || image->size < sizeof(*header) || header->owner == IMAGE_NO_OWNER)
 		return false;
 	return uid == (creator != UID_UNKNOWN ? creator : header->owner) &&
 	       uid != IMAGE_INNER_OWNER;

@@ -37,6 +37,9 @@ bool regions_take_mapping(struct regions *regions, struct process *process,
 /* The process has exited, or begun another program. */
 void regions_take_end(struct process *process);
 
+/* Call it at an exec, while the process still has the owner of its old program. */
+void regions_take_exec(struct process *process);
+
 void regions_release(struct process *process);
 
 /* Returns true if the totals were read after @time_ns, or are final. Otherwise starts a read. */

@@ -138,6 +138,11 @@ def test_a_container_is_no_obstacle(daemon, start):
     wait_for_counts(daemon, pid, tick=2000)
 
 
+def test_a_programs_own_fork_handlers_may_run_regions(daemon, start):
+    child = start(program=kit.build("fork_handlers.c", *STRICT))
+    assert "child" not in counts(daemon, child.pid)
+
+
 def test_a_program_can_keep_its_totals_to_itself(daemon, start):
     private = start("tick", "wait", env={**os.environ, "PERFD_SHARE": "0"})
     wait_for_counts(daemon, start("tick").pid, tick=1000)
