@@ -37,9 +37,15 @@ static const struct sign {
 	{ "cfree", ALLOCATION },
 	{ "*libc_free", ALLOCATION },
 	{ "_int_free*", ALLOCATION },
-	{ "je_*", ALLOCATION },
+	{ "je_arena_*", ALLOCATION },
+	{ "je_free*", ALLOCATION },
+	{ "je_malloc*", ALLOCATION },
+	{ "je_sdallocx*", ALLOCATION },
+	{ "je_tcache_*", ALLOCATION },
 	{ "mi_free", ALLOCATION },
-	{ "tc_*", ALLOCATION },
+	{ "tc_delete*", ALLOCATION },
+	{ "tc_free*", ALLOCATION },
+	{ "tc_new*", ALLOCATION },
 	{ "operator new*", ALLOCATION },
 	{ "operator delete*", ALLOCATION },
 	{ "runtime.mallocgc", ALLOCATION },
@@ -292,7 +298,8 @@ static void report_kernel_total(struct subject *subject)
 	struct report report = {
 		"kernel_time",
 		.time = share * subject->time,
-		.advice = "as its owner or root, see what the kernel is doing",
+		.advice = subject->selection->sees_all ? "see what the kernel is doing"
+						       : "as root, see what the kernel is doing",
 		.words = { "stacks" },
 	};
 
