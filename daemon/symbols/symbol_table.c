@@ -162,10 +162,10 @@ static struct symbol_table *packer_finish(struct packer *packer)
 	if (!table)
 		return NULL;
 	*table = *made;
+	for (struct symbol_cursor cursor = { made }; cursor_next(&cursor);)
+		name_ref(made->names, cursor.symbol.name);
 	table->groups = take_fitted(&made->groups);
 	table->varints = take_fitted(&made->varints);
-	for (struct symbol_cursor cursor = { table }; cursor_next(&cursor);)
-		name_ref(table->names, cursor.symbol.name);
 	cap_charge(table->names->cap, table->payer, table_bytes(table));
 	return table;
 }

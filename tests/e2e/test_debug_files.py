@@ -178,6 +178,15 @@ def test_a_refusal_does_not_tell_of_a_file_in_a_closed_folder(daemon, linked, sc
         assert ".debug/puppet.debug" not in str(ask(daemon, path, ALICE))
 
 
+def test_a_link_into_a_closed_folder_shows_a_user_no_names(daemon, linked, scratch):
+    program, debug = linked()
+    debug.parent.chmod(0o700)
+    (scratch / debug.name).symlink_to(debug)
+    pid = run_to_end(*as_user(ALICE), program, 100)
+    wait_for_name(daemon, "native_loop", pid=pid)
+    assert "native_loop" not in str(ask(daemon, f"/v1/functions?pid={pid}", ALICE))
+
+
 def test_a_name_may_start_with_a_dollar_as_swifts_do(daemon, build):
     program = build("puppet.c")
     run("objcopy", "--redefine-sym", "native_loop=$s4main4loopyyF", program)

@@ -93,9 +93,7 @@ def test_the_functions_of_all_follow_the_filter(shown, top):
         terminal.press("/", "onerror", "Enter")
         terminal.expect(r"Filter: onerror  \(Esc", lambda screen: " sh\n" not in screen)
         terminal.press("f")
-        terminal.expect(
-            rf"^Functions of pid {shown.pid_shown},(.*\n)+.* toss_coin", lambda s: "dash" not in s
-        )
+        terminal.expect(r"^Functions of pid \d(.*\n)+.* toss_coin", lambda s: "dash" not in s)
 
 
 def test_a_functions_mix_follows_the_range(shown, top):

@@ -1,5 +1,5 @@
 #include "perf_records.h"
-#include "process/host.h"
+#include "process/hosts.h"
 #include "process/process.h"
 #include "process/shared.h"
 
@@ -9,7 +9,7 @@
 
 static void test_a_suspend_does_not_make_a_program_newer_than_its_files(void **state)
 {
-	struct process_table table = { &host_machine, .to_realtime_ns = BOOT_NS };
+	struct process_table table = { &host_procfs, .to_realtime_ns = BOOT_NS };
 	struct process seen = { .table = &table }, found_later = seen;
 
 	process_set_start(&seen, STARTED_NS);
@@ -23,7 +23,7 @@ static void test_a_suspend_does_not_make_a_program_newer_than_its_files(void **s
 
 static void test_nor_does_setting_the_clock_back(void **state)
 {
-	struct process_table table = { &host_machine, .to_realtime_ns = BOOT_NS };
+	struct process_table table = { &host_procfs, .to_realtime_ns = BOOT_NS };
 	struct process process = { .table = &table };
 
 	process_set_start(&process, STARTED_NS);

@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include "base/hash.h"
+#include "reader/permission.h"
 
 /* Two in each of the homes of perfd, root and the user, and the searcher's two `caches`. */
 #define CACHES_MAX 8
@@ -96,45 +97,23 @@ static void search_init(struct search *search, const struct debug_searcher *sear
 }
 
 static enum audience judge(const struct search *search, const struct debug_subject *subject,
-			   const struct stat *st, enum place_kind kind)
+			   int root, const struct candidate *candidate, enum place_kind kind)
 {
-	bool is_admins = st->st_uid == 0 || st->st_uid == geteuid();
+	uid_t user = search->searcher->user, owner = candidate->stat.st_uid;
+	bool is_admins = owner == 0 || owner == geteuid();
 
-	/* A user can link to any file from their cache, even to one in a closed folder. */
-	bool is_public = st->st_mode & S_IROTH &&
-			 (kind != PLACE_USERS_CACHE || st->st_uid == search->searcher->user);
-
-	if (search->searcher->user == UID_UNKNOWN || (is_public && st->st_uid == subject->owner) ||
-	    (is_admins && is_public && kind == PLACE_OF_SYSTEM))
+	if (user == UID_UNKNOWN)
+		return AUDIENCE_ALL;
+	if ((owner == subject->owner || (is_admins && kind == PLACE_OF_SYSTEM)) &&
+	    user_may_read(UID_UNKNOWN, root, candidate->fd))
 		return AUDIENCE_ALL;
 
 	/* Only root can have given one of root's programs its build id. */
 	if (is_admins && kind == PLACE_CACHE && subject->owner == 0)
 		return AUDIENCE_ALL;
-	if (st->st_uid == search->searcher->user)
+	if (owner == user || (owner == subject->owner && user_may_read(user, root, candidate->fd)))
 		return AUDIENCE_USER;
 	return is_admins ? AUDIENCE_ROOT : AUDIENCE_NOBODY;
-}
-
-/* Whether @user can reach @path, which must lead through no link. Groups are left out. */
-static bool is_in_sight(int root, const char *path, uid_t user)
-{
-	char part[PATH_MAX], *slash;
-	struct stat st;
-	CLEANUP(closep) int file = path_open_below(root, path, false, &st);
-
-	if (file < 0 || !S_ISREG(st.st_mode))
-		return false;
-	snprintf(part, sizeof(part), "%s", path);
-	while (user != 0 && (slash = strrchr(part, '/')) && slash > part) {
-		CLEANUP(closep) int folder = -1;
-
-		*slash = '\0';
-		folder = path_open_below(root, part, false, &st);
-		if (folder < 0 || !(st.st_mode & S_IXOTH || st.st_uid == user))
-			return false;
-	}
-	return true;
 }
 
 static int try_path(const struct search *search, const struct visit *visit, int root,
@@ -149,14 +128,14 @@ static int try_path(const struct search *search, const struct visit *visit, int 
 	    (kind >= PLACE_CACHE && candidate.stat.st_size == 0))
 		return 0;
 	candidate.fd = fd;
-	candidate.audience = judge(search, visit->subject, &candidate.stat, kind);
+	candidate.audience = judge(search, visit->subject, root, &candidate, kind);
 	if (!search->searcher->is_thorough)
 		return candidate.audience == AUDIENCE_ALL ? visit->visit(&candidate, visit->context)
 							  : 0;
 
 	candidate.may_tell = kind == PLACE_OF_SYSTEM || user == UID_UNKNOWN ||
 			     candidate.stat.st_uid == user ||
-			     (kind == PLACE_OF_PROCESS && is_in_sight(root, path, user));
+			     (kind == PLACE_OF_PROCESS && user_may_read(user, root, fd));
 	return visit->visit(&candidate, visit->context);
 }
 

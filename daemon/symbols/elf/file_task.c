@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "process/procfs.h"
+#include "reader/permission.h"
 #include "symbols/elf/debug_search.h"
 
 /* A file of root's that has been there for so long is taken to be installed. */
@@ -78,10 +79,10 @@ static int open_through_mapping(const struct file_call *call, struct stat *st)
  * A user can choose the path and the inode number of a mapping. So where the device or the time
  * cannot be compared, a file is taken only if the user could read it anyway.
  */
-static bool may_stand_in(const struct file_call *call, const struct stat *st)
+static bool may_stand_in(const struct file_call *call, int root, int fd, const struct stat *st)
 {
 	return (st->st_dev == call->device && call->mapped_ns != UINT64_MAX) ||
-	       st->st_mode & S_IROTH || call->target.uid == st->st_uid || call->target.uid == 0;
+	       user_may_read(call->target.uid, root, fd);
 }
 
 static int open_through_path(const struct file_call *call, const struct target *target,
@@ -98,7 +99,7 @@ static int open_through_path(const struct file_call *call, const struct target *
 	/* Inode numbers are reused at once, so a file that changed since may be another. */
 	if (!is_mapped_inode(call, fd, st) || timespec_ns(st->st_ctim) > call->mapped_ns)
 		return -ESTALE;
-	return may_stand_in(call, st) ? TAKE_FD(fd) : -ESTALE;
+	return may_stand_in(call, root, fd, st) ? TAKE_FD(fd) : -ESTALE;
 }
 
 int mapped_file_find(const struct file_call *call, struct stat *ret)
