@@ -86,8 +86,14 @@ static int add_edge(struct branch_list *list, struct set *sites, struct set *bra
 	return 0;
 }
 
+static bool is_in_scope(const struct branch_scope *scope, uint64_t location)
+{
+	return !scope->has || scope->has(location, scope->context);
+}
+
 /* By label. Returns NULL without memory. */
-static struct function_misses *add_up_functions(struct labels *labels, const struct set *sites)
+static struct function_misses *add_up_functions(struct labels *labels, const struct set *sites,
+						const struct branch_scope *scope)
 {
 	const struct profile *profile = labels->profile;
 	size_t n_labels = labels->n;
@@ -101,8 +107,9 @@ static struct function_misses *add_up_functions(struct labels *labels, const str
 		misses_add(&functions[site->from.label].misses, &site->misses);
 	}
 	FOR_EACH_ROW (&profile->stacks, row) {
-		uint32_t label =
-			labels_find(labels, table_frame_location(profile->table, row->id)).label;
+		uint64_t location = table_frame_location(profile->table, row->id);
+		uint32_t label = is_in_scope(scope, location) ? labels_find(labels, location).label
+							      : n_labels;
 
 		if (label < n_labels)
 			functions[label].time += stack_time(row);
@@ -124,23 +131,30 @@ static double miss_time(const struct keyed_branch *branch, const struct site *si
 
 int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel)
 {
+	*list = (struct branch_list){};
+	return labels_init(&list->labels, profile)
+		       ?: branch_list_fill(list, (struct branch_scope){ with_kernel });
+}
+
+int branch_list_fill(struct branch_list *list, struct branch_scope scope)
+{
 	CLEANUP(set_deinit) struct set sites = {}, branches = {};
 	CLEANUP(freep) struct function_misses *functions = NULL;
+	const struct profile *profile = list->labels.profile;
 	const struct table *table = profile->table;
-	int r;
+	int r = 0;
 
-	*list = (struct branch_list){};
-	r = labels_init(&list->labels, profile);
 	FOR_EACH_ROW (&profile->edges, row) {
 		const struct edge *edge = table_edge(table, row->id);
 
 		if (r == 0 && kind_speculation(edge->kind) != SPECULATION_WRONG_PATH &&
-		    (with_kernel ||
+		    is_in_scope(&scope, edge->from) &&
+		    (scope.with_kernel ||
 		     !(table_is_kernel(table, edge->from) || table_is_kernel(table, edge->to))))
 			r = add_edge(list, &sites, &branches, edge, row);
 	}
 	r = r ?: set_reserve(&branches, BRANCH_SHAPE, 0) ?: set_reserve(&sites, SITE_SHAPE, 0);
-	functions = r == 0 ? add_up_functions(&list->labels, &sites) : NULL;
+	functions = r == 0 ? add_up_functions(&list->labels, &sites, &scope) : NULL;
 	if (!functions || list->labels.failed)
 		return -ENOMEM;
 

@@ -34,6 +34,16 @@ struct branch_list {
 int branch_list_init(struct branch_list *list, struct profile *profile, bool with_kernel);
 void branch_list_deinit(struct branch_list *list);
 
+/* Which code a list is about. */
+struct branch_scope {
+	bool with_kernel;
+	bool (*has)(uint64_t location, void *context); /* NULL for all. */
+	void *context;
+};
+
+/* The second half of branch_list_init(), for a list that so far has only its `labels`. */
+int branch_list_fill(struct branch_list *list, struct branch_scope scope);
+
 /* Reduces the list to one entry for each caller and callee. */
 void branch_list_keep_calls(struct branch_list *list);
 

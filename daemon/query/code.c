@@ -182,16 +182,21 @@ static int compare_branches(const void *left, const void *right, void *view)
 		       ?: COMPARE(a->to, b->to);
 }
 
-static void keep_own_branches(struct code_view *view)
+static bool view_has(uint64_t location, void *view)
+{
+	return is_inside(view, location);
+}
+
+/* Only its own are added up, since a list of all would join those of builds with one layout. */
+static int list_own_branches(struct code_view *view, bool with_kernel)
 {
 	struct branch_list *list = &view->list;
-	size_t n = 0;
+	int r = branch_list_fill(list, (struct branch_scope){ with_kernel, view_has, view });
 
-	for (size_t i = 0; i < list->n_branches; i++)
-		if (is_inside(view, list->branches[i].from))
-			list->branches[n++] = list->branches[i];
-	list->n_branches = n;
-	qsort_r(list->branches, n, sizeof(*list->branches), compare_branches, view);
+	if (r == 0)
+		qsort_r(list->branches, list->n_branches, sizeof(*list->branches), compare_branches,
+			view);
+	return r;
 }
 
 static void extend(struct bounds *extent, uint64_t address)
@@ -225,12 +230,12 @@ int code_view_init(struct code_view *view, struct profile *profile,
 	int r;
 
 	*view = (struct code_view){};
-	r = branch_list_init(&view->list, profile, wanted->with_kernel);
+	r = labels_init(&view->list.labels, profile);
 	r = r ?: choose(view, wanted);
 	r = r ?: gather(view);
+	r = r ?: list_own_branches(view, wanted->with_kernel);
 	if (r < 0)
 		return r;
-	keep_own_branches(view);
 	if (!view->label)
 		fit_to_counts(view);
 	return 0;

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from naming import new_build_id, run_to_end
 from profiles import FOREVER_MS, Listing, build_hot
 from puppet import entry
 
@@ -69,6 +70,21 @@ def test_another_build_is_never_shown(daemon, spawn, scratch):
     result = daemon.perfctl("annotate", child.pid, "hottest", check=False)
     assert result.returncode == 1 and "is not the build" in result.stderr
     assert annotate(daemon, child.pid, "hottest", "--binary", kept)[1]
+
+
+def test_two_builds_with_one_layout_are_kept_apart(start_daemon, scratch):
+    daemon = start_daemon("--frequency", "999")
+    for folder, ms in (("old", 100), ("new", 500)):
+        (scratch / folder).mkdir()
+        program = build_hot(scratch / folder / "twin", f"-Wl,--build-id=0x{new_build_id()}")
+        pid = run_to_end(program, ms)
+        daemon.wait_for_function(pid, "hottest")
+
+    def branches(**selection):
+        rows = daemon.get("/v1/code", function="hottest", **selection)["branches"]
+        return [(row["from_offset"], row["count"]) for row in rows]
+
+    assert sorted(branches(comm="twin")) == sorted(branches(pid=pid)) != []
 
 
 def test_jit_code_is_read_from_the_process(daemon, puppet):
