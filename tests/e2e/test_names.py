@@ -83,7 +83,9 @@ def test_a_program_started_through_the_loader_is_the_program(
     assert puppet.run("native") == ("native_loop", "puppet")
     puppet.run("jit", 0)
     process = puppet.get("")
-    assert process["exe"] == str(puppet_program) and len(process["programs"]) == 1
+    # It may also have been sampled between pytest's fork and its exec.
+    programs = [row["exe"] for row in process["programs"] if "python" not in row["comm"]]
+    assert programs == [process["exe"]] == [str(puppet_program)]
 
 
 @pytest.fixture
