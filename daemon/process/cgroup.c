@@ -5,6 +5,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "reader/target.h"
+
 #define FILEID_KERNFS 0xfe /* include/linux/exportfs.h */
 
 void cgroups_init(struct cgroups *cgroups)
@@ -35,15 +37,14 @@ static char *find_path(const struct cgroups *cgroups, uint64_t id)
 		char bytes[sizeof(struct file_handle) + sizeof(id)];
 	} key = { .handle = { .handle_bytes = sizeof(id), .handle_type = FILEID_KERNFS } };
 	CLEANUP(closep) int fd = -1;
-	char link[32], path[PATH_MAX] = "";
+	char path[PATH_MAX];
 	const char *below;
 
 	if (cgroups->mount_fd < 0)
 		return NULL;
 	memcpy(key.bytes + sizeof(key.handle), &id, sizeof(id));
 	fd = open_by_handle_at(cgroups->mount_fd, &key.handle, O_PATH | O_CLOEXEC);
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (fd < 0 || readlink(link, path, sizeof(path) - 1) < 0)
+	if (fd < 0 || !path_of_fd(fd, path))
 		return NULL;
 
 	below = skip_prefix(path, cgroups->mount_path);

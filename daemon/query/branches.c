@@ -108,9 +108,11 @@ static struct function_misses *add_up_functions(struct labels *labels, const str
 	}
 	FOR_EACH_ROW (&profile->stacks, row) {
 		uint64_t location = table_frame_location(profile->table, row->id);
-		uint32_t label = is_in_scope(scope, location) ? labels_find(labels, location).label
-							      : n_labels;
+		uint32_t label;
 
+		if (!is_in_scope(scope, location))
+			continue;
+		label = labels_find(labels, location).label;
 		if (label < n_labels)
 			functions[label].time += stack_time(row);
 	}

@@ -1,7 +1,6 @@
 #include "reader/permission.h"
 
 #include <grp.h>
-#include <limits.h>
 #include <pwd.h>
 
 #include "reader/target.h"
@@ -30,17 +29,6 @@ static bool grants(const struct stat *st, uid_t user, mode_t right)
 	       (user != UID_UNKNOWN && st->st_mode & right << 3 && is_member(user, st->st_gid));
 }
 
-static bool find_path(int fd, char ret[PATH_MAX])
-{
-	char link[32];
-	ssize_t length;
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	length = readlink(link, ret, PATH_MAX - 1);
-	ret[MAX(length, 0)] = '\0';
-	return length > 0;
-}
-
 bool user_may_read(uid_t user, int root, int fd)
 {
 	char root_path[PATH_MAX], path[PATH_MAX], *below, *slash;
@@ -48,8 +36,8 @@ bool user_may_read(uid_t user, int root, int fd)
 
 	if (user == 0)
 		return true;
-	if (fstat(fd, &st) < 0 || !grants(&st, user, S_IROTH) || !find_path(root, root_path) ||
-	    !find_path(fd, path))
+	if (fstat(fd, &st) < 0 || !grants(&st, user, S_IROTH) || !path_of_fd(root, root_path) ||
+	    !path_of_fd(fd, path))
 		return false;
 
 	below = (char *)skip_prefix(path, root_path[1] ? root_path : "");

@@ -59,6 +59,17 @@ int path_open_below(int root, const char *path, bool follow_symlinks, struct sta
 	return TAKE_FD(fd);
 }
 
+bool path_of_fd(int fd, char ret[PATH_MAX])
+{
+	char link[32];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	length = readlink(link, ret, PATH_MAX - 1);
+	ret[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
 int path_reopen(int path_fd)
 {
 	char name[24];

@@ -1,6 +1,7 @@
 /* How a reader opens another process's files: under that process's root, and only regular ones. */
 #pragma once
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "util.h"
@@ -25,6 +26,9 @@ bool target_is_on_host(const struct target *target);
 
 /* An O_PATH descriptor, which has no effect on a device or FIFO. Symlinks stay below @root. */
 int path_open_below(int root, const char *path, bool follow_symlinks, struct stat *ret);
+
+/* Where @fd lies now, with links resolved. Returns false if the kernel does not say. */
+bool path_of_fd(int fd, char ret[PATH_MAX]);
 
 /* Opens for reading what @path_fd stands for. The caller has seen that it is a regular file. */
 int path_reopen(int path_fd);

@@ -41,9 +41,12 @@ int perf_events_add(struct perf_events *events, struct bytes attr, struct bytes 
 	*added = (struct perf_event_attr){};
 	bytes_copy(&attr, added, MIN(attr.left, sizeof(*added)));
 
-	if (event_has_branches(added) ? !EXCHANGE(events->have_branches, true)
-				      : !events->leader && has_only_chains(added))
+	if (event_has_branches(added) && !events->have_branches) {
+		events->have_branches = true;
 		events->leader = events->n_attrs;
+	} else if (has_only_chains(added) && !events->leader) {
+		events->leader = events->n_attrs;
+	}
 	return 0;
 }
 
